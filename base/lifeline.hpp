@@ -1,0 +1,32 @@
+// Lets an object hand out callbacks that do nothing once it is gone.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace ferry {
+
+class Lifeline {
+public:
+    Lifeline() = default;
+    Lifeline(const Lifeline&) = delete;
+    Lifeline& operator=(const Lifeline&) = delete;
+
+    template <class Callback>
+    [[nodiscard]] auto guard(Callback callback) const {
+        return
+            [alive = std::weak_ptr<const bool>(alive_), call = std::move(callback)](auto&&... args) mutable {
+                if (!alive.expired()) {
+                    call(std::forward<decltype(args)>(args)...);
+                }
+            };
+    }
+
+    // Disarms every callback handed out so far.
+    void cut() { alive_ = std::make_shared<const bool>(); }
+
+private:
+    std::shared_ptr<const bool> alive_ = std::make_shared<const bool>();
+};
+
+}  // namespace ferry

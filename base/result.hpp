@@ -1,0 +1,48 @@
+// Expected failures as values, and the abort for a broken invariant.
+#pragma once
+
+#include <fmt/core.h>
+#include <tl/expected.hpp>
+
+#include <string>
+#include <utility>
+
+namespace ferry {
+
+enum class Code {
+    invalid,      // a wrong call, file or byte
+    not_found,    // no such queue, link or file
+    forbidden,    // a failed login, or a missing right
+    full,         // no room now
+    too_large,    // can never fit
+    unavailable,  // not reachable, or gone
+    timed_out,
+    damaged,  // stored bytes fail their checksum
+    failed,   // the system refused
+};
+
+// `message` is one sentence for a person, without a full stop. It names the cause.
+struct Error {
+    Code code = Code::failed;
+    std::string message;
+};
+
+template <class T = void>
+using Result = tl::expected<T, Error>;
+
+[[nodiscard]] inline tl::unexpected<Error> fail(Error error) {
+    return tl::unexpected<Error>(std::move(error));
+}
+
+template <class... Args>
+[[nodiscard]] tl::unexpected<Error> fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
+    return fail(Error{code, fmt::format(format, std::forward<Args>(args)...)});
+}
+
+[[noreturn]] void broken_invariant(const char* condition, const char* file, int line);
+
+}  // namespace ferry
+
+// Aborts, in release builds too. Never for bytes from a peer, a client or the disk.
+#define FERRY_ASSERT(condition) \
+    ((condition) ? static_cast<void>(0) : ::ferry::broken_invariant(#condition, __FILE__, __LINE__))

@@ -1,0 +1,32 @@
+// Text from outside, made safe to show.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ferry {
+
+// Removes the first character from `text`, which is not empty. For bytes that are not UTF-8 it
+// removes one byte and returns nothing.
+std::optional<char32_t> take_character(std::string_view& text);
+
+[[nodiscard]] bool is_utf8(std::string_view text);
+[[nodiscard]] bool is_control(char32_t character);
+
+// Control characters and bytes that are not UTF-8 become \xNN, so the result is one line of UTF-8.
+[[nodiscard]] std::string printable(std::string_view text);
+
+// printable(), in double quotes, cut after 256 bytes.
+[[nodiscard]] std::string quote(std::string_view text);
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+[[nodiscard]] std::optional<std::string> nearest(std::string_view word,
+                                                 const std::vector<std::string>& candidates);
+
+// `*` in the pattern stands for any run of characters.
+[[nodiscard]] bool matches(std::string_view pattern, std::string_view text);
+
+}  // namespace ferry

@@ -1,0 +1,23 @@
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers -fstack-protector-strong)
+# g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+
+# ferry_sources(VARIABLE [FOLDER...]): the .cpp files in this folder and in the named subfolders.
+function(ferry_sources variable)
+    list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+    file(GLOB found CONFIGURE_DEPENDS *.cpp ${patterns})
+    set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# ferry_layer(NAME [FOLDERS subfolder...] [USES layer...] [HIDES library...]): the library ferry_NAME.
+# What it USES is passed on to its own users; what it HIDES is seen by this layer alone.
+function(ferry_layer name)
+    cmake_parse_arguments(layer "" "" "FOLDERS;USES;HIDES" ${ARGN})
+    ferry_sources(sources ${layer_FOLDERS})
+    add_library(ferry_${name} STATIC ${sources})
+    list(TRANSFORM layer_USES PREPEND ferry_)
+    target_include_directories(ferry_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    target_link_libraries(ferry_${name} PUBLIC ${layer_USES} PRIVATE ${layer_HIDES})
+endfunction()

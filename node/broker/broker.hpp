@@ -1,0 +1,63 @@
+// One node's logic, without I/O: queues, streams, links and routes.
+//
+// The process around it, or the simulator, repeats these steps:
+//   1. set_time(), then hand over what has happened: bytes, connections, applications' calls;
+//   2. advance();
+//   3. carry out poll_command() until it is empty, and pull output as far as the sockets take it;
+//   4. sleep until there is input, a completion from the store, or next_deadline().
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/log.hpp"
+#include "config/node_config.hpp"
+#include "node/broker/application.hpp"
+#include "node/broker/connections.hpp"
+#include "node/broker/status.hpp"
+#include "queue/store/store.hpp"
+
+namespace ferry::broker {
+
+class Broker {
+public:
+    virtual ~Broker() = default;
+
+    // `seed` must be fresh random bits at every start. The store and the log outlive the broker.
+    [[nodiscard]] static Result<std::unique_ptr<Broker>> open(const config::NodeConfig& config,
+                                                              store::Store& store, Log& log, Now now,
+                                                              const std::array<std::uint64_t, 4>& seed);
+
+    virtual void set_time(Now now) = 0;
+    // Takes the store's completions, runs what is due, and starts the next commit.
+    virtual void advance() = 0;
+    // It is not in the future if any call since advance() has left work to do.
+    [[nodiscard]] virtual std::optional<Instant> next_deadline() const = 0;
+
+    // Set once the store has failed. Nothing is acknowledged from then on: say so, and exit.
+    [[nodiscard]] virtual const std::optional<Error>& failure() const = 0;
+
+    // Says goodbye on every channel and saves what is worth saving. Keep stepping until stopped().
+    virtual void stop() = 0;
+    [[nodiscard]] virtual bool stopped() const = 0;
+
+    virtual Applications& applications() = 0;
+    virtual Connections& connections() = 0;
+
+    [[nodiscard]] virtual Status status() = 0;
+    // A stopped link neither dials nor answers until it is started, also across a restart. `done` runs
+    // inside advance(), once that is synced.
+    virtual void set_link_stopped(const std::string& peer, bool stopped,
+                                  std::function<void(Result<>)> done) = 0;
+    // These two ask other nodes. `done` runs inside advance(), within five and ten seconds.
+    virtual void list_routes(std::function<void(std::vector<RouteStatus>)> done) = 0;
+    virtual void trace_route(const std::string& destination, std::function<void(Trace)> done) = 0;
+};
+
+}  // namespace ferry::broker

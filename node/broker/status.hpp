@@ -1,0 +1,117 @@
+// What a node can say about itself, as plain values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "base/time.hpp"
+
+namespace ferry::broker {
+
+// Why something waits.
+struct Waiting {
+    std::string code;    // stable, for programs: queue-full, no-route, ...
+    std::string why;     // a sentence for people
+    std::string advice;  // what to do about it
+};
+
+// Messages on their way from this node to one address, at one priority.
+struct StreamStatus {
+    std::string address;
+    Priority priority = 0;
+    std::uint64_t depth = 0;
+    std::uint64_t bytes = 0;
+    Duration oldest_age{};
+    std::uint64_t oldest_size = 0;           // the oldest message,
+    std::uint64_t oldest_arrived_bytes = 0;  // and how much of it the destination has
+    std::string next_hop;                    // empty: none
+    std::optional<Waiting> waiting;          // none: it flows
+};
+
+struct QueueStatus {
+    std::string name;
+    std::string type;    // local, remote, transmit or event
+    std::string target;  // for a remote queue
+    std::uint64_t depth = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t receivers = 0;
+    std::optional<Duration> oldest_age;
+    std::optional<Waiting> waiting;     // senders wait for room, or the queue is no longer declared
+    std::vector<StreamStatus> streams;  // for a transmit queue: those that hold messages
+};
+
+// What has been measured on a live channel, in the direction away from this node.
+struct ChannelStatus {
+    Duration round_trip{};
+    std::uint64_t bytes_per_second = 0;
+    std::uint64_t window_bytes = 0;
+    std::uint64_t chunk_bytes = 0;
+    std::optional<int> compression_level;     // none: off
+    std::optional<std::uint64_t> rate_limit;  // bytes a second, now in force
+};
+
+struct LinkStatus {
+    std::string peer;
+    std::string state;  // up, idle, connecting, down or stopped
+    std::string mode;   // persistent or on-demand
+    bool relay = false;
+    std::uint32_t cost = 0;
+    Duration state_age{};
+    std::uint64_t bytes_sent = 0;  // since this node started; after compression, without TLS
+    std::uint64_t bytes_received = 0;
+    std::uint64_t connections = 0;  // how often it has come up
+    std::optional<Waiting> waiting;
+    std::optional<ChannelStatus> channel;
+};
+
+// Another node's stream, of which this node holds a window.
+struct RelayedStatus {
+    std::string origin;
+    std::string address;
+    Priority priority = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t saved_bytes = 0;  // the part that would survive a restart
+    std::string next_hop;
+    std::optional<Waiting> waiting;
+};
+
+// A message of which this node, its destination, has a part.
+struct IncomingStatus {
+    std::string origin;
+    std::string queue;
+    std::uint64_t size = 0;
+    std::uint64_t received_bytes = 0;
+};
+
+struct Status {
+    std::string node;
+    Duration uptime{};
+    std::vector<QueueStatus> queues;
+    std::vector<LinkStatus> links;
+    std::vector<RelayedStatus> relayed;
+    std::vector<IncomingStatus> incoming;
+};
+
+struct RouteStatus {
+    std::string destination;
+    std::string next_hop;
+    std::optional<std::uint64_t> cost;  // none: no path is known, and the next hop is a guess
+    bool live = false;                  // every link on the path works
+    bool configured = false;            // chosen by `routes:`
+};
+
+struct TraceHop {
+    std::string node;
+    Duration round_trip{};  // from the tracing node
+};
+
+struct Trace {
+    std::vector<TraceHop> hops;
+    bool reached = false;
+    std::string problem;  // if not reached: where it stopped, and why
+};
+
+}  // namespace ferry::broker

@@ -1,0 +1,19 @@
+// The store in a node's data folder: LMDB for records, and a file for each body.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/result.hpp"
+#include "queue/store/store.hpp"
+
+namespace ferry::store {
+
+// Makes the folder (mode 0700) if need be, and locks it until the store is destroyed; a folder that
+// another process holds is refused. `wake` is called from other threads when a completion is ready.
+// Destroying the store finishes the operations that it was given.
+[[nodiscard]] Result<std::unique_ptr<Store>> open_disk_store(const std::string& folder,
+                                                             std::function<void()> wake);
+
+}  // namespace ferry::store

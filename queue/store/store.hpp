@@ -1,0 +1,58 @@
+// What a node needs from a disk: ordered records that change atomically, and body files.
+// A store keeps bytes as given. Checksums and grouping are in Journal and the body classes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/result.hpp"
+
+namespace ferry::store {
+
+enum class BodyId : std::uint64_t {};
+enum class OperationId : std::uint64_t {};
+
+struct Record {
+    std::string key;
+    Bytes value;
+};
+
+// Keys (1 to 511 bytes) with their new values; no value erases the key.
+using Changes = std::map<std::string, std::optional<Bytes>, std::less<>>;
+
+// The end of an operation, with the bytes of a read. After a failed commit or sync, what the disk
+// holds is unknown.
+struct Completion {
+    OperationId id{};
+    Result<Bytes> result;
+};
+
+class Store {
+public:
+    virtual ~Store() = default;
+
+    // The first committed record with from <= key < to. A commit may show before it completes.
+    virtual Result<std::optional<Record>> seek(std::string_view from, std::string_view to) = 0;
+    // All or nothing, and synced when it completes. One at a time.
+    virtual void commit(OperationId id, std::shared_ptr<const Changes> changes) = 0;
+
+    // Operations on one body run in the order of the calls, and never delay a commit.
+    // Writing makes the file if need be. A read past the end is short.
+    virtual void write_body(OperationId id, BodyId body, std::uint64_t offset, std::vector<Bytes> parts) = 0;
+    virtual void sync_body(OperationId id, BodyId body) = 0;
+    virtual void read_body(OperationId id, BodyId body, std::uint64_t offset, std::size_t length) = 0;
+    virtual void remove_body(BodyId body) = 0;
+    virtual Result<std::vector<BodyId>> list_bodies() = 0;
+
+    virtual std::uint64_t free_bytes() = 0;
+    virtual std::optional<Completion> poll_completion() = 0;
+};
+
+}  // namespace ferry::store

@@ -1,0 +1,20 @@
+find_package(doctest REQUIRED)
+
+add_library(ferry_test_main STATIC unit/main.cpp)
+target_link_libraries(ferry_test_main PUBLIC doctest::doctest)
+target_compile_definitions(ferry_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# ferry_unit_test(NAME LIBRARY...): the program test_NAME, from the files in this folder.
+function(ferry_unit_test name)
+    ferry_sources(sources)
+    add_executable(test_${name} ${sources})
+    target_link_libraries(test_${name} PRIVATE ferry_test_main ${ARGN})
+    target_compile_options(test_${name} PRIVATE -O0)
+    add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
+foreach(suite ${suites})
+    cmake_path(GET suite PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+ferry_unit_test(base ferry_base)
