@@ -1,0 +1,16 @@
+// The commands of `ferry`. Each is defined in the file named after it, and listed in main.cpp.
+#pragma once
+
+#include "tools/command.hpp"
+
+namespace ferry::tools {
+
+// Setting up.
+
+// Running a node.
+
+// Sending and receiving.
+
+// Looking inside.
+
+}  // namespace ferry::tools

@@ -1,0 +1,25 @@
+// The `ferry` command.
+#include <csignal>
+
+#include "tools/commands.hpp"
+
+int main(int argc, char** argv) {
+    using namespace ferry::tools;
+    // A closed pipe or socket is then an error from write(), which gets a sentence, not a silent death.
+    std::signal(SIGPIPE, SIG_IGN);
+    const Command ferry{
+        .name = "ferry",
+        .summary = "Ferry carries messages and files between sites, exactly once and in order",
+        .examples = {"ferry site run site.yaml", "ferry -c hospital-a/node.yaml send results@centre hello",
+                     "ferry -c centre/node.yaml recv results --count 1", "ferry send --help"},
+        .subcommands = {
+            // Setting up.
+
+            // Running a node.
+
+            // Sending and receiving.
+
+            // Looking inside.
+        }};
+    return run_command_line(ferry, argc, argv);
+}
