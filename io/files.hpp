@@ -1,0 +1,22 @@
+// Small files, read whole and written so that a crash leaves either the old content or the new.
+// These calls block. An error names the file.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace ferry::io {
+
+enum class Readers { owner, everyone };  // modes 0600 and 0644, less the umask
+
+// Code::not_found if there is no such file, and Code::too_large above `max_bytes`.
+[[nodiscard]] Result<std::string> read_file(const std::string& path, std::size_t max_bytes);
+
+// Both sync the file and its folder. create_file() refuses a path that exists.
+[[nodiscard]] Result<> replace_file(const std::string& path, std::string_view content, Readers readers);
+[[nodiscard]] Result<> create_file(const std::string& path, std::string_view content, Readers readers);
+
+}  // namespace ferry::io

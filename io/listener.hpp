@@ -1,0 +1,33 @@
+// Sockets that accept connections. A port or path that cannot be had is an error that names it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/names.hpp"
+#include "io/loop.hpp"
+#include "io/stream.hpp"
+
+namespace ferry::io {
+
+class Listener {
+public:
+    virtual ~Listener() = default;
+    // The port that was chosen for port 0. A Unix socket has none, and says 0.
+    [[nodiscard]] virtual std::uint16_t port() const = 0;
+};
+
+using OnAccept = std::function<void(std::unique_ptr<Stream>)>;
+
+// Binds every address that the host stands for.
+[[nodiscard]] Result<std::unique_ptr<Listener>> listen_tcp(Loop& loop, const Endpoint& endpoint,
+                                                           TcpOptions options, OnAccept on_accept);
+
+// The socket file has mode 0660, replaces one that nobody listens on, and goes with the listener.
+// Its folder may be of any depth.
+[[nodiscard]] Result<std::unique_ptr<Listener>> listen_unix(Loop& loop, const std::string& path,
+                                                            OnAccept on_accept);
+
+}  // namespace ferry::io

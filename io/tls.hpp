@@ -1,0 +1,36 @@
+// TLS 1.3 over a stream. A failed handshake is a sentence about the peer ("it") that says why.
+//
+// A client has finished its handshake before the server has judged it, so a server's refusal of the
+// client's certificate shows as the end of the client's stream.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/certificates.hpp"
+#include "io/loop.hpp"
+#include "io/stream.hpp"
+
+namespace ferry::io {
+
+class TlsContext;
+using SharedTls = std::shared_ptr<const TlsContext>;
+
+// For channels, in either direction: both ends show a certificate from the CA. Host names count for
+// nothing; the caller judges Stream::peer_name().
+[[nodiscard]] Result<SharedTls> mutual_tls(const CredentialFiles& files);
+// For a server whose clients show no certificate.
+[[nodiscard]] Result<SharedTls> server_tls(const CredentialFiles& files);
+// For a client without a certificate. The server's must be from this CA (none: from one that the system
+// trusts), and be made out for the host that was dialled.
+[[nodiscard]] Result<SharedTls> client_tls(const std::optional<std::string>& ca_path);
+
+// The two sides of the handshake, on a stream that has not been started.
+[[nodiscard]] std::unique_ptr<Attempt> accept_tls(Loop& loop, std::unique_ptr<Stream> stream,
+                                                  const TlsContext& context, Duration timeout, OnStream done);
+[[nodiscard]] std::unique_ptr<Attempt> connect_tls(Loop& loop, std::unique_ptr<Stream> stream,
+                                                   const TlsContext& context, const std::string& host,
+                                                   Duration timeout, OnStream done);
+
+}  // namespace ferry::io
