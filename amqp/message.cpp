@@ -1,0 +1,215 @@
+#include "amqp/message.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "amqp/codes.hpp"
+#include "amqp/writer.hpp"
+#include "base/text.hpp"
+
+namespace ferry::amqp {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::size_t max_annotation_bytes = 4 * kibibyte;
+
+// The encoded sections of a head, by their place in it.
+struct HeadLayout {
+    std::array<std::string_view, section::data - section::header> sections;
+    std::size_t bare_offset = 0;
+    std::size_t size = 0;
+};
+
+tl::unexpected<Error> malformed_message(std::string_view why) {
+    return fail(Code::invalid, "the message is not in AMQP 1.0 format: {}", why);
+}
+
+Result<std::optional<HeadLayout>> lay_out_head(std::string_view start, bool whole, std::size_t max_bytes) {
+    HeadLayout layout;
+    std::uint64_t lowest = section::header;
+    while (!whole || layout.size < start.size()) {
+        const std::string_view rest = start.substr(layout.size);
+        const auto peeked = peek_described(rest);
+        if (!peeked) {
+            return malformed_message(peeked.error().message);
+        }
+        const std::optional<Opening>& next = *peeked;
+        if (next && (next->descriptor < lowest || next->descriptor > section::footer)) {
+            return malformed_message("a section is unknown, repeated or out of order");
+        }
+        if (next && next->descriptor >= section::data) {
+            break;
+        }
+        const std::uint64_t size = next ? next->prefix_bytes + next->content_bytes : rest.size();
+        if (layout.size + size > max_bytes) {
+            return fail(Code::too_large, "the message's properties and annotations take more than {}",
+                        format_size(max_bytes));
+        }
+        if (!next || size > rest.size()) {
+            return whole ? malformed_message("it ends inside a section")
+                         : Result<std::optional<HeadLayout>>();
+        }
+        layout.sections.at(next->descriptor - section::header) = rest.substr(0, size);
+        layout.size += size;
+        if (next->descriptor < section::properties) {
+            layout.bare_offset = layout.size;
+        }
+        lowest = next->descriptor + 1;
+    }
+    return layout;
+}
+
+Header decode_header(const Value& list) {
+    const auto number = [&](std::size_t index, std::uint64_t otherwise, std::uint64_t most) {
+        return std::min(list.field(index).unsigned_integer().value_or(otherwise), most);
+    };
+    Header header;
+    header.durable = list.field(0).boolean().value_or(false);
+    header.priority = static_cast<std::uint8_t>(number(1, default_priority, UINT8_MAX));
+    if (const auto ttl_ms = number(2, 0, UINT32_MAX); ttl_ms > 0) {
+        header.ttl_ms = static_cast<std::uint32_t>(ttl_ms);
+    }
+    header.delivery_count = static_cast<std::uint32_t>(number(4, 0, UINT32_MAX));
+    return header;
+}
+
+void write_header(Writer& output, const Header& header) {
+    Writer fields;
+    fields.boolean(header.durable).ubyte(header.priority);
+    header.ttl_ms ? fields.uint(*header.ttl_ms) : fields.null();
+    fields.boolean(false).uint(header.delivery_count);
+    output.described(section::header).list(fields);
+}
+
+// Never zero, which readers take for "for ever".
+std::optional<std::uint32_t> header_ttl_ms(std::optional<Duration> time_to_live) {
+    if (!time_to_live || *time_to_live >= milliseconds(UINT32_MAX)) {
+        return std::nullopt;
+    }
+    return static_cast<std::uint32_t>(std::max(std::chrono::ceil<milliseconds>(*time_to_live), 1ms).count());
+}
+
+// The text may come from another node, so it is bounded here and made fit for an AMQP string.
+void annotate(Writer& annotations, std::string_view key, std::string_view text) {
+    text = text.substr(0, max_annotation_bytes);
+    if (!text.empty()) {
+        is_utf8(text) ? annotations.symbol(key).string(text)
+                      : annotations.symbol(key).string(printable(text));
+    }
+}
+
+}  // namespace
+
+std::optional<Duration> Head::time_to_live(WallTime now) const {
+    if (header.ttl_ms) {
+        return milliseconds(*header.ttl_ms);
+    }
+    const std::int64_t expiry_ms =
+        properties.field(property::absolute_expiry_time).signed_integer().value_or(0);
+    if (expiry_ms <= 0) {
+        return std::nullopt;
+    }
+    const auto left = milliseconds(expiry_ms) - std::chrono::floor<milliseconds>(now.time_since_epoch());
+    return std::clamp(left, 1ms, std::chrono::floor<milliseconds>(longest_duration));
+}
+
+Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message, std::size_t max_bytes) {
+    const auto layout = lay_out_head(start, whole_message, max_bytes);
+    if (!layout) {
+        return fail(layout.error());
+    }
+    if (!*layout) {
+        return std::nullopt;
+    }
+    constexpr std::array types = {Type::list, Type::map, Type::map, Type::list, Type::map};
+    std::array<Value, types.size()> values;
+    for (std::size_t index = 0; index < types.size(); ++index) {
+        std::string_view encoded = (*layout)->sections[index];
+        if (encoded.empty()) {
+            continue;
+        }
+        const auto value = take_value(encoded, max_bytes);
+        if (!value) {
+            return malformed_message(value.error().message);
+        }
+        if (value->type() != types[index] && !value->is_null()) {
+            return malformed_message("a section has the wrong type");
+        }
+        values[index] = *value;
+    }
+    return Head{.header = decode_header(values[0]),
+                .annotations = values[2],
+                .properties = values[3],
+                .application_properties = values[4],
+                .bare_offset = (*layout)->bare_offset,
+                .body_offset = (*layout)->size};
+}
+
+std::string stamp_head(const Head& head, const Stamp& stamp) {
+    Header header = head.header;
+    header.ttl_ms = header_ttl_ms(stamp.time_to_live);
+    header.delivery_count = stamp.failed_deliveries;
+
+    Writer annotations;
+    const std::vector<Value> sent = head.annotations.items();
+    for (std::size_t key = 0; key + 1 < sent.size(); key += 2) {
+        if (!sent[key].text().value_or("").starts_with(annotation_prefix)) {
+            annotations.encoded(sent[key].encoded()).encoded(sent[key + 1].encoded());
+        }
+    }
+    annotate(annotations, origin_annotation, stamp.origin);
+    annotate(annotations, dead_reason_annotation, stamp.dead_reason);
+    annotate(annotations, dead_address_annotation, stamp.dead_address);
+
+    Writer output;
+    write_header(output, header);
+    output.described(section::message_annotations).map(annotations);
+    return output.take();
+}
+
+std::string encode_head(const NewHead& head) {
+    const Header header{
+        .durable = true, .priority = head.priority, .ttl_ms = header_ttl_ms(head.time_to_live)};
+    Writer output;
+    write_header(output, header);
+
+    const bool absolute = head.time_to_live && !header.ttl_ms;
+    Writer fields;
+    head.id.empty() ? fields.null() : fields.string(head.id);
+    if (absolute || !head.encoded_correlation_id.empty()) {
+        fields.null().null().null().null().encoded(head.encoded_correlation_id);
+    }
+    if (absolute) {
+        const auto expiry = std::chrono::ceil<milliseconds>(head.now + *head.time_to_live);
+        fields.null().null().timestamp(expiry.time_since_epoch().count());
+    }
+    output.described(section::properties).list(fields);
+
+    if (!head.properties.empty()) {
+        Writer pairs;
+        for (const auto& [name, value] : head.properties) {
+            pairs.string(name);
+            is_utf8(value) ? pairs.string(value) : pairs.binary(value);
+        }
+        output.described(section::application_properties).map(pairs);
+    }
+    return output.take();
+}
+
+std::string text_section(std::string_view text) {
+    Writer output;
+    is_utf8(text) ? output.described(section::value).string(text)
+                  : output.described(section::data).binary(text);
+    return output.take();
+}
+
+std::string data_prefix(std::uint64_t size) {
+    return Writer().described(section::data).binary_prefix(size).take();
+}
+
+std::string text_message(std::string_view text) {
+    return encode_head({}) + text_section(text);
+}
+
+}  // namespace ferry::amqp

@@ -1,0 +1,103 @@
+// The sections that lead a message: reading them from its first bytes, rewriting them for a delivery,
+// and writing new ones. A body is never looked at here, so it can be of any size.
+//
+//   | header | delivery annotations | annotations | properties | application properties | body | footer |
+//   |<------------------------------------ the head ----------------------------------->|
+//                                                 |<------- the bare message: never changed -->|
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "amqp/value.hpp"
+#include "base/names.hpp"
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace ferry::amqp {
+
+constexpr std::size_t max_head_bytes = 256 * kibibyte;
+// What a delivery's annotations may add to that.
+constexpr std::size_t max_delivered_head_bytes = max_head_bytes + 64 * kibibyte;
+
+// A node adds these to what it delivers, and drops any that a sender has set.
+constexpr std::string_view annotation_prefix = "x-opt-ferry-";
+constexpr std::string_view origin_annotation = "x-opt-ferry-origin";
+constexpr std::string_view dead_reason_annotation = "x-opt-ferry-dead-reason";
+constexpr std::string_view dead_address_annotation = "x-opt-ferry-dead-address";
+
+// The place of each field in the properties section.
+namespace property {
+constexpr std::size_t message_id = 0;
+constexpr std::size_t to = 2;
+constexpr std::size_t subject = 3;
+constexpr std::size_t reply_to = 4;
+constexpr std::size_t correlation_id = 5;
+constexpr std::size_t content_type = 6;
+constexpr std::size_t absolute_expiry_time = 8;
+}  // namespace property
+
+struct Header {
+    bool durable = false;
+    std::uint8_t priority = default_priority;  // as sent: up to 255
+    std::optional<std::uint32_t> ttl_ms;
+    std::uint32_t delivery_count = 0;
+};
+
+// Its values look into the scanned bytes. A section that is absent is null.
+struct Head {
+    Header header;
+    Value annotations;
+    Value properties;
+    Value application_properties;
+    std::size_t bare_offset = 0;
+    std::size_t body_offset = 0;
+
+    // From the header or, failing that, from the absolute expiry time. Zero in either means none.
+    [[nodiscard]] std::optional<Duration> time_to_live(WallTime now) const;
+};
+
+// Reads the head from the start of a message, or gives nothing if more of the message is needed.
+// Until the head is all there a call costs a few steps, so it can be repeated as bytes come.
+[[nodiscard]] Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message,
+                                                    std::size_t max_bytes = max_head_bytes);
+
+// What a node says about a message as it delivers it.
+struct Stamp {
+    std::uint32_t failed_deliveries = 0;
+    std::optional<Duration> time_to_live;
+    std::string_view origin;
+    std::string_view dead_reason;
+    std::string_view dead_address;
+};
+
+// The bytes that take the place of everything before the bare message.
+[[nodiscard]] std::string stamp_head(const Head& head, const Stamp& stamp);
+
+// The head of a new, durable message.
+struct NewHead {
+    Priority priority = default_priority;
+    std::optional<Duration> time_to_live;
+    WallTime now;  // a time to live that the header cannot hold becomes an absolute time
+    std::string id;
+    std::string encoded_correlation_id;
+    std::vector<std::pair<std::string, std::string>> properties;
+};
+
+[[nodiscard]] std::string encode_head(const NewHead& head);
+
+// A body section: a string if `text` is UTF-8, and otherwise data, which is all that it can be.
+[[nodiscard]] std::string text_section(std::string_view text);
+// The start of a data section. `size` is below 4 GiB.
+[[nodiscard]] std::string data_prefix(std::uint64_t size);
+
+// A whole durable message with a string body.
+[[nodiscard]] std::string text_message(std::string_view text);
+
+}  // namespace ferry::amqp

@@ -1,0 +1,58 @@
+// An application's connection to a node. Calls block, and one thread at a time may make them.
+//
+// Once the connection is lost every call fails with the same error. Nothing reconnects by itself.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/names.hpp"
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::client {
+
+// The longest wait. None: for as long as it takes.
+using Timeout = std::optional<Duration>;
+
+struct Target {
+    std::string socket_path;  // a node's local socket; if empty, `endpoint` is dialled
+    Endpoint endpoint;
+    bool tls = false;
+    std::string ca;  // the file of the CA that signed the node's certificate
+    std::string user;
+    std::string password;
+    Duration timeout = 30s;  // for connecting and logging in, and for opening or closing anything
+};
+
+class Wire;
+
+class Connection {
+public:
+    // Code::unavailable: nothing answers there. Code::forbidden: the login was refused.
+    [[nodiscard]] static Result<std::unique_ptr<Connection>> open(const Target& target);
+    explicit Connection(std::unique_ptr<Wire> wire);
+    // Without close(), the node takes the connection for lost.
+    ~Connection();
+
+    // Sends a JSON request to the node's management and returns its JSON reply.
+    [[nodiscard]] Result<std::string> manage(std::string_view request, Timeout timeout);
+
+    // Sends what waits to be sent, takes in what has come, and answers heartbeats, without waiting for
+    // more. An application that is busy elsewhere calls it every few seconds.
+    [[nodiscard]] Result<> poll();
+    // Returns when the node has closed the connection, as it does when it stops.
+    [[nodiscard]] Result<> wait_until_closed(Timeout timeout);
+    // Once it succeeds, every acknowledgement given on this connection is on the node's disk.
+    Result<> close();
+
+private:
+    friend class Sender;
+    friend class Receiver;
+
+    std::unique_ptr<Wire> wire_;
+};
+
+}  // namespace ferry::client

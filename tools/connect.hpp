@@ -1,0 +1,16 @@
+// Finds the node that a command is meant for, and connects to it.
+#pragma once
+
+#include <memory>
+
+#include "base/result.hpp"
+#include "client/connection.hpp"
+#include "tools/command.hpp"
+
+namespace ferry::tools {
+
+// By --url, with --user, FERRY_PASSWORD and --ca; or else by the socket of the node file's node.
+// A node that is not running is Code::unavailable.
+[[nodiscard]] Result<std::unique_ptr<client::Connection>> connect(const Call& call);
+
+}  // namespace ferry::tools
