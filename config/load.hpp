@@ -1,17 +1,28 @@
-// Reads a node file.
+// Reads a node file or a site file.
 //
 // A wrong file is refused whole with Code::invalid. The message then has one line for each problem, in the
-// file's order: `file:line:column: what is wrong, and what would be right`.
+// file's order: `file:line:column: what is wrong, and what would be right`. No other file is opened, so the
+// certificates that a node file names need not exist.
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <variant>
 
 #include "base/result.hpp"
 #include "config/node_config.hpp"
+#include "config/site.hpp"
 
 namespace ferry::config {
 
-// Opens no other file: the certificates that the node file names need not exist.
+using NodeOrSite = std::variant<NodeConfig, Site>;
+
 [[nodiscard]] Result<NodeConfig> load_node_file(const std::string& path);
+[[nodiscard]] Result<Site> load_site_file(const std::string& path);
+// A file with the key `site` or `nodes`, and without `node`, is a site file.
+[[nodiscard]] Result<NodeOrSite> load_file(const std::string& path);
+
+// load_file() for bytes at hand. `path` is for messages, and for the folder in which relative paths start.
+[[nodiscard]] Result<NodeOrSite> parse_file(std::string_view bytes, const std::string& path);
 
 }  // namespace ferry::config

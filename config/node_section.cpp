@@ -1,0 +1,154 @@
+// The top of a node file, and its small sections: tls, listen, limits, users and log.
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "config/scalars.hpp"
+#include "config/sections.hpp"
+
+namespace ferry::config {
+namespace {
+
+Tls read_tls(const Value& section, const std::string& folder, Problems& problems) {
+    Tls tls;
+    Fields fields(section, quote("tls"), problems);
+    fields.read(fields.require("ca", "ca.crt"), tls.ca, path_from(folder));
+    fields.read(fields.require("cert", "NODE.crt"), tls.cert, path_from(folder));
+    fields.read(fields.require("key", "NODE.key"), tls.key, path_from(folder));
+    return tls;
+}
+
+Result<std::optional<Endpoint>> parse_listener(std::string_view text) {
+    if (parse_switch(text) == false) {
+        return std::optional<Endpoint>();
+    }
+    return parse_endpoint(text);
+}
+
+bool overlap(const Endpoint& one, const Endpoint& other) {
+    return one.port == other.port &&
+           (one.host == other.host || one.host == "0.0.0.0" || other.host == "0.0.0.0");
+}
+
+Listen read_listen(const Value& section, Problems& problems) {
+    Listen listen;
+    Fields fields(section, quote("listen"), problems);
+    std::map<std::string, Endpoint> taken;
+    for (const auto& [key, endpoint] : {std::pair("channel", &listen.channel),
+                                        std::pair("amqp", &listen.amqp), std::pair("amqps", &listen.amqps)}) {
+        fields.read(key, *endpoint, parse_listener);
+        if (!*endpoint) {
+            continue;
+        }
+        for (const auto& [other_key, other] : taken) {
+            if (overlap(**endpoint, other)) {
+                problems.add(section.find(key)->place, R"("{}" and "{}" both listen on port {}; change one)",
+                             other_key, key, other.port);
+            }
+        }
+        taken[key] = **endpoint;
+    }
+    return listen;
+}
+
+Limits read_limits(const Value& section, Problems& problems) {
+    Limits limits;
+    Fields fields(section, quote("limits"), problems);
+    fields.read("max_messages", limits.max_messages, count_within(1, unlimited));
+    fields.read("max_bytes", limits.max_bytes, size_from(1));
+    fields.read("relay_bytes", limits.relay_bytes, size_from(64 * kibibyte));
+    fields.read("min_free_disk", limits.min_free_disk, parse_size);
+    fields.read("connections", limits.connections, count_within(1, 1'000'000));
+    return limits;
+}
+
+Result<> check_user_name(std::string_view name) {
+    constexpr std::size_t longest_bytes = 255;
+    if (name.empty() || name.size() > longest_bytes || name.find_first_of(": ") != std::string_view::npos) {
+        return fail(Code::invalid, R"({} is not a user name; use 1 to {} bytes without ":" or spaces)",
+                    quote(name), longest_bytes);
+    }
+    return {};
+}
+
+// The message does not repeat the text, which may be a password.
+Result<std::string> parse_password_hash(std::string_view text) {
+    if (text.empty()) {
+        return fail(Code::invalid, R"(this is not a password hash; make one with "ferry passwd")");
+    }
+    return std::string(text);
+}
+
+Result<std::string> parse_address_pattern(std::string_view text) {
+    std::string example(text);
+    std::ranges::replace(example, '*', 'x');
+    if (!Address::parse(example)) {
+        return fail(Code::invalid,
+                    R"({} is not an address or a pattern; write it like orders, "lab-*" or "*@province")",
+                    quote(text));
+    }
+    return std::string(text);
+}
+
+User read_user(const Value& entry, Problems& problems) {
+    User user;
+    Fields fields(entry, "user " + quote(entry.key), problems);
+    fields.read(fields.require("password_hash", "WHAT ferry passwd PRINTS"), user.password_hash,
+                parse_password_hash);
+    fields.read("role", user.role, one_of<Role>({{"viewer", Role::viewer}, {"admin", Role::admin}}));
+    fields.read_list(fields.take("send"), user.send, parse_address_pattern);
+    fields.read_list(fields.take("receive"), user.receive, parse_address_pattern);
+    return user;
+}
+
+Logging read_logging(const Value& section, Problems& problems) {
+    Logging logging;
+    Fields(section, quote("log"), problems)
+        .read("level", logging.level,
+              one_of<Level>({{"debug", Level::debug},
+                             {"info", Level::info},
+                             {"warning", Level::warning},
+                             {"error", Level::error}}));
+    return logging;
+}
+
+void check_tls_is_given(const Value& root, const NodeConfig& config, Problems& problems) {
+    const bool listens = config.listen.channel || config.listen.amqps;
+    if (!config.tls && (listens || !config.links.empty())) {
+        problems.add(root.find(config.links.empty() ? "listen" : "links")->key_place,
+                     R"({0} a certificate; add "tls: {{ca: ca.crt, cert: {1}.crt, key: {1}.key}}", and make )"
+                     R"(the files with "ferry cert")",
+                     config.links.empty() ? "a channel or amqps listener needs" : "links need",
+                     config.node.empty() ? "NODE" : config.node);
+    }
+}
+
+}  // namespace
+
+NodeConfig read_node(const Value& root, const std::string& folder, Problems& problems) {
+    NodeConfig config;
+    Fields fields(root, "", problems);
+    fields.read(fields.require("node", "NAME"), config.node, parse_node_name);
+    config.data = path_from(folder)("data").value();
+    fields.read("data", config.data, path_from(folder));
+    if (const Value* section = fields.take("tls")) {
+        config.tls = read_tls(*section, folder, problems);
+    }
+    if (const Value* section = fields.take("listen")) {
+        config.listen = read_listen(*section, problems);
+    }
+    read_links(fields, config, problems);
+    read_queues(fields, config, problems);
+    if (const Value* section = fields.take("limits")) {
+        config.limits = read_limits(*section, problems);
+    }
+    for (const Value* entry : fields.named("users", check_user_name)) {
+        config.users[entry->key] = read_user(*entry, problems);
+    }
+    if (const Value* section = fields.take("log")) {
+        config.log = read_logging(*section, problems);
+    }
+    check_tls_is_given(root, config, problems);
+    return config;
+}
+
+}  // namespace ferry::config

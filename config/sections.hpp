@@ -1,0 +1,30 @@
+// From a document's values to a NodeConfig or a Site. Each reader adds its problems and goes on.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "config/fields.hpp"
+#include "config/node_config.hpp"
+#include "config/site.hpp"
+
+namespace ferry::config {
+
+// Every key at the top of a node file, in the order in which a site writes them.
+inline constexpr std::array node_keys{"node",   "data",   "tls",    "listen", "links",
+                                      "routes", "queues", "limits", "users",  "log"};
+
+[[nodiscard]] Site read_site(const Value& root, Problems& problems);
+
+// Relative paths start in `folder`.
+[[nodiscard]] NodeConfig read_node(const Value& root, const std::string& folder, Problems& problems);
+
+// `links` and `routes`. They need `node` and `listen` to have been read.
+void read_links(Fields& root, NodeConfig& config, Problems& problems);
+
+[[nodiscard]] Link read_link(const Value& entry, Problems& problems);
+
+// `queues`. It needs `node` to have been read.
+void read_queues(Fields& root, NodeConfig& config, Problems& problems);
+
+}  // namespace ferry::config
