@@ -32,6 +32,8 @@ public:
 
     // `hook` runs in every turn, before the loop sleeps.
     void before_sleep(std::function<void()> hook);
+    // `hook` runs before the first callback that follows.
+    void after_sleep(std::function<void()> hook);
     // Runs `task` in the next turn; the loop does not sleep before it. See Lifeline for cancelling.
     void post(std::function<void()> task);
     // Ends the current or next sleep. Safe from any thread.

@@ -1,0 +1,43 @@
+// A file descriptor that closes itself, and the system's errors as words.
+#pragma once
+
+#include <unistd.h>
+
+#include <cctype>
+#include <cerrno>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace ferry::io {
+
+class Descriptor {
+public:
+    explicit Descriptor(int number = -1) : number_(number) {}
+    Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Descriptor() {
+        if (number_ >= 0) {
+            ::close(number_);
+        }
+    }
+
+    explicit operator bool() const { return number_ >= 0; }
+    [[nodiscard]] int get() const { return number_; }
+    int release() { return std::exchange(number_, -1); }
+
+private:
+    int number_;
+};
+
+// "connection refused": fit for the middle of a sentence.
+inline std::string system_reason(int error_number = errno) {
+    std::string reason = std::generic_category().message(error_number);
+    reason[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(reason[0])));
+    return reason;
+}
+
+}  // namespace ferry::io

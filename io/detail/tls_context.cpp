@@ -1,0 +1,65 @@
+#include "io/detail/tls_context.hpp"
+
+#include "base/text.hpp"
+
+namespace ferry::io {
+namespace {
+
+std::shared_ptr<TlsContext> new_context(int verify_mode) {
+    auto context = std::make_shared<TlsContext>();
+    context->native.reset(SSL_CTX_new(TLS_method()));
+    SSL_CTX* native = context->native.get();
+    FERRY_ASSERT(native != nullptr);
+    SSL_CTX_set_min_proto_version(native, TLS1_3_VERSION);
+    SSL_CTX_set_verify(native, verify_mode, nullptr);
+    // No resumption: every connection has its certificate checked.
+    SSL_CTX_set_session_cache_mode(native, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(native, 0);
+    // An idle connection keeps no buffers, and the CA's certificate, which the peer has, is not sent.
+    SSL_CTX_set_mode(native, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    return context;
+}
+
+Result<> show_identity(SSL_CTX* native, const CredentialFiles& files) {
+    const Result<Identity> identity = load_identity(files.cert, files.key);
+    if (!identity) {
+        return fail(identity.error());
+    }
+    bool usable = SSL_CTX_use_certificate(native, identity->chain.front().get()) == 1 &&
+                  SSL_CTX_use_PrivateKey(native, identity->key.get()) == 1;
+    for (std::size_t i = 1; usable && i < identity->chain.size(); ++i) {
+        usable = SSL_CTX_add1_chain_cert(native, identity->chain[i].get()) == 1;
+    }
+    if (!usable) {
+        return fail(Code::invalid, "{} cannot be used for TLS: {}", printable(files.cert), openssl_reason());
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<SharedTls> mutual_tls(const CredentialFiles& files) {
+    const SharedTls context = new_context(SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT);
+    return show_identity(context->native.get(), files)
+        .and_then([&] { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), files.ca); })
+        .map([&] { return context; });
+}
+
+Result<SharedTls> server_tls(const CredentialFiles& files) {
+    const SharedTls context = new_context(SSL_VERIFY_NONE);
+    return show_identity(context->native.get(), files).map([&] { return context; });
+}
+
+Result<SharedTls> client_tls(const std::optional<std::string>& ca_path) {
+    const auto context = new_context(SSL_VERIFY_PEER);
+    context->checks_host = true;
+    if (!ca_path) {
+        SSL_CTX_set_default_verify_paths(context->native.get());
+        return context;
+    }
+    return load_trusted(SSL_CTX_get_cert_store(context->native.get()), *ca_path).map([&] {
+        return SharedTls(context);
+    });
+}
+
+}  // namespace ferry::io

@@ -1,0 +1,92 @@
+#include "io/files.hpp"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cstdio>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "io/detail/descriptor.hpp"
+#include "io/random.hpp"
+
+namespace ferry::io {
+namespace {
+
+bool write_and_sync(const Descriptor& file, std::string_view content) {
+    while (!content.empty()) {
+        const ssize_t count = ::write(file.get(), content.data(), content.size());
+        if (count < 0 && errno != EINTR) {
+            return false;
+        }
+        content.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+    return ::fsync(file.get()) == 0;
+}
+
+// Some file systems have no such rename, and others no hard links.
+int rename_unless_taken(const char* from, const char* to) {
+    const int status = ::renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    return status != 0 && (errno == EINVAL || errno == ENOSYS) ? ::link(from, to) : status;
+}
+
+Result<> write_through_draft(const std::string& path, std::string_view content, Readers readers,
+                             int (*publish)(const char*, const char*)) {
+    const std::filesystem::path parent = std::filesystem::path(path).parent_path() / ".";
+    const std::string draft = parent / (".ferry-" + random_hex(8));
+    const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 readers == Readers::owner ? 0600 : 0644));
+    const bool published = file && write_and_sync(file, content) && publish(draft.c_str(), path.c_str()) == 0;
+    const int error_number = errno;
+    ::unlink(draft.c_str());
+    if (!published && error_number == EEXIST) {
+        return fail(Code::failed, "{} exists, and is never overwritten; move it away to make a new one",
+                    printable(path));
+    }
+    if (!published) {
+        return fail(Code::failed, "cannot write {}: {}", printable(path), system_reason(error_number));
+    }
+    const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!folder || ::fsync(folder.get()) != 0) {
+        const std::string why = system_reason();
+        return fail(Code::failed, "cannot sync the folder of {}: {}", printable(path), why);
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path, std::size_t max_bytes) {
+    const auto refuse = [&](int error_number) {
+        return fail(error_number == ENOENT ? Code::not_found : Code::failed, "cannot read {}: {}",
+                    printable(path), system_reason(error_number));
+    };
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) {
+        return refuse(errno);
+    }
+    std::string content;
+    std::array<char, 16 * kibibyte> block{};
+    while (content.size() <= max_bytes) {
+        const ssize_t count = ::read(file.get(), block.data(), block.size());
+        if (count == 0) {
+            return content;
+        }
+        if (count < 0 && errno != EINTR) {
+            return refuse(errno);
+        }
+        content.append(block.data(), std::max<ssize_t>(count, 0));
+    }
+    return fail(Code::too_large, "{} is larger than {}", printable(path), format_size(max_bytes));
+}
+
+Result<> replace_file(const std::string& path, std::string_view content, Readers readers) {
+    return write_through_draft(path, content, readers, std::rename);
+}
+
+Result<> create_file(const std::string& path, std::string_view content, Readers readers) {
+    return write_through_draft(path, content, readers, rename_unless_taken);
+}
+
+}  // namespace ferry::io
