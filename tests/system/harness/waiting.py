@@ -1,0 +1,18 @@
+"""Tests wait for conditions, never for a fixed time."""
+
+import time
+
+# Long enough for a slow and loaded machine. Only a failing test waits it out.
+PATIENCE_SECONDS = 90
+
+
+def wait_until(condition, what, timeout=PATIENCE_SECONDS):
+    """Returns the first true value of condition(). `what` completes "waited 90 s for ..."."""
+    deadline = time.monotonic() + timeout
+    pause = 0.005
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what}")
+        time.sleep(pause)
+        pause = min(pause * 2, 0.1)
+    return value
