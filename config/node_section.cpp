@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
+#include "io/password.hpp"
 
 namespace ferry::config {
 namespace {
@@ -70,12 +71,8 @@ Result<> check_user_name(std::string_view name) {
     return {};
 }
 
-// The message does not repeat the text, which may be a password.
 Result<std::string> parse_password_hash(std::string_view text) {
-    if (text.empty()) {
-        return fail(Code::invalid, R"(this is not a password hash; make one with "ferry passwd")");
-    }
-    return std::string(text);
+    return io::check_password_hash(text).map([text] { return std::string(text); });
 }
 
 Result<std::string> parse_address_pattern(std::string_view text) {

@@ -88,6 +88,7 @@ struct Member {
     Place place;
     Value settings;  // a node file's keys, less `links`
     std::optional<Value> address;
+    std::vector<std::string> hosts;
     bool relay = false;
     std::map<std::string, Value> listed;  // its links as the site file gives them
     std::map<std::string, Value> links;   // and complete
@@ -189,6 +190,7 @@ private:
         }
         member.address = Value{.kind = Value::Kind::list, .place = given->place};
         for (const Endpoint& address : addresses) {
+            member.hosts.push_back(address.host);
             member.address->children.push_back(Value::of_text(address.text(), given->place));
         }
         if (addresses.size() == 1) {
@@ -300,7 +302,7 @@ private:
             }
         }
         static_cast<void>(read_node(node, "/", problems_));
-        return {member.name, problems_.empty() ? write_document(node) : "", needs_certificate};
+        return {member.name, problems_.empty() ? write_document(node) : "", needs_certificate, member.hosts};
     }
 
     Problems& problems_;

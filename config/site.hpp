@@ -12,6 +12,7 @@ struct SiteNode {
     // Unless the site file gives the node a `tls` section, it expects ca.crt, NAME.crt and NAME.key beside
     // it.
     bool needs_certificate = true;
+    std::vector<std::string> hosts;  // of its `address`
 };
 
 struct Site {

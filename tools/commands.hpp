@@ -6,6 +6,8 @@
 namespace ferry::tools {
 
 // Setting up.
+Command check_command();
+Command site_command();
 
 // Running a node.
 

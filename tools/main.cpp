@@ -14,6 +14,8 @@ int main(int argc, char** argv) {
                      "ferry -c centre/node.yaml recv results --count 1", "ferry send --help"},
         .subcommands = {
             // Setting up.
+            check_command(),
+            site_command(),
 
             // Running a node.
 

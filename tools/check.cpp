@@ -1,0 +1,64 @@
+// `ferry check`: says whether a node file or a site file is right, without running anything.
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "config/load.hpp"
+#include "io/certificates.hpp"
+#include "tools/commands.hpp"
+
+namespace ferry::tools {
+namespace {
+
+struct Verdict {
+    std::string sentence;
+    nlohmann::json json;
+};
+
+std::string counted(std::size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+Result<Verdict> judge(const config::NodeConfig& node) {
+    if (node.tls) {
+        const io::CredentialFiles files{node.tls->ca, node.tls->cert, node.tls->key};
+        const Result<> usable =
+            io::check_identity(files, node.node).and_then([&] { return io::check_trust(files); });
+        if (!usable) {
+            return fail(Code::invalid, "{}", usable.error().message);
+        }
+    }
+    return Verdict{fmt::format("node {} with {} and {}", node.node, counted(node.links.size(), "link"),
+                               counted(node.queues.size(), "queue")),
+                   {{"node", node.node}, {"links", node.links.size()}, {"queues", node.queues.size()}}};
+}
+
+Result<Verdict> judge(const config::Site& site) {
+    return Verdict{fmt::format("site {} with {}", site.name, counted(site.nodes.size(), "node")),
+                   {{"site", site.name}, {"nodes", site.nodes.size()}}};
+}
+
+Result<> run_check(const Call& call) {
+    const std::string path = call.value("FILE").value_or(call.config_path);
+    return config::load_file(path)
+        .and_then([](const config::NodeOrSite& loaded) {
+            return std::visit([](const auto& node_or_site) { return judge(node_or_site); }, loaded);
+        })
+        .map([&](const Verdict& verdict) {
+            const std::string line =
+                call.json ? verdict.json.dump() : fmt::format("{} is ok: {}", printable(path), verdict.sentence);
+            std::puts(line.c_str());
+        });
+}
+
+}  // namespace
+
+Command check_command() {
+    return {.name = "check",
+            .summary = "Check a node file or a site file, without running it",
+            .examples = {"ferry check", "ferry check hospital-a/node.yaml", "ferry check site.yaml"},
+            .arguments = {{.name = "FILE", .help = "The file to check (default: the node file, as for -c)"}},
+            .globals = {.config = true, .json = true},
+            .run = run_check};
+}
+
+}  // namespace ferry::tools

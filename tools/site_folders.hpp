@@ -1,0 +1,29 @@
+// Writes a site's folders:
+//
+//   OUT/ca.crt, OUT/ca.key                      the site's CA, which stays here
+//   OUT/NODE/node.yaml, ca.crt, NODE.crt, NODE.key   all that one node needs; the folder can be moved
+//
+// Keys and data are never replaced or removed, so it is safe to do again, also after a failure.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+#include "config/site.hpp"
+
+namespace ferry::tools {
+
+// Names of nodes.
+struct SiteChanges {
+    std::vector<std::string> added;
+    std::vector<std::string> changed;
+    std::vector<std::string> unchanged;
+    std::vector<std::string> left_over;  // they have a folder, but are no longer in the site
+};
+
+[[nodiscard]] Result<SiteChanges> write_site_folders(const config::Site& site, const std::string& out);
+
+[[nodiscard]] std::string node_file_path(const std::string& out, const std::string& node);
+
+}  // namespace ferry::tools
