@@ -1,0 +1,130 @@
+"""The order of Ferry's folders, who may see which library, and which folders do no I/O."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: str
+    libraries: tuple = ()  # beginnings of the include paths that only this layer may use
+    does_io: bool = True
+    sees: tuple = ()  # if given, it may include only these of the layers before it
+
+
+# A layer includes only those before it.
+LAYERS = [
+    Layer("base", ("xxhash", "xxh3"), does_io=False),
+    Layer("amqp", ("proton/",), does_io=False),
+    Layer("io", ("uv.h", "uv/", "openssl/")),
+    Layer("config", ("yaml-cpp/",)),
+    Layer("queue/store", ("lmdb",)),
+    Layer("queue", does_io=False),
+    Layer("routing", does_io=False),
+    Layer("channel", ("zstd", "zdict"), does_io=False),
+    Layer("node/broker", does_io=False),
+    Layer("node", ("spdlog/", "llhttp", "boost/beast")),
+    Layer("client", sees=("base", "amqp", "io")),
+    Layer("tools", ("CLI/",)),
+]
+NOT_LAYERS = ("tests", "deploy", "docs", "cmake")
+FREE_LIBRARIES = ("fmt/", "tl/", "nlohmann/")
+
+# Headers of layers before them that would give I/O to the layers that do none.
+IO_PROJECT_HEADERS = re.compile(r"io/|config/load\.hpp|queue/store/disk_store\.hpp")
+IO_SYSTEM_HEADERS = re.compile(
+    r"thread|mutex|shared_mutex|condition_variable|future|semaphore|latch|barrier|stop_token"
+    r"|fstream|iostream|filesystem|cstdio|ctime|csignal|.*\.h"
+)
+IO_CODE = re.compile(
+    r"_clock::now|\b(?:clock_gettime|gettimeofday|fopen|getenv|random_device|thread_local|this_thread)\b"
+    r"|\bstd::(?:\w+_distribution|j?thread|async|filesystem|[io]?fstream|s?rand|time|shuffle|sample)\b"
+)
+# A broken invariant says where it is before it aborts.
+IO_EXCEPTIONS = {("base/result.cpp", "cstdio")}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.*?)[>"]')
+COMMENT_OR_STRING = re.compile(r'//.*|"(?:\\.|[^"\\])*"')
+
+
+def layer_of(path):
+    holders = [layer for layer in LAYERS if path.startswith(layer.folder + "/")]
+    return max(holders, key=lambda layer: len(layer.folder), default=None)
+
+
+def owner_of_library(header):
+    return next((layer for layer in LAYERS if header.startswith(layer.libraries)), None)
+
+
+def violations(sources):
+    """`sources` maps paths from the repository's root to their text. Yields `path:line: what is wrong`."""
+    for path, text in sorted(sources.items()):
+        layer = layer_of(path)
+        if layer is None:
+            yield f"{path}:1: this folder is in no layer"
+            continue
+        for number, line in enumerate(text.splitlines(), 1):
+            if problem := _problem_in_line(sources, path, layer, line):
+                yield f"{path}:{number}: {layer.folder}/ {problem}"
+
+
+def _problem_in_line(sources, path, layer, line):
+    if include := INCLUDE.match(line):
+        bracket, header = include.groups()
+        if bracket == '"' or layer_of(header):
+            return _problem_in_project_include(sources, layer, header)
+        return _problem_in_system_include(path, layer, header)
+    if not layer.does_io and (found := IO_CODE.search(COMMENT_OR_STRING.sub("", line))):
+        return f"does no I/O and must replay from a seed, but uses {found[0]}"
+    return None
+
+
+def _problem_in_project_include(sources, layer, header):
+    other = layer_of(header)
+    if other is None or ".." in PurePosixPath(header).parts:
+        return f"must include {header} by its path from the root"
+    if other is layer:
+        return None
+    if LAYERS.index(other) > LAYERS.index(layer) or (layer.sees and other.folder not in layer.sees):
+        return f"may not include {other.folder}/"
+    if not layer.does_io and IO_PROJECT_HEADERS.match(header):
+        return f"does no I/O, but includes {header}"
+    if library := _library_behind(sources, header, set()):
+        return f"would see {library} through {header}"
+    return None
+
+
+def _problem_in_system_include(path, layer, header):
+    if owner := owner_of_library(header):
+        return None if owner is layer else f"may not see {header}, which only {owner.folder}/ does"
+    if header.startswith(FREE_LIBRARIES) or (path, header) in IO_EXCEPTIONS:
+        return None
+    if not layer.does_io and IO_SYSTEM_HEADERS.fullmatch(header):
+        return f"does no I/O, but includes {header}"
+    return None
+
+
+def _library_behind(sources, header, visited):
+    """A layer's own library that the header includes, directly or not."""
+    if header in visited:
+        return None
+    visited.add(header)
+    for include in filter(None, map(INCLUDE.match, sources.get(header, "").splitlines())):
+        if owner_of_library(include[2]):
+            return include[2]
+        if library := _library_behind(sources, include[2], visited):
+            return library
+    return None
+
+
+def read_sources(root):
+    folders = [
+        path
+        for path in root.iterdir()
+        if not path.name.startswith((".", *NOT_LAYERS)) and not (path / "CMakeCache.txt").exists()
+    ]
+    paths = [
+        path for folder in folders for path in folder.rglob("*") if path.suffix in (".cpp", ".hpp", ".h")
+    ]
+    return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in paths}

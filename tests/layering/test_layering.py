@@ -1,0 +1,45 @@
+"""The sources keep to layers.py, and each of its rules catches a violation that is planted."""
+
+import unittest
+from pathlib import Path
+
+from layers import read_sources, violations
+
+SOURCES = read_sources(Path(__file__).resolve().parents[2])
+
+PLANTED = [
+    ("queue/planted.cpp", '#include "channel/wire/frame.hpp"', "may not include channel/"),
+    ("queue/store/planted.cpp", '#include "queue/queue.hpp"', "may not include queue/"),
+    ("node/broker/planted.cpp", "#include <node/node.hpp>", "may not include node/"),
+    ("client/planted.cpp", '#include "config/node_config.hpp"', "may not include config/"),
+    ("base/planted.cpp", '#include "base/../io/loop.hpp"', "by its path from the root"),
+    ("tools/planted.cpp", "#include <yaml-cpp/yaml.h>", "only config/ does"),
+    ("node/planted.cpp", '#include "io/leaky.hpp"', "would see uv.h"),
+    ("routing/planted.cpp", '#include "io/loop.hpp"', "does no I/O"),
+    ("channel/planted.cpp", "#include <sys/socket.h>", "does no I/O"),
+    ("channel/planted.cpp", "#include <thread>", "does no I/O"),
+    ("amqp/planted.cpp", "#include <fstream>", "does no I/O"),
+    ("queue/planted.cpp", "auto now = std::chrono::steady_clock::now();", "_clock::now"),
+    ("routing/planted.cpp", "std::uniform_int_distribution<int> pick;", "uniform_int_distribution"),
+    ("stray/planted.cpp", "", "in no layer"),
+]
+
+
+class Layering(unittest.TestCase):
+    maxDiff = None
+
+    def test_the_sources_keep_to_their_layers(self):
+        self.assertIn("tools/main.cpp", SOURCES)
+        self.assertEqual(list(violations(SOURCES)), [])
+
+    def test_planted_violations_are_found(self):
+        headers = {"io/leaky.hpp": '#include "io/inner.hpp"', "io/inner.hpp": "#include <uv.h>"}
+        for path, line, problem in PLANTED:
+            with self.subTest(line):
+                (found,) = violations(headers | {path: line})
+                self.assertTrue(found.startswith(f"{path}:1: "), found)
+                self.assertIn(problem, found)
+
+
+if __name__ == "__main__":
+    unittest.main()
