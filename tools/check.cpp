@@ -44,8 +44,9 @@ Result<> run_check(const Call& call) {
             return std::visit([](const auto& node_or_site) { return judge(node_or_site); }, loaded);
         })
         .map([&](const Verdict& verdict) {
-            const std::string line =
-                call.json ? verdict.json.dump() : fmt::format("{} is ok: {}", printable(path), verdict.sentence);
+            const std::string line = call.json
+                                         ? verdict.json.dump()
+                                         : fmt::format("{} is ok: {}", printable(path), verdict.sentence);
             std::puts(line.c_str());
         });
 }

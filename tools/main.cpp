@@ -14,8 +14,7 @@ int main(int argc, char** argv) {
                      "ferry -c centre/node.yaml recv results --count 1", "ferry send --help"},
         .subcommands = {
             // Setting up.
-            check_command(),
-            site_command(),
+            check_command(), site_command(),
 
             // Running a node.
 

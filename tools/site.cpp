@@ -35,8 +35,9 @@ std::string describe_changes(const SiteChanges& changes, const std::string& out)
     text += fmt::format("{} new, {} changed and {} as before, in {}", changes.added.size(),
                         changes.changed.size(), changes.unchanged.size(), printable(out));
     if (!changes.added.empty()) {
-        text += "\nCopy each node's folder to its machine, and start it there with \"ferry run\". "
-                "Keep ca.key here, and secret.";
+        text +=
+            "\nCopy each node's folder to its machine, and start it there with \"ferry run\". "
+            "Keep ca.key here, and secret.";
     }
     return text;
 }
@@ -76,13 +77,15 @@ Result<> run_site_run(const Call& call) {
 
 Command site_command() {
     const Parameter file{.name = "FILE", .help = "The site file", .required = true};
-    const Parameter out{"--out", "FOLDER", "Where the nodes' folders go (default: site.nodes beside site.yaml)"};
+    const Parameter out{"--out", "FOLDER",
+                        "Where the nodes' folders go (default: site.nodes beside site.yaml)"};
     return {.name = "site",
             .summary = "Set up a whole network from one site file",
             .examples = {"ferry site build site.yaml --out nodes", "ferry site run site.yaml"},
             .subcommands = {
                 {.name = "build",
-                 .summary = "Write a folder for each node, with its node file and certificate; keys and data stay",
+                 .summary =
+                     "Write a folder for each node, with its node file and certificate; keys and data stay",
                  .examples = {"ferry site build site.yaml --out nodes"},
                  .arguments = {file},
                  .options = {out},

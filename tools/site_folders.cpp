@@ -45,15 +45,17 @@ Result<bool> write_if_different(const std::string& path, const std::string& cont
 
 // A new CA beside old certificates would split the network in two.
 Result<> ensure_authority(const config::Site& site, const fs::path& out) {
-    if (is_present(out / "ca.crt") || std::ranges::none_of(site.nodes, &config::SiteNode::needs_certificate)) {
+    if (is_present(out / "ca.crt") ||
+        std::ranges::none_of(site.nodes, &config::SiteNode::needs_certificate)) {
         return {};
     }
     for (const config::SiteNode& node : site.nodes) {
         if (node.needs_certificate && is_present(credentials_in(out, node.name).cert)) {
-            return fail(Code::invalid,
-                        "node {} has a certificate, but the site's CA {} is gone; put ca.crt and ca.key back, "
-                        "or build into a new folder",
-                        quote(node.name), quote((out / "ca.crt").string()));
+            return fail(
+                Code::invalid,
+                "node {} has a certificate, but the site's CA {} is gone; put ca.crt and ca.key back, "
+                "or build into a new folder",
+                quote(node.name), quote((out / "ca.crt").string()));
         }
     }
     return io::create_authority(out).map([](const io::CertificateInfo&) {});
@@ -102,7 +104,8 @@ Result<> write_node_folder(const config::SiteNode& node, const fs::path& out, Si
 std::vector<std::string> left_over_folders(const config::Site& site, const fs::path& out) {
     std::vector<std::string> names;
     std::error_code error;
-    for (fs::directory_iterator entry(out, error); entry != fs::directory_iterator(); entry.increment(error)) {
+    for (fs::directory_iterator entry(out, error); entry != fs::directory_iterator();
+         entry.increment(error)) {
         const std::string name = entry->path().filename();
         if (check_node_name(name) && is_present(node_file_path(out, name)) &&
             std::ranges::find(site.nodes, name, &config::SiteNode::name) == site.nodes.end()) {

@@ -92,8 +92,8 @@ private:
     }
 
     void announce() const {
-        std::string text = fmt::format("site {} is ready; Ctrl-C stops it. Talk to a node like this:\n",
-                                       site_name_);
+        std::string text =
+            fmt::format("site {} is ready; Ctrl-C stops it. Talk to a node like this:\n", site_name_);
         for (const Running& node : nodes_) {
             text += fmt::format("  ferry -c {} status    # process {}\n", shell_word(node.file),
                                 node.child->id());
