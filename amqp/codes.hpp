@@ -10,6 +10,7 @@ constexpr std::uint8_t described = 0x00;
 constexpr std::uint8_t null = 0x40;
 constexpr std::uint8_t yes = 0x41;
 constexpr std::uint8_t no = 0x42;
+constexpr std::uint8_t zero_uint = 0x43;
 constexpr std::uint8_t empty_list = 0x45;
 constexpr std::uint8_t ubyte = 0x50;
 constexpr std::uint8_t small_uint = 0x52;

@@ -161,6 +161,9 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
     annotate(annotations, origin_annotation, stamp.origin);
     annotate(annotations, dead_reason_annotation, stamp.dead_reason);
     annotate(annotations, dead_address_annotation, stamp.dead_address);
+    if (stamp.body_bytes >= mebibyte) {
+        annotations.symbol(body_bytes_annotation).ulong(stamp.body_bytes);
+    }
 
     Writer output;
     write_header(output, header);

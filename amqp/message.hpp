@@ -31,6 +31,8 @@ constexpr std::string_view annotation_prefix = "x-opt-ferry-";
 constexpr std::string_view origin_annotation = "x-opt-ferry-origin";
 constexpr std::string_view dead_reason_annotation = "x-opt-ferry-dead-reason";
 constexpr std::string_view dead_address_annotation = "x-opt-ferry-dead-address";
+// On large messages only: the size of the body's sections, so that a receiver can show progress.
+constexpr std::string_view body_bytes_annotation = "x-opt-ferry-body-bytes";
 
 // The place of each field in the properties section.
 namespace property {
@@ -75,6 +77,7 @@ struct Stamp {
     std::string_view origin;
     std::string_view dead_reason;
     std::string_view dead_address;
+    std::uint64_t body_bytes = 0;
 };
 
 // The bytes that take the place of everything before the bare message.

@@ -1,0 +1,366 @@
+#include "amqp/engine.hpp"
+
+#include <algorithm>
+
+#include "amqp/codes.hpp"
+#include "amqp/proton.hpp"
+
+namespace ferry::amqp {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::size_t full_output_bytes = 256 * kibibyte;
+
+bool has_room(const Session& session) {
+    return session.unread_bytes < session_window_bytes;
+}
+
+Link* link_of(pn_event_t* event) {
+    pn_link_t* link = pn_event_link(event);
+    return link == nullptr ? nullptr : static_cast<Link*>(pn_link_get_context(link));
+}
+
+}  // namespace
+
+// Proton's transport is never told that it serves, since it would then offer TLS and SASL of its own.
+Engine::Engine(Options options)
+    : options_(std::move(options)),
+      guard_(options_.side),
+      connection_(pn_connection()),
+      transport_(pn_transport()),
+      collector_(pn_collector()) {
+    pn_connection_collect(connection_, collector_);
+    pn_connection_set_container(connection_, options_.container_id.c_str());
+    write_symbols(pn_connection_offered_capabilities(connection_), options_.capabilities);
+    pn_transport_set_max_frame(transport_, max_frame_bytes);
+    pn_transport_set_channel_max(transport_, max_sessions - 1);
+    const auto idle_timeout = std::chrono::ceil<milliseconds>(options_.idle_timeout.value_or(Duration()));
+    pn_transport_set_idle_timeout(transport_, static_cast<pn_millis_t>(idle_timeout.count()));
+    pn_transport_bind(transport_, connection_);
+    pn_connection_open(connection_);
+}
+
+Engine::~Engine() {
+    end_links({.error = {condition::forced, "the connection is gone"}});
+    for (Session& session : sessions_) {
+        for (const auto& link : session.links) {
+            link->disconnect();
+        }
+    }
+    pn_collector_release(collector_);
+    pn_transport_unbind(transport_);
+    pn_transport_free(transport_);
+    pn_connection_free(connection_);
+    pn_collector_free(collector_);
+}
+
+void Engine::receive(std::string& input) {
+    std::string_view rest = input;
+    if (!header_seen_) {
+        if (rest.size() < amqp_protocol_header.size()) {
+            return;
+        }
+        header_seen_ = true;
+        if (!rest.starts_with(amqp_protocol_header)) {
+            violation_ = {condition::framing_error, "the AMQP 1.0 header did not follow the login"};
+        }
+        feed(amqp_protocol_header);
+        rest.remove_prefix(amqp_protocol_header.size());
+    }
+    while (!ending_) {
+        const auto frame = take_frame(rest, FrameKind::amqp);
+        if (frame && !*frame) {
+            break;
+        }
+        const auto admitted = frame.and_then([&](const auto& whole) { return guard_.admit(*whole); });
+        if (admitted) {
+            route(**frame, *admitted);
+        } else {
+            abort({condition::framing_error, admitted.error().message});
+        }
+    }
+    input.erase(0, ending_ ? input.size() : input.size() - rest.size());
+    check_limits();
+}
+
+void Engine::route(const Frame& frame, bool follows_transfers) {
+    for (Session& session : sessions_) {
+        if (!follows_transfers ||
+            (session.peer_channel != frame.channel && frame.code != performative::close)) {
+            continue;
+        }
+        if (frame.code == performative::transfer && (!has_room(session) || session.held_bytes > 0)) {
+            session.held_transfers.emplace_back(frame.bytes);
+            session.held_bytes += frame.bytes.size() + bookkeeping_bytes;
+            return;
+        }
+        release_transfers(session, true);
+    }
+    feeding_channel_ = frame.channel;
+    feed(frame.bytes);
+    if (frame.code == performative::begin || frame.code == performative::attach) {
+        check_limits();
+    }
+}
+
+void Engine::release_transfers(Session& session, bool all) {
+    while (!session.held_transfers.empty() && (all || has_room(session))) {
+        feed(session.held_transfers.front());
+        session.held_bytes -= session.held_transfers.front().size() + bookkeeping_bytes;
+        session.held_transfers.pop_front();
+    }
+}
+
+// One frame at a time, so that each is judged before Proton sees the next.
+void Engine::feed(std::string_view bytes) {
+    while (!bytes.empty() && !ending_) {
+        const ssize_t taken = pn_transport_push(transport_, bytes.data(), bytes.size());
+        dispatch();
+        if (taken <= 0) {
+            violation_ = {condition::framing_error, "a frame could not be decoded"};
+        }
+        if (violation_) {
+            abort(*violation_);
+            return;
+        }
+        bytes.remove_prefix(taken);
+    }
+}
+
+void Engine::check_limits() {
+    std::size_t links = 0;
+    std::size_t unread_bytes = 0;
+    for (const Session& session : sessions_) {
+        links += session.links.size();
+        unread_bytes += session.unread_bytes + session.held_bytes;
+    }
+    if (sessions_.size() > max_sessions || links > max_links) {
+        abort(
+            {condition::resource_limit,
+             fmt::format("a connection may have {} sessions and {} links at most", max_sessions, max_links)});
+    } else if (unread_bytes > max_unread_bytes) {
+        abort({condition::resource_limit,
+               fmt::format("more than {} of messages are held back on this connection",
+                           format_size(max_unread_bytes))});
+    }
+}
+
+void Engine::dispatch() {
+    while (pn_event_t* event = pn_collector_next(collector_)) {
+        handle(event);
+    }
+}
+
+void Engine::handle(pn_event_t* event) {
+    switch (pn_event_type(event)) {
+        case PN_CONNECTION_REMOTE_OPEN:
+            opened_ = true;
+            break;
+        case PN_CONNECTION_REMOTE_CLOSE:
+            end_links(peer_ending(pn_connection_remote_condition(connection_)));
+            break;
+        case PN_TRANSPORT_ERROR:
+            end_links({.error = read_condition(pn_transport_condition(transport_))});
+            break;
+        case PN_SESSION_REMOTE_OPEN:
+            on_session_begun(pn_event_session(event));
+            break;
+        case PN_SESSION_REMOTE_CLOSE:
+            if (auto* session = static_cast<Session*>(pn_session_get_context(pn_event_session(event)))) {
+                session->peer_ended = true;
+                session->peer_channel.reset();
+                for (const auto& link : session->links) {
+                    link->on_end(peer_ending(pn_session_remote_condition(session->session)));
+                }
+            }
+            break;
+        case PN_LINK_REMOTE_OPEN:
+            on_link_attached(pn_event_link(event));
+            break;
+        case PN_LINK_REMOTE_DETACH:
+        case PN_LINK_REMOTE_CLOSE:
+            if (Link* link = link_of(event)) {
+                link->peer_detached_ = true;
+                link->on_end(peer_ending(pn_link_remote_condition(link->link_)));
+            }
+            break;
+        case PN_DELIVERY:
+            if (Link* link = link_of(event); link != nullptr && link->sends()) {
+                link->on_disposition(pn_event_delivery(event));
+            } else if (link != nullptr && !link->on_transfer()) {
+                violation_ = {condition::transfer_limit, "a message was sent without credit"};
+            }
+            break;
+        default:
+            break;
+    }
+}
+
+Session& Engine::add_session(pn_session_t* session) {
+    Session& added = sessions_.emplace_back(Session{.session = session});
+    pn_session_set_context(session, &added);
+    pn_session_set_incoming_capacity(session, session_window_bytes);
+    pn_session_open(session);
+    return added;
+}
+
+void Engine::on_session_begun(pn_session_t* begun) {
+    auto* known = static_cast<Session*>(pn_session_get_context(begun));
+    (known != nullptr ? *known : add_session(begun)).peer_channel = feeding_channel_;
+}
+
+void Engine::on_link_attached(pn_link_t* attached) {
+    auto* link = static_cast<Link*>(pn_link_get_context(attached));
+    if (link == nullptr && options_.side == Side::server) {
+        auto& session = *static_cast<Session*>(pn_session_get_context(pn_link_session(attached)));
+        attached_.push_back(session.links.emplace_back(std::make_shared<Link>(*this, session, attached)));
+        link = attached_.back().get();
+    }
+    if (link == nullptr || link->terminus()) {
+        violation_ = {condition::framing_error,
+                      "a link was attached out of turn, or under a name still in use"};
+        return;
+    }
+    link->on_attach();
+}
+
+void Engine::end_links(const Ending& ending) {
+    if (ending_) {
+        return;
+    }
+    ending_ = ending;
+    for (const Session& session : sessions_) {
+        for (const auto& link : session.links) {
+            link->on_end(ending);
+        }
+    }
+}
+
+void Engine::advance(Instant now) {
+    for (Session& session : sessions_) {
+        release_transfers(session, false);
+    }
+    const std::int64_t due_ms =
+        pn_transport_tick(transport_, std::chrono::floor<milliseconds>(now.time_since_epoch()).count());
+    tick_due_ = due_ms > 0 ? std::optional(Instant(milliseconds(due_ms))) : std::nullopt;
+    dispatch();
+}
+
+std::optional<Instant> Engine::next_deadline() const {
+    if (ending_) {
+        return std::nullopt;
+    }
+    const bool can_release = std::ranges::any_of(
+        sessions_, [](const Session& session) { return session.held_bytes > 0 && has_room(session); });
+    return can_release ? Instant() : tick_due_;
+}
+
+void Engine::pump() {
+    if (options_.side == Side::server && !header_seen_) {
+        return;
+    }
+    ssize_t size = 0;
+    while ((size = pn_transport_pending(transport_)) > 0) {
+        output_.append(pn_transport_head(transport_), size);
+        pn_transport_pop(transport_, size);
+    }
+    said_all_ = said_all_ || size < 0;
+}
+
+// Answers and frees what both sides are done with.
+void Engine::reap() {
+    const auto all_closed = [](const Session& session) {
+        return std::ranges::all_of(session.links, [](const auto& link) { return link->closed_; });
+    };
+    if (ending_ && std::ranges::all_of(sessions_, all_closed)) {
+        close();
+    }
+    for (auto session = sessions_.begin(); session != sessions_.end();) {
+        if (!session->peer_ended || !all_closed(*session)) {
+            reap_links(*session++);
+            continue;
+        }
+        pn_session_close(session->session);
+        pump();
+        for (const auto& link : session->links) {
+            link->disconnect();
+        }
+        pn_session_set_context(session->session, nullptr);
+        pn_session_free(session->session);
+        session = sessions_.erase(session);
+    }
+}
+
+void Engine::reap_links(Session& session) {
+    const auto freed = std::erase_if(session.links, [&](const auto& link) {
+        if (!link->closed_ || !link->peer_detached_) {
+            return false;
+        }
+        // The detach goes out first: freeing would send off a half-sent message as if it were whole.
+        pump();
+        pn_link_t* done = link->link_;
+        link->disconnect();
+        pn_link_free(done);
+        return true;
+    });
+    if (freed > 0 && options_.side == Side::client) {
+        pn_session_close(session.session);
+    }
+}
+
+std::string Engine::take_output() {
+    reap();
+    pump();
+    dispatch();
+    return std::exchange(output_, {});
+}
+
+bool Engine::output_full() const {
+    return output_.size() >= full_output_bytes;
+}
+
+std::shared_ptr<Link> Engine::poll_attach() {
+    if (attached_.empty()) {
+        return nullptr;
+    }
+    std::shared_ptr<Link> link = std::move(attached_.front());
+    attached_.pop_front();
+    return link;
+}
+
+std::shared_ptr<Link> Engine::attach(bool sends, const std::string& address,
+                                     const std::vector<std::string>& capabilities) {
+    Session& session = add_session(pn_session(connection_));
+    const std::string name = fmt::format("link-{}", ++links_made_);
+    pn_link_t* link = (sends ? pn_sender : pn_receiver)(session.session, name.c_str());
+    pn_terminus_t* far_end = sends ? pn_link_target(link) : pn_link_source(link);
+    pn_terminus_set_address(far_end, address.c_str());
+    write_symbols(pn_terminus_capabilities(far_end), capabilities);
+    pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
+    pn_link_open(link);
+    const auto& added = session.links.emplace_back(std::make_shared<Link>(*this, session, link));
+    added->ending_ = ending_;
+    return added;
+}
+
+void Engine::close() {
+    if ((pn_connection_state(connection_) & PN_LOCAL_CLOSED) == 0) {
+        pn_connection_close(connection_);
+    }
+}
+
+void Engine::abort(const Condition& why) {
+    if (finished()) {
+        return;
+    }
+    pump();
+    end_links({.error = why});
+    // A transport that fails says why at once, where an orderly close would wait for queued messages.
+    write_condition(pn_transport_condition(transport_), why);
+    pn_transport_close_tail(transport_);
+    pump();
+    said_all_ = true;
+}
+
+}  // namespace ferry::amqp

@@ -1,0 +1,331 @@
+#include "amqp/link.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "amqp/engine.hpp"
+#include "amqp/proton.hpp"
+#include "amqp/writer.hpp"
+
+namespace ferry::amqp {
+namespace {
+
+// Fills a frame, with room for the performative.
+constexpr std::size_t piece_bytes = max_frame_bytes - 64;
+constexpr std::size_t max_unframed_bytes = 64 * kibibyte;
+constexpr std::uint64_t transactional_state = 0x34;
+
+// Capabilities come as one symbol or as an array of them.
+std::vector<std::string> read_symbols(pn_data_t* data) {
+    std::vector<std::string> symbols;
+    pn_data_rewind(data);
+    if (pn_data_next(data) && pn_data_type(data) == PN_ARRAY) {
+        pn_data_enter(data);
+    } else {
+        pn_data_rewind(data);
+    }
+    while (pn_data_next(data)) {
+        if (pn_data_type(data) == PN_SYMBOL) {
+            const pn_bytes_t symbol = pn_data_get_symbol(data);
+            symbols.emplace_back(symbol.start, symbol.size);
+        }
+    }
+    return symbols;
+}
+
+bool has_entries(pn_data_t* map) {
+    pn_data_rewind(map);
+    return pn_data_next(map) && pn_data_get_map(map) > 0;
+}
+
+// The order is that of State.
+constexpr std::array<std::uint64_t, 6> state_codes = {0,           PN_RECEIVED, PN_ACCEPTED,
+                                                      PN_REJECTED, PN_RELEASED, PN_MODIFIED};
+
+State state_of(std::uint64_t code) {
+    const auto* found = std::ranges::find(state_codes, code);
+    return found == state_codes.end() ? State::none : static_cast<State>(found - state_codes.begin());
+}
+
+}  // namespace
+
+bool Terminus::has(std::string_view capability) const {
+    return std::ranges::find(capabilities, capability) != capabilities.end();
+}
+
+Link::Link(Engine& engine, Session& session, pn_link_t* link)
+    : engine_(&engine), session_(&session), link_(link), sends_(pn_link_is_sender(link)) {
+    pn_link_set_context(link_, this);
+}
+
+void Link::on_attach() {
+    const bool source = sends_ == (engine_->options_.side == Side::server);
+    pn_terminus_t* remote = source ? pn_link_remote_source(link_) : pn_link_remote_target(link_);
+    terminus_ = Terminus{.address = text_of(pn_terminus_get_address(remote)),
+                         .capabilities = read_symbols(pn_terminus_capabilities(remote)),
+                         .coordinator = pn_terminus_get_type(remote) == PN_COORDINATOR,
+                         .dynamic = pn_terminus_is_dynamic(remote),
+                         .browses = pn_terminus_get_distribution_mode(remote) == PN_DIST_MODE_COPY,
+                         .filtered = has_entries(pn_terminus_filter(remote))};
+}
+
+void Link::on_end(const Ending& ending) {
+    if (!ending_) {
+        ending_ = ending;
+    }
+}
+
+void Link::accept(const std::vector<std::string>& capabilities) {
+    if (!usable()) {
+        return;
+    }
+    // Only the addresses are echoed: the rest of a terminus would promise what was asked for.
+    pn_terminus_set_address(pn_link_source(link_), pn_terminus_get_address(pn_link_remote_source(link_)));
+    pn_terminus_set_address(pn_link_target(link_), pn_terminus_get_address(pn_link_remote_target(link_)));
+    write_symbols(pn_terminus_capabilities(sends_ ? pn_link_source(link_) : pn_link_target(link_)),
+                  capabilities);
+    pn_link_set_snd_settle_mode(link_, pn_link_remote_snd_settle_mode(link_));
+    pn_link_set_rcv_settle_mode(link_, sends_ ? pn_link_remote_rcv_settle_mode(link_) : PN_RCV_FIRST);
+    presettles_ = sends_ && pn_link_remote_snd_settle_mode(link_) == PN_SND_SETTLED;
+    pn_link_open(link_);
+}
+
+void Link::refuse(const Condition& why) {
+    if (usable()) {
+        // Without our terminus the client's call to open the link fails, rather than a later one.
+        pn_terminus_set_type(sends_ ? pn_link_source(link_) : pn_link_target(link_), PN_UNSPECIFIED);
+        pn_link_open(link_);
+        close(why);
+    }
+}
+
+void Link::close(const Condition& why) {
+    if (!usable()) {
+        return;
+    }
+    while (read()) {
+    }
+    closed_ = true;
+    write_condition(pn_link_condition(link_), why);
+    if (peer_detached_ && (pn_link_state(link_) & PN_REMOTE_CLOSED) == 0 && why.name.empty()) {
+        pn_link_detach(link_);
+    } else if (peer_detached_ || !ending_) {
+        pn_link_close(link_);
+    }
+}
+
+void Link::disconnect() {
+    while (read()) {
+    }
+    // Freeing a link settles its messages, and some senders take a settlement without a state for success.
+    for (const auto& [id, delivery] : unsettled_) {
+        if (!sends_ && pn_delivery_local_state(delivery) == 0) {
+            pn_delivery_update(delivery, PN_RELEASED);
+        }
+    }
+    unsettled_.clear();
+    pn_link_set_context(link_, nullptr);
+    link_ = nullptr;
+    current_ = nullptr;
+}
+
+std::uint64_t Link::credit() const {
+    if (!usable() || ending_) {
+        return 0;
+    }
+    return sends_ ? std::max(pn_link_credit(link_) - (current_ != nullptr ? 1 : 0), 0) : granted_;
+}
+
+void Link::settle(TransferId id, const Disposition& outcome) {
+    const auto found = unsettled_.find(id);
+    if (found == unsettled_.end()) {
+        return;
+    }
+    pn_delivery_t* delivery = found->second;
+    pn_disposition_t* local = pn_delivery_local(delivery);
+    write_condition(pn_disposition_condition(local), outcome.error);
+    pn_disposition_set_failed(local, outcome.failed);
+    pn_disposition_set_undeliverable(local, outcome.undeliverable_here);
+    pn_delivery_update(delivery, state_codes.at(static_cast<std::size_t>(outcome.state)));
+    if (delivery == current_) {
+        settle_current_ = true;
+    } else {
+        forget(id);
+    }
+}
+
+void Link::forget(TransferId id) {
+    if (const auto entry = unsettled_.extract(id)) {
+        pn_delivery_settle(entry.mapped());
+    }
+}
+
+void Link::grant(std::uint64_t messages) {
+    if (usable() && !ending_) {
+        granted_ += messages;
+        pn_link_flow(link_, static_cast<int>(messages));
+    }
+}
+
+bool Link::on_transfer() {
+    pn_delivery_t* delivery = pn_link_current(link_);
+    if (delivery == nullptr) {
+        return true;
+    }
+    if (current_ == nullptr) {
+        if (granted_ == 0) {
+            return false;
+        }
+        --granted_;
+        ++unread_messages_;
+        current_ = delivery;
+        unsettled_.emplace(next_id_++, delivery);
+    }
+    Part part{.id = next_id_ - 1,
+              .aborted = pn_delivery_aborted(delivery),
+              .presettled = pn_delivery_settled(delivery),
+              .transactional = pn_delivery_remote_state(delivery) == transactional_state};
+    part.last = part.aborted || !pn_delivery_partial(delivery);
+    if (!part.aborted) {
+        part.bytes.resize(pn_delivery_pending(delivery));
+        pn_link_recv(link_, part.bytes.data(), part.bytes.size());
+    }
+    if (part.last) {
+        pn_link_advance(link_);
+        current_ = nullptr;
+        if (std::exchange(settle_current_, false) || part.aborted || part.presettled) {
+            forget(part.id);
+        }
+    }
+    keep(std::move(part));
+    return true;
+}
+
+void Link::keep(Part part) {
+    if (!closed_ && (part.last || !part.bytes.empty())) {
+        session_->unread_bytes += part.bytes.size() + bookkeeping_bytes;
+        parts_.push_back(std::move(part));
+    }
+}
+
+std::optional<Part> Link::read() {
+    if (parts_.empty()) {
+        return std::nullopt;
+    }
+    Part part = std::move(parts_.front());
+    parts_.pop_front();
+    session_->unread_bytes -= part.bytes.size() + bookkeeping_bytes;
+    unread_messages_ -= part.last ? 1 : 0;
+    return part;
+}
+
+void Link::report_received(TransferId id) {
+    if (const auto found = unsettled_.find(id); found != unsettled_.end()) {
+        pn_delivery_update(found->second, PN_RECEIVED);
+    }
+}
+
+// Proton takes any amount, and frames as much as the peer's window allows, so both limits are ours.
+bool Link::congested() {
+    const auto piled_up = [&] { return pn_session_outgoing_bytes(session_->session) >= max_unframed_bytes; };
+    if (piled_up()) {
+        engine_->pump();
+    }
+    return piled_up() || engine_->output_full();
+}
+
+bool Link::can_begin() {
+    return current_ == nullptr && credit() > 0 && !congested();
+}
+
+TransferId Link::begin() {
+    FERRY_ASSERT(sends_ && usable() && current_ == nullptr);
+    std::string tag;
+    append_big_endian(tag, next_id_, sizeof(TransferId));
+    current_ = pn_delivery(link_, pn_dtag(tag.data(), tag.size()));
+    unsettled_.emplace(next_id_, current_);
+    return next_id_++;
+}
+
+std::size_t Link::write(std::string_view bytes) {
+    std::size_t taken = 0;
+    while (taken < bytes.size() && usable() && !ending_) {
+        if (pn_delivery_pending(current_) >= piece_bytes) {
+            engine_->pump();
+            if (pn_delivery_pending(current_) > 0 || engine_->output_full()) {
+                break;
+            }
+        }
+        const std::string_view piece = bytes.substr(taken, piece_bytes - pn_delivery_pending(current_));
+        pn_link_send(link_, piece.data(), piece.size());
+        taken += piece.size();
+    }
+    return taken;
+}
+
+void Link::end() {
+    if (!usable()) {
+        return;
+    }
+    pn_link_advance(link_);
+    if (std::exchange(settle_current_, false) || presettles_ || pn_delivery_settled(current_)) {
+        forget(next_id_ - 1);
+    }
+    current_ = nullptr;
+}
+
+void Link::abort() {
+    if (usable()) {
+        unsettled_.erase(next_id_ - 1);
+        settle_current_ = false;
+        pn_delivery_abort(std::exchange(current_, nullptr));
+    }
+}
+
+std::optional<std::uint64_t> Link::peer_max_message_bytes() const {
+    const std::uint64_t most = usable() ? pn_link_remote_max_message_size(link_) : 0;
+    return most > 0 ? std::optional(most) : std::nullopt;
+}
+
+void Link::on_disposition(pn_delivery_t* delivery) {
+    const pn_delivery_tag_t tag = pn_delivery_tag(delivery);
+    const TransferId id = read_big_endian({tag.start, tag.size});
+    if (!pn_delivery_updated(delivery) || !unsettled_.contains(id)) {
+        return;
+    }
+    pn_delivery_clear(delivery);
+    pn_disposition_t* remote = pn_delivery_remote(delivery);
+    Disposition& heard = dispositions_[id];
+    heard = {.state = state_of(pn_disposition_type(remote)),
+             .failed = pn_disposition_is_failed(remote),
+             .undeliverable_here = pn_disposition_is_undeliverable(remote),
+             .settled = pn_delivery_settled(delivery)};
+    if (heard.state == State::rejected) {
+        heard.error = read_condition(pn_disposition_condition(remote));
+    }
+    // Settling a message that is half sent would send it off as if it were whole.
+    if (heard.settled && delivery != current_) {
+        forget(id);
+    }
+}
+
+std::optional<std::pair<TransferId, Disposition>> Link::poll_disposition() {
+    if (dispositions_.empty()) {
+        return std::nullopt;
+    }
+    auto entry = dispositions_.extract(dispositions_.begin());
+    return std::pair(entry.key(), std::move(entry.mapped()));
+}
+
+void Link::answer_drain() {
+    if (credit() == 0 || !pn_link_get_drain(link_) || current_ != nullptr) {
+        return;
+    }
+    // Proton loses the answer if messages are still queued in it.
+    engine_->pump();
+    if (pn_link_queued(link_) == 0) {
+        pn_link_drained(link_);
+    }
+}
+
+}  // namespace ferry::amqp

@@ -1,0 +1,158 @@
+// One link of an Engine, in either direction. It has no callbacks: after the engine has taken input,
+// its owner looks at what is there.
+//
+// A link may outlive its connection. Every call is then harmless, and ending() says what happened.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "amqp/condition.hpp"
+
+struct pn_delivery_t;
+struct pn_link_t;
+
+namespace ferry::amqp {
+
+class Engine;
+struct Session;
+
+// Where requests for a node's management go, and where the replies come from.
+constexpr std::string_view management_address = "sys.management";
+// With this capability on its target, a link's messages get the state `received` once committed, and
+// their outcome only once they have arrived or become dead letters.
+constexpr std::string_view await_arrival_capability = "ferry-await-arrival";
+
+// What the peer's attach says about the server's end of the link.
+struct Terminus {
+    std::string address;
+    std::vector<std::string> capabilities;
+    bool coordinator = false;
+    bool dynamic = false;
+    bool browses = false;
+    bool filtered = false;
+
+    [[nodiscard]] bool has(std::string_view capability) const;
+};
+
+// How the peer, or the loss of the connection, ended a link or a connection.
+struct Ending {
+    bool orderly = false;  // the peer closed it, with no error
+    Condition error;
+};
+
+// Counts a link's messages from zero.
+using TransferId = std::uint64_t;
+
+// The next bytes of an incoming message.
+struct Part {
+    TransferId id = 0;
+    std::string bytes;
+    bool last = false;
+    bool aborted = false;     // with `last`: forget the message
+    bool presettled = false;  // with `last`: the sender wants no outcome
+    bool transactional = false;
+};
+
+enum class State { none, received, accepted, rejected, released, modified };
+
+struct Disposition {
+    State state = State::none;
+    Condition error;                  // for `rejected`
+    bool failed = false;              // for `modified`
+    bool undeliverable_here = false;  // for `modified`
+    bool settled = false;             // by the peer; settle() does not read it
+};
+
+class Link {
+public:
+    Link(Engine& engine, Session& session, pn_link_t* link);
+    Link(const Link&) = delete;
+    Link& operator=(const Link&) = delete;
+
+    [[nodiscard]] bool sends() const { return sends_; }
+    // Nothing until the peer has attached.
+    [[nodiscard]] const std::optional<Terminus>& terminus() const { return terminus_; }
+    // Set as soon as the peer detaches, or ends the session or connection. The peer gets its answer
+    // only after close().
+    [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
+
+    // A server answers an attach with one of these two. `capabilities` are those that it honours.
+    void accept(const std::vector<std::string>& capabilities);
+    void refuse(const Condition& why);
+    void close(const Condition& why = {});
+
+    // How many more messages may begin.
+    [[nodiscard]] std::uint64_t credit() const;
+    // Gives a message's outcome and forgets it. An unknown id is ignored. A message that is still
+    // coming in has its outcome sent now, and is settled at its end.
+    void settle(TransferId id, const Disposition& outcome);
+
+    // Receiving. Parts that are not read hold the session's senders back.
+    void grant(std::uint64_t messages);
+    [[nodiscard]] std::optional<Part> read();
+    [[nodiscard]] bool readable() const { return !parts_.empty(); }
+    // Messages that have begun, and whose last part has not been read.
+    [[nodiscard]] std::uint64_t unread_messages() const { return unread_messages_; }
+    void report_received(TransferId id);
+
+    // Sending: begin(), write() until all is taken, then end() or abort().
+    [[nodiscard]] bool can_begin();
+    TransferId begin();
+    // Takes as many bytes as there is room for, and returns their number.
+    [[nodiscard]] std::size_t write(std::string_view bytes);
+    void end();
+    void abort();
+    // The peer wants its messages settled as they are sent, and gives no outcomes.
+    [[nodiscard]] bool presettles() const { return presettles_; }
+    [[nodiscard]] std::optional<std::uint64_t> peer_max_message_bytes() const;
+    // The peer's latest word on a message, lowest id first.
+    [[nodiscard]] std::optional<std::pair<TransferId, Disposition>> poll_disposition();
+    // If the peer has asked for it, gives back the credit that is left.
+    void answer_drain();
+
+private:
+    friend class Engine;
+
+    void on_attach();
+    void on_end(const Ending& ending);
+    // False if the peer has sent without credit.
+    [[nodiscard]] bool on_transfer();
+    void on_disposition(pn_delivery_t* delivery);
+    void keep(Part part);
+    void forget(TransferId id);
+    // Leaves the engine, which then frees Proton's link.
+    void disconnect();
+    [[nodiscard]] bool usable() const { return link_ != nullptr && !closed_; }
+    [[nodiscard]] bool congested();
+
+    Engine* engine_;
+    Session* session_;
+    pn_link_t* link_;
+    bool sends_;
+    bool presettles_ = false;
+    bool closed_ = false;
+    bool peer_detached_ = false;
+    std::optional<Terminus> terminus_;
+    std::optional<Ending> ending_;
+
+    TransferId next_id_ = 0;
+    pn_delivery_t* current_ = nullptr;  // the message that is half sent or half received
+    std::unordered_map<TransferId, pn_delivery_t*> unsettled_;
+    std::map<TransferId, Disposition> dispositions_;
+
+    std::uint64_t granted_ = 0;
+    std::uint64_t unread_messages_ = 0;
+    bool settle_current_ = false;
+    std::deque<Part> parts_;
+};
+
+}  // namespace ferry::amqp
