@@ -11,22 +11,24 @@ namespace {
 
 using NamedCode = std::pair<Code, std::string_view>;
 
-constexpr std::array<NamedCode, 7> condition_names = {{
-    {Code::failed, "amqp:internal-error"},  // also stands for whatever is not listed
+constexpr std::array<NamedCode, 9> condition_names = {{
+    {Code::failed, "amqp:internal-error"},
     {Code::invalid, "amqp:invalid-field"},
     {Code::not_found, "amqp:not-found"},
     {Code::forbidden, "amqp:unauthorized-access"},
     {Code::full, condition::resource_limit},
     {Code::too_large, "amqp:link:message-size-exceeded"},
     {Code::unavailable, condition::forced},
+    {Code::timed_out, "ferry:timed-out"},
+    {Code::damaged, "ferry:damaged"},
 }};
 
 }  // namespace
 
 Condition to_condition(const Error& error) {
     const auto* found = std::ranges::find(condition_names, error.code, &NamedCode::first);
-    return {std::string((found == condition_names.end() ? condition_names.front() : *found).second),
-            error.message};
+    FERRY_ASSERT(found != condition_names.end());
+    return {std::string(found->second), error.message};
 }
 
 Error to_error(const Condition& condition) {

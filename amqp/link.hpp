@@ -27,6 +27,8 @@ struct Session;
 
 // Where requests for a node's management go, and where the replies come from.
 constexpr std::string_view management_address = "sys.management";
+// A reply with this application property, which names a condition, has an error's text for its body.
+constexpr std::string_view management_error_property = "error";
 // With this capability on its target, a link's messages get the state `received` once committed, and
 // their outcome only once they have arrived or become dead letters.
 constexpr std::string_view await_arrival_capability = "ferry-await-arrival";

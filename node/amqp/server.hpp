@@ -22,10 +22,10 @@ class Stream;
 
 namespace ferry::node {
 
-// Answers a JSON request with JSON by calling `reply` once, at once or later. Calling it after the
-// client or the server has gone does nothing.
-using ManagementHandler =
-    std::function<void(std::string request, config::Role role, std::function<void(std::string)> reply)>;
+// Takes JSON, or an error that the client's call then returns. It is called once, at once or later, and
+// does nothing if the client or the server has gone.
+using ManagementReply = std::function<void(Result<std::string>)>;
+using ManagementHandler = std::function<void(std::string request, config::Role role, ManagementReply reply)>;
 
 class AmqpServer {
 public:
@@ -39,7 +39,7 @@ public:
                ManagementHandler manage);
     ~AmqpServer();
 
-    // The deadline for logging in starts here, so it can cover a TLS handshake that is not yet done.
+    // The stream has not been started. Any TLS handshake is done.
     void accept(std::unique_ptr<io::Stream> stream, Door door);
 
     // Call it in every turn of the loop, after Broker::advance() and before sleeping. It calls the
