@@ -22,6 +22,9 @@ public:
             };
     }
 
+    // For a loop that calls out, and may be destroyed by any of the calls.
+    [[nodiscard]] std::weak_ptr<const bool> watch() const { return alive_; }
+
     // Disarms every callback handed out so far.
     void cut() { alive_ = std::make_shared<const bool>(); }
 

@@ -1,0 +1,48 @@
+#include "base/context.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+
+void Context::raise(Event event) {
+    log.write(event.level, event.text);
+    if (on_event) {
+        on_event(std::move(event));
+    }
+}
+
+bool Context::run_timers() {
+    bool ran = false;
+    while (!timers_.empty() && timers_.begin()->first <= now.instant) {
+        Timer& timer = *timers_.begin()->second;
+        timer.cancel();
+        const std::function<void()> callback = timer.callback_;
+        callback();
+        ran = true;
+    }
+    return ran;
+}
+
+std::optional<Instant> Context::next_timer() const {
+    return timers_.empty() ? std::nullopt : std::optional(timers_.begin()->first);
+}
+
+void Timer::after(Duration delay) {
+    cancel();
+    entry_ = context_.timers_.emplace(context_.now.instant + std::max(delay, Duration{}), this);
+}
+
+void Timer::within(Duration delay) {
+    if (!entry_ || (*entry_)->first > context_.now.instant + delay) {
+        after(delay);
+    }
+}
+
+void Timer::cancel() {
+    if (entry_) {
+        context_.timers_.erase(*entry_);
+        entry_.reset();
+    }
+}
+
+}  // namespace ferry

@@ -1,0 +1,1 @@
+ferry_layer(queue USES base store)

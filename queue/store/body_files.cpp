@@ -1,0 +1,132 @@
+#include "queue/store/body_files.hpp"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <filesystem>
+
+namespace ferry::store {
+namespace {
+
+std::string file_name(BodyId body) {
+    return fmt::format("{:016x}", static_cast<std::uint64_t>(body));
+}
+
+}  // namespace
+
+Descriptor BodyFiles::open(BodyId body, int flags) const {
+    return Descriptor(::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
+}
+
+tl::unexpected<Error> BodyFiles::failure(std::string_view action, BodyId body) const {
+    const int error = errno;
+    return system_failure(error, action, path_ + '/' + file_name(body));
+}
+
+bool BodyFiles::forget_new(BodyId body) {
+    const std::lock_guard lock(mutex_);
+    return new_.erase(body) > 0;
+}
+
+Result<> BodyFiles::write(BodyId body, std::uint64_t offset, const std::vector<Bytes>& parts) {
+    if (offset == 0) {
+        const std::lock_guard lock(mutex_);
+        new_.insert(body);
+    }
+    const Descriptor file = open(body, O_WRONLY | (offset == 0 ? O_CREAT : 0));
+    if (!file) {
+        return failure("open", body);
+    }
+    std::vector<iovec> rest;
+    rest.reserve(parts.size());
+    for (const Bytes& part : parts) {
+        rest.push_back({const_cast<char*>(part.view().data()), part.size()});
+    }
+    auto at = static_cast<off_t>(offset);
+    for (auto next = rest.begin(); next != rest.end();) {
+        const auto count = static_cast<int>(std::min<std::ptrdiff_t>(rest.end() - next, IOV_MAX));
+        const ssize_t written = ::pwritev(file.get(), &*next, count, at);
+        if (written < 0 && errno != EINTR) {
+            return failure("write", body);
+        }
+        std::size_t left = std::max<ssize_t>(written, 0);
+        at += static_cast<off_t>(left);
+        for (; next != rest.end() && next->iov_len <= left; ++next) {
+            left -= next->iov_len;
+        }
+        if (left > 0) {
+            *next = {static_cast<char*>(next->iov_base) + left, next->iov_len - left};
+        }
+    }
+    // Starts the write-out of each 4 MiB as it fills: gigabytes of dirty pages would stall the next commit.
+    constexpr off_t stride = off_t{4} << 20;
+    if (const off_t first = static_cast<off_t>(offset) / stride * stride; at - first >= stride) {
+        ::sync_file_range(file.get(), first, at / stride * stride - first, SYNC_FILE_RANGE_WRITE);
+    }
+    return {};
+}
+
+Result<> BodyFiles::sync(BodyId body) {
+    const Descriptor file = open(body, O_WRONLY);
+    if (!file || ::fdatasync(file.get()) != 0 || (forget_new(body) && ::fsync(folder_.get()) != 0)) {
+        return failure("sync", body);
+    }
+    return {};
+}
+
+Result<Bytes> BodyFiles::read(BodyId body, std::uint64_t offset, std::size_t length) {
+    const Descriptor file = open(body, O_RDONLY);
+    if (!file) {
+        return errno == ENOENT ? Result<Bytes>() : failure("open", body);
+    }
+    std::string bytes(length, '\0');
+    std::size_t filled = 0;
+    while (filled < length) {
+        const ssize_t got =
+            ::pread(file.get(), &bytes[filled], length - filled, static_cast<off_t>(offset + filled));
+        if (got == 0) {
+            break;
+        }
+        if (got < 0 && errno != EINTR) {
+            return failure("read", body);
+        }
+        filled += std::max<ssize_t>(got, 0);
+    }
+    bytes.resize(filled);
+    return Bytes(std::move(bytes));
+}
+
+// A file that cannot be removed now is swept at the next start.
+void BodyFiles::remove(BodyId body) {
+    forget_new(body);
+    ::unlinkat(folder_.get(), file_name(body).c_str(), 0);
+}
+
+Result<std::vector<BodyId>> BodyFiles::list() const {
+    std::vector<BodyId> bodies;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path_, error), end; !error && entry != end;
+         entry.increment(error)) {
+        const std::string name = entry->path().filename();
+        std::uint64_t id = 0;
+        std::from_chars(name.data(), name.data() + name.size(), id, 16);
+        if (name == file_name(static_cast<BodyId>(id))) {
+            bodies.push_back(static_cast<BodyId>(id));
+        }
+    }
+    if (error) {
+        return system_failure(error.value(), "list", path_);
+    }
+    return bodies;
+}
+
+std::uint64_t BodyFiles::free_bytes() const {
+    struct statvfs disk{};
+    return ::fstatvfs(folder_.get(), &disk) == 0 ? std::uint64_t{disk.f_bavail} * disk.f_frsize : 0;
+}
+
+}  // namespace ferry::store

@@ -1,0 +1,39 @@
+// The folder of body files, each named by its id in hexadecimal. Calls block, and may come from any
+// thread, but only one at a time for one body.
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "queue/store/descriptor.hpp"
+#include "queue/store/store.hpp"
+
+namespace ferry::store {
+
+class BodyFiles {
+public:
+    BodyFiles(std::string path, Descriptor folder) : path_(std::move(path)), folder_(std::move(folder)) {}
+
+    Result<> write(BodyId body, std::uint64_t offset, const std::vector<Bytes>& parts);
+    Result<> sync(BodyId body);
+    // A missing file reads as an empty one, which its reader finds damaged.
+    Result<Bytes> read(BodyId body, std::uint64_t offset, std::size_t length);
+    void remove(BodyId body);
+    [[nodiscard]] Result<std::vector<BodyId>> list() const;
+    [[nodiscard]] std::uint64_t free_bytes() const;
+
+private:
+    [[nodiscard]] Descriptor open(BodyId body, int flags) const;
+    [[nodiscard]] tl::unexpected<Error> failure(std::string_view action, BodyId body) const;
+    // Returns whether the body's name was still to be synced.
+    bool forget_new(BodyId body);
+
+    std::string path_;
+    Descriptor folder_;
+    std::mutex mutex_;
+    std::set<BodyId> new_;
+};
+
+}  // namespace ferry::store

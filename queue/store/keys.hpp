@@ -1,0 +1,44 @@
+// Every kind of record in the store. A key is one of these letters, then the parts named beside it;
+// the file named last lays out the value. Changing any of them needs a new format_version.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/codec.hpp"
+
+namespace ferry::store {
+
+constexpr std::uint64_t format_version = 1;
+
+enum class Table : char {
+    format = '!',        //                        queue/store/journal.cpp
+    advert = 'a',        // node                   routing/gossip.cpp
+    body = 'b',          // body                   queue/store/journal.cpp
+    cursor = 'c',        // stream                 channel/transfer/destination.cpp
+    failures = 'd',      // lane, number           queue/local_queue.cpp
+    stopped_link = 'h',  // node                   node/broker/link.cpp
+    clock = 'k',         //                        node/broker/broker.cpp
+    lane = 'l',          // lane                   queue/lane.cpp
+    message = 'm',       // lane, number           queue/message.cpp
+    partial = 'p',       // stream                 channel/transfer/partial.cpp
+    quarantine = 'q',    // the damaged key        queue/store/journal.cpp
+    relayed = 'r',       // stream                 channel/transfer/relay.cpp
+    origin = 's',        // lane                   channel/transfer/origin.cpp
+    segment = 'w',       // stream, serial         channel/transfer/segment.cpp
+    expiry = 'x',        // time, lane, number     queue/lane.cpp
+};
+
+// The start of a key. It also is the prefix of all the table's keys.
+[[nodiscard]] inline Encoder key(Table table) {
+    Encoder encoder;
+    encoder.choice(table);
+    return encoder;
+}
+
+// Reads a key's parts.
+[[nodiscard]] inline Decoder key_parts(const std::string& whole) {
+    return Decoder(std::string_view(whole).substr(1));
+}
+
+}  // namespace ferry::store

@@ -1,0 +1,36 @@
+// Threads that run jobs. Jobs of one strand run one at a time, in order; strands take turns.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace ferry::store {
+
+class Workers {
+public:
+    explicit Workers(int threads);
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+    // Finishes every job first.
+    ~Workers();
+
+    void post(std::uint64_t strand, std::function<void()> job);
+
+private:
+    void work();
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::map<std::uint64_t, std::deque<std::function<void()>>> strands_;  // waiting or running
+    std::deque<std::uint64_t> ready_;
+    bool closing_ = false;
+    std::vector<std::thread> threads_;
+};
+
+}  // namespace ferry::store
