@@ -185,6 +185,11 @@ void Engine::handle(pn_event_t* event) {
                 link->on_end(peer_ending(pn_link_remote_condition(link->link_)));
             }
             break;
+        case PN_LINK_FLOW:
+            if (Link* link = link_of(event)) {
+                link->on_flow();
+            }
+            break;
         case PN_DELIVERY:
             if (Link* link = link_of(event); link != nullptr && link->sends()) {
                 link->on_disposition(pn_event_delivery(event));
@@ -309,10 +314,14 @@ void Engine::reap_links(Session& session) {
     }
 }
 
-std::string Engine::take_output() {
+void Engine::gather_output() {
     reap();
     pump();
     dispatch();
+}
+
+std::string Engine::take_output() {
+    gather_output();
     return std::exchange(output_, {});
 }
 

@@ -55,6 +55,8 @@ public:
 
     // What to send. Links take no more bytes while a lot waits here.
     [[nodiscard]] std::string take_output();
+    // The first half of take_output(), for when the socket has no room.
+    void gather_output();
     [[nodiscard]] bool output_full() const;
     [[nodiscard]] std::size_t output_bytes() const { return output_.size(); }
 

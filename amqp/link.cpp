@@ -167,6 +167,18 @@ void Link::grant(std::uint64_t messages) {
     }
 }
 
+void Link::drain() {
+    if (usable()) {
+        pn_link_drain(link_, 0);
+    }
+}
+
+void Link::on_flow() {
+    if (!sends_) {
+        granted_ = std::min<std::uint64_t>(granted_, std::max(pn_link_remote_credit(link_), 0));
+    }
+}
+
 bool Link::on_transfer() {
     pn_delivery_t* delivery = pn_link_current(link_);
     if (delivery == nullptr) {

@@ -105,6 +105,8 @@ public:
     // Messages that have begun, and whose last part has not been read.
     [[nodiscard]] std::uint64_t unread_messages() const { return unread_messages_; }
     void report_received(TransferId id);
+    // Asks the sender for what it has now. It gives back the rest of the credit.
+    void drain();
 
     // Sending: begin(), write() until all is taken, then end() or abort().
     [[nodiscard]] bool can_begin();
@@ -128,6 +130,7 @@ private:
     void on_end(const Ending& ending);
     // False if the peer has sent without credit.
     [[nodiscard]] bool on_transfer();
+    void on_flow();
     void on_disposition(pn_delivery_t* delivery);
     void keep(Part part);
     void forget(TransferId id);

@@ -49,7 +49,7 @@ public:
     [[nodiscard]] std::optional<Instant> next_deadline() const;
 
     // Sends what is owed, replies included, and tells every client that the node stops. Keep stepping
-    // the server and the broker until stopped(), which takes at most two seconds.
+    // the server and the broker until stopped(), then let the loop finish closing streams.
     void stop();
     [[nodiscard]] bool stopped() const;
 

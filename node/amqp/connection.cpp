@@ -1,0 +1,195 @@
+#include "node/amqp/connection.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "node/amqp/attach.hpp"
+
+namespace ferry::node {
+namespace {
+
+// For the client's part of the login, and again for its open. The wait for a verdict does not count.
+constexpr Duration login_deadline = 10s;
+// Not on the local socket: there the system tells of a client's death, and a silent one is only busy.
+constexpr Duration network_idle_timeout = 2min;
+constexpr Duration farewell_deadline = 2s;
+constexpr std::size_t max_input_bytes = 256 * kibibyte;
+constexpr std::size_t max_login_input_bytes = 2 * amqp::max_frame_bytes;
+// Messages stop well below this. Only a client that asks without reading the answers gets here.
+constexpr std::size_t max_unsent_bytes = 2 * mebibyte;
+
+}  // namespace
+
+AmqpConnection::AmqpConnection(const AmqpFacilities& facilities, std::unique_ptr<io::Stream> stream,
+                               AmqpServer::Door door, std::optional<Error> refusal,
+                               std::function<void()> wake)
+    : facilities_(facilities),
+      stream_(std::move(stream)),
+      local_(door == AmqpServer::Door::local_socket),
+      refusal_(std::move(refusal)),
+      wake_(std::move(wake)),
+      sasl_(!local_) {
+    stream_->start({.on_data =
+                        [this](std::string_view bytes) {
+                            input_ += bytes;
+                            if (input_.size() >= (engine_ ? max_input_bytes : max_login_input_bytes)) {
+                                paused_ = true;
+                                stream_->pause();
+                            }
+                            wake_();
+                        },
+                    .on_drained = wake_,
+                    .on_end =
+                        [this](const Error& why) {
+                            stream_end_ = why;
+                            wake_();
+                        }});
+}
+
+bool AmqpConnection::step(Now now) {
+    if (!engine_) {
+        const Result<> going = log_in(now.instant);
+        stream_->write(sasl_.take_output());
+        if (!going) {
+            facilities_.refusals.warning("refused an application at {}: {}", stream_->peer_address(),
+                                         going.error().message);
+        }
+        if (sasl_.stage() == amqp::SaslServer::Stage::refused || !going || (!engine_ && stream_end_)) {
+            stream_->close(farewell_deadline);
+            return false;
+        }
+    }
+    if (engine_) {
+        serve(now);
+        flush();
+        if (engine_->finished() || stream_end_) {
+            end();
+            return false;
+        }
+    }
+    const bool can_read = engine_ ? engine_->output_bytes() < max_unsent_bytes : !login_;
+    if (paused_ && can_read) {
+        paused_ = false;
+        stream_->resume();
+    }
+    return true;
+}
+
+// An error is for the log. A wrong password is none: Logins has written that down.
+Result<> AmqpConnection::log_in(Instant now) {
+    if (auto heard = sasl_.receive(input_); !heard) {
+        return heard;
+    }
+    if (sasl_.stage() != amqp::SaslServer::Stage::verdict) {
+        open_by_ = open_by_.value_or(now + login_deadline);
+        if (now >= *open_by_) {
+            return fail(Code::timed_out, "it did not log in within {}", format_duration(login_deadline));
+        }
+        return {};
+    }
+    open_by_.reset();
+    if (!login_) {
+        return ask_for_verdict().or_else([&](const Error& why) { sasl_.refuse(why); });
+    }
+    if (login_->verdict && *login_->verdict) {
+        admit(login_->credentials.user, **login_->verdict);
+    } else if (login_->verdict) {
+        sasl_.refuse(login_->verdict->error());
+    }
+    return {};
+}
+
+Result<> AmqpConnection::ask_for_verdict() {
+    if (refusal_) {
+        return fail(*refusal_);
+    }
+    if (local_) {
+        admit("", {.role = config::Role::admin});
+        return {};
+    }
+    login_ = std::make_shared<Login>(sasl_.take_credentials(), stream_->peer_address(), wake_);
+    return facilities_.logins.submit(login_);
+}
+
+void AmqpConnection::admit(const std::string& user_name, config::User user) {
+    sasl_.admit();
+    if (!local_) {
+        facilities_.log.info("user {} logged in from {}", quote(user_name), stream_->peer_address());
+    }
+    caller_.emplace(Caller{.applications = facilities_.applications,
+                           .rights = Rights(facilities_.config.node, user_name, std::move(user)),
+                           .refusals = facilities_.refusals,
+                           .peer_address = stream_->peer_address(),
+                           .wake = wake_});
+    desk_.emplace(*caller_, facilities_.manage);
+    engine_.emplace(
+        amqp::Engine::Options{.side = amqp::Side::server,
+                              .container_id = facilities_.config.node,
+                              .capabilities = {"ANONYMOUS-RELAY"},
+                              .idle_timeout = local_ ? std::nullopt : std::optional(network_idle_timeout)});
+}
+
+void AmqpConnection::serve(Now now) {
+    engine_->receive(input_);
+    engine_->advance(now.instant);
+    open_by_ =
+        engine_->opened() ? std::nullopt : std::optional(open_by_.value_or(now.instant + login_deadline));
+    if (open_by_ && now.instant >= *open_by_) {
+        engine_->abort({amqp::condition::resource_limit,
+                        fmt::format("no open frame came within {}", format_duration(login_deadline))});
+    }
+    while (const auto link = engine_->poll_attach()) {
+        if (auto service = answer_attach(*caller_, *desk_, link)) {
+            services_.push_back(std::move(service));
+        }
+    }
+    services_.remove_if([&](const auto& service) { return !service->step(now); });
+    // Whoever goes first can fill the output, so they take turns.
+    if (engine_->output_full() && services_.size() > 1) {
+        services_.splice(services_.end(), services_, services_.begin());
+    }
+}
+
+void AmqpConnection::flush() {
+    if (!stream_->drained()) {
+        engine_->gather_output();
+        return;
+    }
+    const bool was_full = engine_->output_full();
+    stream_->write(engine_->take_output());
+    if (was_full && stream_->drained()) {
+        wake_();
+    }
+}
+
+void AmqpConnection::end() {
+    const std::optional<amqp::Ending>& ending = engine_->ending();
+    if (ending && !ending->orderly && ending->error.name != amqp::condition::forced) {
+        facilities_.refusals.warning("the connection of an application at {} ended: {}",
+                                     stream_->peer_address(), amqp::to_error(ending->error).message);
+    }
+    for (const auto& service : services_) {
+        service->abandon();
+    }
+    stream_->write(engine_->take_output());
+    stream_->close(farewell_deadline);
+}
+
+std::optional<Instant> AmqpConnection::next_deadline() const {
+    Instant due = std::min(open_by_.value_or(Instant::max()),
+                           (engine_ ? engine_->next_deadline() : std::nullopt).value_or(Instant::max()));
+    for (const auto& service : services_) {
+        due = std::min(due, service->next_deadline().value_or(Instant::max()));
+    }
+    return due == Instant::max() ? std::nullopt : std::optional(due);
+}
+
+void AmqpConnection::stop(Now now) {
+    if (engine_) {
+        serve(now);
+        engine_->abort({amqp::condition::forced, "the node is stopping"});
+        end();
+    }
+}
+
+}  // namespace ferry::node

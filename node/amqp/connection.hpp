@@ -1,0 +1,70 @@
+// One application's connection: its socket, its login, and then its engine and its links' services.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "amqp/engine.hpp"
+#include "amqp/sasl.hpp"
+#include "io/stream.hpp"
+#include "node/amqp/logins.hpp"
+#include "node/amqp/management_desk.hpp"
+#include "node/amqp/server.hpp"
+#include "node/amqp/service.hpp"
+
+namespace ferry::node {
+
+// What all connections share.
+struct AmqpFacilities {
+    broker::Applications& applications;
+    const config::NodeConfig& config;
+    Log& log;
+    Log& refusals;
+    Logins& logins;
+    ManagementHandler manage;
+};
+
+class AmqpConnection {
+public:
+    // With a `refusal`, the client is heard only as far as it takes to tell it that.
+    AmqpConnection(const AmqpFacilities& facilities, std::unique_ptr<io::Stream> stream,
+                   AmqpServer::Door door, std::optional<Error> refusal, std::function<void()> wake);
+
+    // False: the connection is over, and can be destroyed.
+    [[nodiscard]] bool step(Now now);
+    [[nodiscard]] std::optional<Instant> next_deadline() const;
+    // Ends it now, telling the client that the node stops.
+    void stop(Now now);
+
+private:
+    [[nodiscard]] Result<> log_in(Instant now);
+    [[nodiscard]] Result<> ask_for_verdict();
+    void admit(const std::string& user_name, config::User user);
+    void serve(Now now);
+    void flush();
+    void end();
+
+    const AmqpFacilities& facilities_;
+    std::unique_ptr<io::Stream> stream_;
+    bool local_;
+    std::optional<Error> refusal_;
+    std::function<void()> wake_;
+
+    std::string input_;
+    bool paused_ = false;
+    std::optional<Error> stream_end_;
+    std::optional<Instant> open_by_;
+
+    amqp::SaslServer sasl_;
+    std::shared_ptr<Login> login_;
+
+    std::optional<Caller> caller_;
+    std::optional<ManagementDesk> desk_;
+    std::optional<amqp::Engine> engine_;
+    std::list<std::unique_ptr<LinkService>> services_;
+};
+
+}  // namespace ferry::node

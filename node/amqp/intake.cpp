@@ -1,0 +1,239 @@
+#include "node/amqp/intake.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "amqp/message.hpp"
+
+namespace ferry::node {
+namespace {
+
+// Credit follows the size of recent messages, so that what a sender may still send when its queue fills
+// fits in the session's window, and leaves the session's other links room.
+constexpr std::uint64_t credit_bytes = mebibyte;
+constexpr std::uint64_t max_credit = 2048;
+constexpr std::uint64_t credit_batch = 64;
+constexpr std::uint64_t max_unanswered = 4096;
+// Stock clients expect an outcome after their last byte, so only a long message gets its refusal early.
+constexpr std::uint64_t early_refusal_bytes = 16 * mebibyte;
+// How long a sender that has detached waits for the answer while its messages are held back.
+constexpr Duration held_back_grace = 1s;
+
+class Intake final : public LinkService {
+public:
+    Intake(const Caller& caller, std::shared_ptr<amqp::Link> link)
+        : caller_(caller),
+          link_(std::move(link)),
+          address_(link_->terminus()->address),
+          awaits_arrival_(link_->terminus()->has(amqp::await_arrival_capability)),
+          producer_(caller.applications.open_producer(caller.wake)) {}
+
+    bool step(Now now) override {
+        while (link_->readable() && !fatal_ && (incoming_.refusal || !producer_->backed_up())) {
+            take(*link_->read(), now.wall);
+            progressed_ = true;
+        }
+        if (fatal_ || (link_->ending() && ready_to_close(now.instant))) {
+            link_->close(fatal_.value_or(amqp::Condition()));
+            return false;
+        }
+        grant_credit();
+        return true;
+    }
+
+    [[nodiscard]] std::optional<Instant> next_deadline() const override { return give_up_at_; }
+
+private:
+    struct Incoming {
+        std::string start;  // until the head is whole
+        std::uint64_t size = 0;
+        bool begun = false;
+        std::optional<amqp::Condition> refusal;
+    };
+
+    void take(amqp::Part part, WallTime now) {
+        incoming_.size += part.bytes.size();
+        if (!part.aborted && !incoming_.refusal) {
+            pass_on(part, now);
+        }
+        if (incoming_.begun && (part.aborted || incoming_.refusal)) {
+            producer_->abort();
+            incoming_.begun = false;
+        }
+        if (incoming_.refusal && !part.aborted && (part.last || incoming_.size > early_refusal_bytes)) {
+            reject(part.id, *incoming_.refusal, part.presettled);
+        }
+        if (!part.last) {
+            return;
+        }
+        if (incoming_.begun) {
+            committing_.emplace(part.id, part.presettled);
+            producer_->end();
+        }
+        presettling_ = part.presettled;
+        const std::uint64_t faded_bytes = part.id == 0 ? 0 : recent_bytes_ / 16 * 15;
+        recent_bytes_ = std::clamp<std::uint64_t>(std::max(incoming_.size, faded_bytes), 1, credit_bytes);
+        incoming_ = {};
+    }
+
+    void pass_on(amqp::Part& part, WallTime now) {
+        if (!incoming_.begun) {
+            incoming_.start += part.bytes;
+            incoming_.refusal = begin(part, now);
+            if (!incoming_.begun) {
+                return;
+            }
+            part.bytes = std::exchange(incoming_.start, {});
+        }
+        if (const auto written = producer_->write(Bytes(std::move(part.bytes))); !written) {
+            incoming_.refusal = amqp::to_condition(written.error());
+        }
+    }
+
+    // Begins the message if its head is whole, or says why it is refused.
+    std::optional<amqp::Condition> begin(const amqp::Part& part, WallTime now) {
+        if (part.last && incoming_.start.empty()) {
+            return amqp::to_condition({Code::invalid, "the message has no sections at all"});
+        }
+        const auto scanned = amqp::scan_head(incoming_.start, part.last);
+        if (!scanned || !*scanned) {
+            return scanned ? std::nullopt : std::optional(amqp::to_condition(scanned.error()));
+        }
+        const amqp::Head& head = **scanned;
+        if (const char* feature = missing_feature(part, head, now)) {
+            return amqp::Condition{amqp::condition::not_implemented,
+                                   fmt::format("this node does not support {}", feature)};
+        }
+        Result<std::string> address = address_.empty() ? own_address(head) : address_;
+        if (!address) {
+            return amqp::to_condition(address.error());
+        }
+        broker::Send send{
+            .address = std::move(*address),
+            .priority = std::min(head.header.priority, highest_priority),
+            .time_to_live = head.time_to_live(now),
+            .on_committed = [this, id = part.id](const Result<>& result) { committed(id, result); }};
+        if (awaits_arrival_) {
+            send.on_arrived = [this, id = part.id](const Result<>& result) { arrived(id, result); };
+        }
+        producer_->begin(std::move(send));
+        incoming_.begun = true;
+        return std::nullopt;
+    }
+
+    [[nodiscard]] const char* missing_feature(const amqp::Part& part, const amqp::Head& head,
+                                              WallTime now) const {
+        const std::int64_t now_ms = now.time_since_epoch() / 1ms;
+        if (part.transactional) {
+            return "transactions";
+        }
+        if (head.annotations.find("x-opt-delivery-time").signed_integer().value_or(0) > now_ms) {
+            return "delayed delivery";
+        }
+        // Where JMS says whether a message's own address is a queue (0) or something else.
+        if (address_.empty() && head.annotations.find("x-opt-jms-dest").signed_integer().value_or(0) != 0) {
+            return "topics or temporary queues";
+        }
+        return nullptr;
+    }
+
+    [[nodiscard]] Result<std::string> own_address(const amqp::Head& head) const {
+        const auto to = head.properties.field(amqp::property::to).text();
+        if (!to) {
+            return fail(Code::invalid,
+                        "a message on a link without an address needs one in its `to` property");
+        }
+        return caller_.rights.may_send(*to)
+            .or_else([&](const Error& error) { caller_.log_refusal(error.message); })
+            .and_then([&] { return caller_.applications.check_target(*to); })
+            .map([&] { return std::string(*to); });
+    }
+
+    void committed(amqp::TransferId id, const Result<>& result) {
+        const auto entry = committing_.extract(id);
+        if (!result) {
+            reject(id, amqp::to_condition(result.error()), entry && entry.mapped());
+        } else if (awaits_arrival_) {
+            ++travelling_;
+            link_->report_received(id);
+        } else {
+            link_->settle(id, {.state = amqp::State::accepted});
+        }
+        progressed_ = true;
+        caller_.wake();
+    }
+
+    void arrived(amqp::TransferId id, const Result<>& result) {
+        --travelling_;
+        if (result) {
+            link_->settle(id, {.state = amqp::State::accepted});
+        } else {
+            reject(id, {amqp::condition::not_arrived, result.error().message}, false);
+        }
+        caller_.wake();
+    }
+
+    void reject(amqp::TransferId id, const amqp::Condition& why, bool presettled) {
+        link_->settle(id, {.state = amqp::State::rejected, .error = why});
+        if (presettled && !fatal_) {
+            caller_.log_refusal(why.description);
+            fatal_ = why;
+        }
+    }
+
+    void grant_credit() {
+        const std::uint64_t window = std::min(credit_bytes / recent_bytes_, max_credit);
+        const std::uint64_t open = link_->credit() + link_->unread_messages();
+        const std::uint64_t more =
+            minus(std::min(window, minus(max_unanswered, committing_.size() + travelling_)), open);
+        if (more > 0 && more >= std::min(open, credit_batch) && !producer_->backed_up()) {
+            link_->grant(more);
+        }
+    }
+
+    // What came before the detach is still committed and answered. A sender that waits for outcomes
+    // sees which messages were held back and dropped; one that does not is kept waiting instead.
+    bool ready_to_close(Instant now) {
+        if (committing_.empty() && !link_->readable()) {
+            return true;
+        }
+        if (std::exchange(progressed_, false) || presettling_ || !producer_->backed_up()) {
+            give_up_at_.reset();
+        }
+        if (!give_up_at_ && !presettling_ && producer_->backed_up()) {
+            give_up_at_ = now + held_back_grace;
+        }
+        return give_up_at_ && now >= *give_up_at_;
+    }
+
+    const Caller& caller_;
+    std::shared_ptr<amqp::Link> link_;
+    std::string address_;
+    bool awaits_arrival_;
+    std::unique_ptr<broker::Producer> producer_;
+
+    Incoming incoming_;
+    std::map<amqp::TransferId, bool> committing_;  // and whether each is presettled
+    std::uint64_t travelling_ = 0;
+    std::uint64_t recent_bytes_ = credit_bytes;  // the first message is sent alone, to learn its size
+    bool presettling_ = false;
+    bool progressed_ = false;
+    std::optional<Instant> give_up_at_;
+    std::optional<amqp::Condition> fatal_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LinkService>> serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link) {
+    const std::string& address = link->terminus()->address;
+    if (!address.empty()) {
+        const auto allowed = caller.rights.may_send(address).and_then(
+            [&] { return caller.applications.check_target(address); });
+        if (!allowed) {
+            return fail(allowed.error());
+        }
+    }
+    return std::make_unique<Intake>(caller, std::move(link));
+}
+
+}  // namespace ferry::node

@@ -1,0 +1,65 @@
+// Checks passwords off the loop, a few at a time, and slows down a host that keeps getting them wrong.
+//
+// An unknown user costs the same time as a wrong password, and gets the same answer. Only the log
+// tells the two apart.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "amqp/sasl.hpp"
+#include "base/lifeline.hpp"
+#include "base/log.hpp"
+#include "config/node_config.hpp"
+#include "io/loop.hpp"
+
+namespace ferry::node {
+
+// One attempt. Dropping it gives up.
+struct Login {
+    amqp::Credentials credentials;
+    std::string peer_address;
+    std::function<void()> wake;
+    std::optional<Result<config::User>> verdict;
+};
+
+class Logins {
+public:
+    Logins(io::Loop& loop, const config::NodeConfig& config, Log& log);
+
+    // An error says that too many wait already. Otherwise the verdict comes later, with a wake().
+    [[nodiscard]] Result<> submit(const std::shared_ptr<Login>& login);
+
+    void step(Instant now);
+    [[nodiscard]] std::optional<Instant> next_deadline() const { return due_; }
+
+private:
+    struct Host {
+        std::deque<std::weak_ptr<Login>> waiting;
+        std::size_t running = 0;
+        std::size_t failures = 0;
+        Instant last_start;
+        Instant last_failure;
+
+        [[nodiscard]] Instant next_start() const;
+    };
+
+    void start_next(Instant now);
+    void start(const std::string& host_name, const std::shared_ptr<Login>& login);
+    [[nodiscard]] Result<config::User> judge(const std::string& user, bool password_matches) const;
+
+    io::Loop& loop_;
+    const config::NodeConfig& config_;
+    Log& log_;
+    std::map<std::string, Host> hosts_;
+    std::size_t running_ = 0;
+    std::optional<Instant> due_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::node

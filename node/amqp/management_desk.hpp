@@ -1,0 +1,37 @@
+// Management over AMQP. A client sends requests to `sys.management` and receives the replies from it,
+// on the same connection. A reply's correlation id is its request's message id.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "base/lifeline.hpp"
+#include "node/amqp/server.hpp"
+#include "node/amqp/service.hpp"
+
+namespace ferry::node {
+
+// One connection's requests and replies. It outlives the services that it hands out.
+class ManagementDesk {
+public:
+    ManagementDesk(const Caller& caller, const ManagementHandler& manage)
+        : caller_(caller), manage_(manage) {}
+
+    [[nodiscard]] Result<std::unique_ptr<LinkService>> serve(std::shared_ptr<amqp::Link> link);
+
+private:
+    class Requests;
+    class Replies;
+
+    [[nodiscard]] Result<> submit(std::string_view message);
+
+    const Caller& caller_;
+    const ManagementHandler& manage_;
+    std::size_t unanswered_ = 0;
+    std::deque<Bytes> replies_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::node

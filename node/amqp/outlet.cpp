@@ -1,0 +1,297 @@
+#include "node/amqp/outlet.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "amqp/message.hpp"
+#include "base/text.hpp"
+
+namespace ferry::node {
+namespace {
+
+constexpr std::uint64_t max_unsettled = 4096;
+
+class Outlet final : public LinkService {
+public:
+    Outlet(const Caller& caller, std::shared_ptr<amqp::Link> link, std::unique_ptr<broker::Consumer> consumer)
+        : caller_(caller), link_(std::move(link)), consumer_(std::move(consumer)) {}
+
+    bool step(Now /*now*/) override {
+        take_outcomes();
+        if (!link_->ending() && !fatal_) {
+            deliver();
+        }
+        confirm_outcomes();
+        return (!link_->ending() && !fatal_) || !finish();
+    }
+
+    void abandon() override {
+        take_outcomes();
+        give_back();
+    }
+
+private:
+    struct Outgoing {
+        broker::Delivery delivery;
+        std::uint64_t offset = 0;  // of the next byte to read
+        std::string start;         // until the head is whole
+        std::string stamp;         // to be written, and then `bytes`
+        Bytes bytes;
+        bool stamped = false;
+        std::optional<amqp::TransferId> transfer;
+        std::optional<amqp::Disposition> early_outcome;
+    };
+
+    void deliver() {
+        while (!outgoing_ || send_more()) {
+            const std::uint64_t credit = std::min(link_->credit(), minus(max_unsettled, unsettled_.size()));
+            set_credit(credit);
+            if (credit > 0 && !link_->can_begin()) {
+                return;
+            }
+            std::optional<broker::Delivery> next = credit > 0 ? consumer_->next() : std::nullopt;
+            if (!next) {
+                if (credit == 0 || consumer_->exhausted()) {
+                    link_->answer_drain();
+                    set_credit(std::min(credit, link_->credit()));
+                }
+                return;
+            }
+            --broker_credit_;
+            outgoing_ = Outgoing{.delivery = std::move(*next)};
+        }
+    }
+
+    void set_credit(std::uint64_t credit) {
+        if (std::exchange(broker_credit_, credit) != credit) {
+            consumer_->set_credit(credit);
+        }
+    }
+
+    // True once the outgoing message is done with.
+    bool send_more() {
+        Outgoing& message = *outgoing_;
+        while (!message.stamped || write_out(message)) {
+            if (message.stamped && message.offset == message.delivery.size) {
+                end_message();
+                return true;
+            }
+            const bool at_end = message.offset == message.delivery.size;
+            const Result<Bytes> bytes =
+                at_end ? Bytes() : consumer_->read(message.delivery.id, message.offset);
+            if (!bytes) {
+                // Some clients hang on an aborted message, so one that has begun takes the link with it.
+                if (message.transfer) {
+                    fatal_ = amqp::to_condition(bytes.error());
+                }
+                outgoing_.reset();
+                return !fatal_;
+            }
+            if (bytes->empty() && !at_end) {
+                return false;
+            }
+            message.offset += bytes->size();
+            message.bytes = *bytes;
+            if (!message.stamped) {
+                stamp(message);
+            }
+        }
+        return false;
+    }
+
+    // Replaces what stands before the bare message, once enough of it has been read.
+    static void stamp(Outgoing& message) {
+        const broker::Delivery& delivery = message.delivery;
+        const bool in_pieces = !message.start.empty();
+        const std::string_view start =
+            in_pieces ? message.start.append(message.bytes.view()) : message.bytes.view();
+        const auto scanned = amqp::scan_head(start, message.offset == delivery.size);
+        if (scanned && !*scanned) {
+            message.start = std::string(start);
+            return;
+        }
+        const amqp::Head head = scanned ? **scanned : amqp::Head();
+        message.stamp = amqp::stamp_head(head, {.failed_deliveries = delivery.failed_deliveries,
+                                                .time_to_live = delivery.time_to_live,
+                                                .origin = delivery.origin,
+                                                .dead_reason = delivery.dead_reason,
+                                                .dead_address = delivery.dead_address,
+                                                .body_bytes = delivery.size - head.body_offset});
+        // Another node can send any bytes. As a body they can be read, and do not block the queue.
+        if (!scanned && delivery.size <= UINT32_MAX) {
+            message.stamp += amqp::data_prefix(delivery.size);
+        }
+        message.bytes = (in_pieces ? Bytes(std::move(message.start)) : message.bytes).slice(head.bare_offset);
+        message.stamped = true;
+    }
+
+    // True if the link has taken all that was read.
+    bool write_out(Outgoing& message) {
+        if (!message.transfer) {
+            const std::uint64_t size =
+                message.stamp.size() + message.bytes.size() + message.delivery.size - message.offset;
+            if (const auto most = link_->peer_max_message_bytes(); most && size > *most) {
+                fatal_ = amqp::to_condition(
+                    {Code::too_large,
+                     fmt::format("the next message has {} bytes, and this receiver takes {} at most", size,
+                                 *most)});
+            }
+            if (fatal_ || !link_->can_begin()) {
+                return false;
+            }
+            message.transfer = link_->begin();
+        }
+        message.stamp.erase(0, link_->write(message.stamp));
+        if (message.stamp.empty()) {
+            message.bytes = message.bytes.slice(link_->write(message.bytes.view()));
+        }
+        return message.stamp.empty() && message.bytes.empty();
+    }
+
+    void end_message() {
+        const Outgoing message = *std::exchange(outgoing_, std::nullopt);
+        link_->end();
+        if (link_->presettles()) {
+            settle(message.delivery.id, broker::Outcome::accepted);
+            return;
+        }
+        unsettled_.emplace(*message.transfer, message.delivery.id);
+        if (message.early_outcome) {
+            apply(*message.transfer, *message.early_outcome);
+        }
+    }
+
+    void take_outcomes() {
+        while (const auto heard = link_->poll_disposition()) {
+            if (outgoing_ && outgoing_->transfer == heard->first) {
+                outgoing_->early_outcome = heard->second;
+            } else {
+                apply(heard->first, heard->second);
+            }
+        }
+    }
+
+    void confirm_outcomes() {
+        if (!to_confirm_.empty()) {
+            consumer_->when_synced([this, outcomes = std::exchange(to_confirm_, {})] {
+                for (const auto& [transfer, state] : outcomes) {
+                    link_->settle(transfer, {.state = state});
+                }
+                caller_.wake();
+            });
+        }
+    }
+
+    void apply(amqp::TransferId transfer, const amqp::Disposition& heard) {
+        const bool decided = heard.settled || heard.state > amqp::State::received;
+        const auto entry = decided ? unsettled_.extract(transfer) : decltype(unsettled_)::node_type();
+        if (!entry) {
+            return;
+        }
+        if (heard.state == amqp::State::modified && heard.undeliverable_here) {
+            // Putting it back would bring it straight here again, so it waits for the link's end.
+            unwanted_.push_back(entry.mapped());
+        } else {
+            settle(entry.mapped(), outcome_of(heard), reason_in(heard));
+        }
+        if (!heard.settled) {
+            to_confirm_.emplace_back(transfer, heard.state);
+        }
+    }
+
+    static broker::Outcome outcome_of(const amqp::Disposition& heard) {
+        switch (heard.state) {
+            case amqp::State::accepted:
+                return broker::Outcome::accepted;
+            case amqp::State::rejected:
+                return broker::Outcome::rejected;
+            case amqp::State::released:
+                return broker::Outcome::released;
+            case amqp::State::modified:
+                return heard.failed ? broker::Outcome::failed : broker::Outcome::released;
+            default:
+                return broker::Outcome::failed;
+        }
+    }
+
+    static std::string reason_in(const amqp::Disposition& heard) {
+        if (heard.state != amqp::State::rejected) {
+            return {};
+        }
+        const std::string& said =
+            heard.error.description.empty() ? heard.error.name : heard.error.description;
+        return said.empty() ? "a receiver rejected it"
+                            : fmt::format("a receiver rejected it: {}", quote(said));
+    }
+
+    void settle(broker::DeliveryId id, broker::Outcome outcome, std::string_view reason = {}) {
+        consumer_->settle(id, outcome, reason);
+        sync_owed_ = true;
+    }
+
+    void give_back() {
+        set_credit(0);
+        const bool orderly = link_->ending() ? link_->ending()->orderly : fatal_.has_value();
+        const broker::Outcome unanswered = orderly ? broker::Outcome::released : broker::Outcome::failed;
+        if (const auto message = std::exchange(outgoing_, std::nullopt)) {
+            // Nobody can accept what they have only a part of.
+            const broker::Outcome said =
+                message->early_outcome ? outcome_of(*message->early_outcome) : unanswered;
+            settle(message->delivery.id, message->transfer && said != broker::Outcome::released
+                                             ? broker::Outcome::failed
+                                             : broker::Outcome::released);
+        }
+        for (const auto& [transfer, id] : std::exchange(unsettled_, {})) {
+            settle(id, unanswered);
+        }
+        for (const broker::DeliveryId id : std::exchange(unwanted_, {})) {
+            settle(id, broker::Outcome::failed);
+        }
+    }
+
+    // True once the link is closed.
+    bool finish() {
+        give_back();
+        if (std::exchange(sync_owed_, false)) {
+            syncing_ = true;
+            consumer_->when_synced([this] {
+                syncing_ = false;
+                caller_.wake();
+            });
+        }
+        if (syncing_) {
+            return false;
+        }
+        link_->close(fatal_.value_or(amqp::Condition()));
+        return true;
+    }
+
+    const Caller& caller_;
+    std::shared_ptr<amqp::Link> link_;
+    std::unique_ptr<broker::Consumer> consumer_;
+
+    std::uint64_t broker_credit_ = 0;
+    std::optional<Outgoing> outgoing_;
+    std::map<amqp::TransferId, broker::DeliveryId> unsettled_;
+    std::vector<broker::DeliveryId> unwanted_;
+    // Outcomes from a receiver that waits for the node to settle first, which it does once they are synced.
+    std::vector<std::pair<amqp::TransferId, amqp::State>> to_confirm_;
+    bool sync_owed_ = false;
+    bool syncing_ = false;
+    std::optional<amqp::Condition> fatal_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LinkService>> serve_outlet(const Caller& caller, std::shared_ptr<amqp::Link> link) {
+    const std::string& address = link->terminus()->address;
+    auto consumer = caller.rights.may_receive(address).and_then(
+        [&] { return caller.applications.open_consumer(address, caller.wake); });
+    if (!consumer) {
+        return fail(consumer.error());
+    }
+    return std::make_unique<Outlet>(caller, std::move(link), std::move(*consumer));
+}
+
+}  // namespace ferry::node
