@@ -3,6 +3,7 @@
 // Once the connection is lost every call fails with the same error. Nothing reconnects by itself.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,7 +25,7 @@ struct Target {
     std::string ca;  // the file of the CA that signed the node's certificate
     std::string user;
     std::string password;
-    Duration timeout = 30s;  // for connecting and logging in, and for opening or closing anything
+    Duration timeout = 30s;  // for connecting and logging in, and for opening a sender or a receiver
 };
 
 class Wire;
@@ -46,7 +47,11 @@ public:
     // Returns when the node has closed the connection, as it does when it stops.
     [[nodiscard]] Result<> wait_until_closed(Timeout timeout);
     // Once it succeeds, every acknowledgement given on this connection is on the node's disk.
-    Result<> close();
+    Result<> close(Timeout timeout = 60s);
+
+    // `keep_waiting` is asked ten times a second while a call blocks, and fails the call by saying no.
+    // Closing is not interrupted.
+    void watch(std::function<bool()> keep_waiting);
 
 private:
     friend class Sender;

@@ -1,0 +1,1 @@
+ferry_layer(client USES base amqp io)
