@@ -27,6 +27,16 @@ std::size_t depth_of(const Value& value) {
     return deepest;
 }
 
+// YAML reads `{max_messages: 1,000}` as the value 1 and then a key "000".
+bool continues_number(const Value& map, const Value& key) {
+    if (map.children.empty()) {
+        return false;
+    }
+    const Value& last = map.children.back();
+    return key.place == Place{last.place.line, last.place.column + last.text.size() + 1} &&
+           parse_count(last.text + ',' + key.text.substr(0, 3));
+}
+
 // Builds the tree from the parser's events. The library's own tree would hide repeated keys, and would let a
 // few aliases stand for more values than could ever be visited. An exception is the one way to stop the
 // parser.
@@ -169,6 +179,8 @@ private:
         }
         if (key.kind != Value::Kind::text) {
             problems_.add(key.place, "a key is missing here, or is not plain text; put it in quotes");
+        } else if (value.kind == Value::Kind::nothing && continues_number(map.value, key)) {
+            map.value.children.back().text += ',' + key.text;
         } else if (key.text == "<<" && value.kind == Value::Kind::list) {
             std::ranges::move(value.children, std::back_inserter(map.merges));
         } else if (key.text == "<<") {

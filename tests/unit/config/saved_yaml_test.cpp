@@ -25,6 +25,7 @@ TEST_CASE("encodings, line ends and spellings give the same result") {
     const std::u16string wide = u"node: a\r\nqueues:\r\n  结果𠀀: {max_messages: 1000}\r\n";
     for (const std::string& text : std::vector<std::string>{
              "\uFEFFnode: a\r\nqueues:\r\n  结果𠀀:\r\n    max_messages: 1000\r\n",
+             "node: a\nqueues: {结果𠀀: {max_messages: 1,000,max_bytes: 1,000,000 MB}}",
              "node: a\rqueues:\r  结果𠀀:\r    max_messages: 1,000",
              "---\nnode: a  # 注释：“甲”，乙's\n\t\nqueues:\n  '结果𠀀': {max_messages:\t01000}\n---\n",
              "{\n\t\"node\": \"a\",\n\t\"queues\": {\"结果𠀀\":{\"max_messages\":1000}}\n}\n",
