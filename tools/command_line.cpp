@@ -62,6 +62,19 @@ void declare_command(CLI::App& app, const Command& command) {
     }
 }
 
+// The library would split "[a,b]" into a list, and take "++" for the end of a command. A NUL, which no word
+// can hold, hides them from it.
+std::string shielded(const std::string& word) {
+    return word.starts_with('[') || word == "++" ? '\0' + word : word;
+}
+
+std::vector<std::string> unshielded(std::vector<std::string> words) {
+    for (std::string& word : words) {
+        std::erase(word, '\0');
+    }
+    return words;
+}
+
 // How far the words led into the tree of commands.
 struct Chosen {
     const Command* command = nullptr;
@@ -114,7 +127,7 @@ Result<> read_globals(const Chosen& chosen, Call& call) {
     for (const auto& [parameter, heeded] : global_options()) {
         for (const CLI::App* level : chosen.levels) {
             if (const auto& values = level->get_option(parameter.name)->results(); !values.empty()) {
-                given[parameter.name] = values.back();
+                given[parameter.name] = unshielded(values).back();
             }
         }
         if (given[parameter.name] && !(chosen.command->globals.*heeded)) {
@@ -140,7 +153,8 @@ Result<> run_chosen(const Chosen& chosen) {
     Call call;
     for (const auto* parameters : {&chosen.command->arguments, &chosen.command->options}) {
         for (const Parameter& parameter : *parameters) {
-            call.given[parameter.name] = chosen.levels.back()->get_option(parameter.name)->results();
+            call.given[parameter.name] =
+                unshielded(chosen.levels.back()->get_option(parameter.name)->results());
             if (Result<> counted = check_count(parameter, call.values(parameter.name)); !counted) {
                 return counted;
             }
@@ -156,14 +170,18 @@ Result<> parse_and_run(const Command& root, int word_count, const char* const* w
     app.set_help_flag("-h,--help", "Print this help");
     app.set_version_flag("--version", "ferry " FERRY_VERSION, "Print the version");
     declare_command(app, root);
+    std::vector<std::string> last_first;
+    for (int index = word_count - 1; index > 0; --index) {
+        last_first.push_back(shielded(words[index]));
+    }
     try {
-        app.parse(word_count, words);
+        app.parse(last_first);
     } catch (const CLI::Success& help_or_version) {
         app.exit(help_or_version);
         return {};
     } catch (const CLI::ParseError& error) {
         const Chosen chosen = chosen_command(app, root);
-        for (const std::string& word : app.remaining(true)) {
+        for (const std::string& word : unshielded(app.remaining(true))) {
             if (word != "--") {
                 return fail(stray_word(chosen, word));
             }
