@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from .data import checksum
 from .waiting import PATIENCE_SECONDS, wait_until
 
 FREE_PORT = "a free port"
@@ -165,6 +166,21 @@ class Node:
     def wait_for_depth(self, name, depth, timeout=PATIENCE_SECONDS):
         wait_until(lambda: self.depth(name) == depth, f"{name} on {self.name} to hold {depth}", timeout)
 
+    def streams(self, destination):
+        """Those that hold messages for that node."""
+        return (self.queue(f"sys.transmit.{destination}") or {}).get("streams", [])
+
+    def next_hop(self, destination):
+        routes = json.loads(self.cli("route", "ls", "--json").stdout)["routes"]
+        return next((route["next_hop"] for route in routes if route["destination"] == destination), None)
+
+    def wait_for_next_hop(self, destination, hop):
+        wait_until(lambda: self.next_hop(destination) == hop, f"{self.name} to reach {destination} by {hop}")
+
+    def incoming_bytes(self):
+        """What it has of messages that have not arrived whole."""
+        return sum(part["received_bytes"] for part in self.status()["incoming"])
+
     def send_lines(self, address, lines, *options):
         self.cli("send", address, "--lines", *options, input="".join(f"{line}\n" for line in lines))
 
@@ -172,6 +188,14 @@ class Node:
         """The bodies of the next `count` messages, which are single lines."""
         words = ["recv", address, "--count", count, "--timeout", f"{PATIENCE_SECONDS}s"]
         return self.cli(*words, timeout=timeout).stdout.splitlines()
+
+    def expect_file(self, address, sent, timeout=PATIENCE_SECONDS):
+        """Receives the next message, which must be a copy of the file `sent`. Returns the process."""
+        with tempfile.TemporaryDirectory(dir=self._bench.folder) as folder:
+            words = ["recv", address, "--dir", folder, "--count", 1, "--timeout", f"{timeout}s"]
+            receiver = self.cli(*words, timeout=2 * timeout)
+            assert checksum(Path(folder) / sent.name) == checksum(sent)
+        return receiver
 
 
 def _port_of(address):

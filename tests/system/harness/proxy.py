@@ -34,6 +34,11 @@ class Proxy:
         return self._taken["back"]
 
     @property
+    def open_connections(self):
+        with self._changed:
+            return sum(not connection.has_ended for connection in self._open)
+
+    @property
     def stalled(self):
         return self._budget is not None and self.bytes_forward >= self._budget
 
@@ -121,6 +126,7 @@ class Proxy:
                     free_at = max(free_at, now - 0.01) + len(data) / rate
                     time.sleep(max(0.0, free_at - now))
                 in_flight.put((time.monotonic() + self.delay, data))
+        connection.has_ended = True
         in_flight.put((time.monotonic() + self.delay, b""))
 
     def _read(self, connection, direction, source):
@@ -155,6 +161,7 @@ class _Connection:
         self.target = target
         self.silent = False
         self.is_reset = False
+        self.has_ended = False
 
     def reset(self):
         self.is_reset = True

@@ -1,0 +1,34 @@
+"""Networks that several test files use. In each, centre has the queues results and images."""
+
+
+def centre_queues():
+    return {"results": {}, "images": {}}
+
+
+def direct(**link):
+    """hospital dials centre through a proxy."""
+    return {
+        "hospital": {"links": {"centre": {"proxy": True, **link}}, "queues": {"orders": {}}},
+        "centre": {"queues": centre_queues()},
+    }
+
+
+def through_a_hub(**link):
+    """hospital dials hub, which dials centre, each through a proxy."""
+    return {
+        "hospital": {"links": {"hub": {"proxy": True, **link}}, "queues": {"orders": {}}},
+        "hub": {"relay": True, "links": {"centre": {"proxy": True, **link}}},
+        "centre": {"queues": centre_queues()},
+    }
+
+
+def with_a_standby(**link):
+    """through_a_hub(), and a dearer way through standby."""
+    nodes = through_a_hub(**link)
+    nodes["hospital"]["links"]["standby"] = {"proxy": True, "cost": 50, **link}
+    nodes["standby"] = {"relay": True, "links": {"centre": {"proxy": True, **link}}}
+    return nodes
+
+
+def numbered(count, first=0):
+    return [f"result {number:06} of a made-up patient" for number in range(first, first + count)]
