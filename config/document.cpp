@@ -221,6 +221,9 @@ void explain(const YAML::Exception& error, std::string_view text, Problems& prob
         problems.add(place, R"("*" starts an alias, but no anchor has that name; put a pattern in quotes)");
     } else if (words == said::END_OF_SEQ_FLOW || words == said::END_OF_MAP_FLOW || words == said::FLOW_END) {
         problems.add(place, R"(a "," or a bracket is missing or misplaced here, or on an earlier line)");
+    } else if (words == said::UNKNOWN_TOKEN) {
+        problems.add(place,
+                     "no text can start with this character, as with ` or @; remove it, or add quotes");
     } else if (words == said::INVALID_HEX) {
         problems.add(place, "a backslash in double quotes starts an escape; use single quotes");
     } else if (words != said::MAP_VALUE && words != said::END_OF_MAP && words != said::END_OF_SEQ &&

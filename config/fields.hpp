@@ -32,12 +32,12 @@ public:
 
     // `parse` turns a string_view into a Result.
     template <class T, class Parse>
-    void read(const std::string& key, T& into, Parse parse) {
+    void read(const std::string& key, T& into, const Parse& parse) {
         read(take(key), into, parse);
     }
 
     template <class T, class Parse>
-    void read(const Value* value, T& into, Parse parse) {
+    void read(const Value* value, T& into, const Parse& parse) {
         if (value != nullptr) {
             read_text(*value, value->key, [&](std::string_view text) {
                 return parse(text).map([&](auto parsed) { into = std::move(parsed); });
@@ -47,7 +47,7 @@ public:
 
     // A single value counts as a list of one.
     template <class T, class Parse>
-    void read_list(const Value* list, std::vector<T>& into, Parse parse) {
+    void read_list(const Value* list, std::vector<T>& into, const Parse& parse) {
         for (const Value* item : items_of(list)) {
             read_text(*item, list->key, [&](std::string_view text) {
                 return parse(text).map([&](auto parsed) { into.push_back(std::move(parsed)); });

@@ -86,6 +86,7 @@ TEST_CASE("slips of the keyboard and the editor are named") {
                                     {"log: {level:info}", "2:7", "space is missing"},
                                     {"queues:\n    q: {}\n  r: {}", "4:3", "indentation"},
                                     {"queues: {q: {}\nlog: {}", "3:1", "bracket"},
+                                    {"```", "2:1", "no text can start"},
                                     {"data: !secret d", "2:7", "tag"},
                                     {"queues: {<<: q}", "2:14", "merges maps only"},
                                     {"queues: &all {q: *all}", "2:18", "its own anchor"},

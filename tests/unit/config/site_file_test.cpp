@@ -81,7 +81,7 @@ TEST_CASE("odd text survives being written to a node file") {
          {"null", "~", "-", "---", "a，b", "'", "\"", "\\n", "[x]", "&a", "%", "结果𠀀"}) {
         const std::string quoted = name == "'" ? "''''" : "'" + name + "'";
         const auto nodes =
-            nodes_from("site: s\nnodes: {a: {queues: {" + quoted + ": {}}, data: " + quoted + "}}");
+            nodes_from(fmt::format("site: s\nnodes:\n  a:\n    data: {0}\n    queues:\n      {0}:", quoted));
         CHECK(nodes.at("a").queues.contains(name));
         CHECK(nodes.at("a").data.ends_with("/" + name));
     }
