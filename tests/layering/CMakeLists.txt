@@ -1,2 +1,1 @@
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME layering COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_layering.py)
+add_test(NAME layering COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_layering.py)
