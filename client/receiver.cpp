@@ -146,6 +146,11 @@ void Receiver::put_back(std::uint64_t number) {
     link_->settle(number, {.state = amqp::State::modified, .failed = true});
 }
 
+void Receiver::pass_over(std::uint64_t number) {
+    link_->settle(number, {.state = amqp::State::modified, .failed = true, .undeliverable_here = true});
+    options_.limit = plus(options_.limit, 1);
+}
+
 void Receiver::reject(std::uint64_t number, const Error& why) {
     link_->settle(number, {.state = amqp::State::rejected, .error = amqp::to_condition(why)});
     options_.limit = plus(options_.limit, 1);

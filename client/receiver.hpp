@@ -32,7 +32,8 @@ struct Received {
 class Receiver {
 public:
     struct Options {
-        std::uint64_t limit = unlimited;  // the node sends no more than this many, rejected ones apart
+        std::uint64_t limit =
+            unlimited;  // the node sends no more than this many, besides those rejected or passed over
         std::uint64_t prefetch = 1024;
         // Also hands out what came before the connection ended, which can no longer be acknowledged.
         bool read_after_end = false;
@@ -63,6 +64,8 @@ public:
     void accept(std::uint64_t number);
     // Puts it back, marked as redelivered.
     void put_back(std::uint64_t number);
+    // Leaves it in the queue, for other receivers.
+    void pass_over(std::uint64_t number);
     // Makes it a dead letter.
     void reject(std::uint64_t number, const Error& why);
     // Once it succeeds, every outcome is on the node's disk.

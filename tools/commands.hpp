@@ -12,6 +12,8 @@ Command site_command();
 // Running a node.
 
 // Sending and receiving.
+Command send_command();
+Command recv_command();
 
 // Looking inside.
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "amqp/link.hpp"
 #include "base/text.hpp"
 #include "config/load.hpp"
 
@@ -97,6 +98,14 @@ Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Ti
                                            printable(node.socket_path()), error.message)};
         });
     });
+}
+
+Result<> check_queue_address(const std::string& address) {
+    if (address == amqp::management_address) {
+        return fail(Code::forbidden,
+                    "{} is not a queue: it is how commands such as `ferry status` reach the node", address);
+    }
+    return Address::parse(address).map([](const Address&) {});
 }
 
 }  // namespace ferry::tools

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/result.hpp"
 #include "client/connection.hpp"
@@ -14,5 +15,8 @@ namespace ferry::tools {
 // one that does not answer.
 [[nodiscard]] Result<std::unique_ptr<client::Connection>> connect(const Call& call,
                                                                   client::Timeout timeout = std::nullopt);
+
+// That a command's ADDRESS is well formed, and that of a queue.
+[[nodiscard]] Result<> check_queue_address(const std::string& address);
 
 }  // namespace ferry::tools

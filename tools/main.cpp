@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
             // Running a node.
 
             // Sending and receiving.
+            send_command(), recv_command(),
 
             // Looking inside.
         }};

@@ -1,0 +1,305 @@
+// `ferry send`: text, files or lines go to a node. It succeeds only if every one is committed, and
+// otherwise says which are.
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <map>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "tools/commands.hpp"
+#include "tools/connect.hpp"
+#include "tools/interrupt.hpp"
+#include "tools/message_json.hpp"
+#include "tools/progress_bar.hpp"
+#include "tools/send_sources.hpp"
+#include "tools/send_tally.hpp"
+
+namespace ferry::tools {
+namespace {
+
+// Long enough for the node to confirm what it was committing.
+constexpr Duration last_receipts_timeout = 5s;
+
+struct SendPlan {
+    std::string address;
+    std::optional<std::string> text;
+    std::vector<std::string> files;
+    bool lines = false;
+    client::Envelope envelope;
+    bool wait = false;
+    client::Timeout timeout;
+    bool json = false;
+};
+
+Result<Priority> parse_priority(std::string_view text) {
+    if (text.size() != 1 || text[0] < '0' || text[0] > '9') {
+        return fail(Code::invalid, "{} is not a priority: give 0 (lowest) to 9 (highest)", quote(text));
+    }
+    return static_cast<Priority>(text[0] - '0');
+}
+
+Result<client::Envelope> read_envelope(const Call& call) {
+    const auto priority = call.parsed("--priority", parse_priority);
+    const auto time_to_live = call.parsed("--ttl", parse_duration);
+    if (!priority || !time_to_live) {
+        return fail(priority ? time_to_live.error() : priority.error());
+    }
+    if (*time_to_live == Duration()) {
+        return fail(Code::invalid, "--ttl must be above zero: leave it out for a message that never expires");
+    }
+    client::Envelope envelope{.priority = priority->value_or(default_priority),
+                              .time_to_live = *time_to_live};
+    for (const std::string& property : call.values("--property")) {
+        const std::size_t equals = property.find('=');
+        const std::string name = property.substr(0, equals);
+        if (equals == std::string::npos || name.empty() || !is_utf8(property)) {
+            return fail(Code::invalid, "--property: {} is not NAME=VALUE in UTF-8", quote(property));
+        }
+        if (std::ranges::any_of(envelope.properties,
+                                [&](const auto& given) { return given.first == name; })) {
+            return fail(Code::invalid, "--property: {} is given twice", quote(name));
+        }
+        envelope.properties.emplace_back(name, property.substr(equals + 1));
+    }
+    return envelope;
+}
+
+Result<SendPlan> read_send_plan(const Call& call) {
+    SendPlan plan{.address = *call.value("ADDRESS"),
+                  .text = call.value("TEXT"),
+                  .files = call.values("--file"),
+                  .lines = call.has("--lines"),
+                  .wait = call.has("--wait"),
+                  .json = call.json};
+    if (const int sources = (plan.text ? 1 : 0) + (plan.files.empty() ? 0 : 1) + (plan.lines ? 1 : 0);
+        sources != 1) {
+        return fail(Code::invalid, "{}: give one of TEXT, --file PATH and --lines",
+                    sources == 0 ? "nothing to send" : "more than one thing to send");
+    }
+    Result<> checked = check_queue_address(plan.address);
+    for (const std::string& path : plan.files) {
+        checked = checked.and_then([&] { return check_sendable(path); });
+    }
+    return checked.and_then([&] { return call.parsed("--timeout", parse_duration); })
+        .and_then([&](client::Timeout timeout) {
+            plan.timeout = timeout;
+            return read_envelope(call);
+        })
+        .map([&](client::Envelope envelope) {
+            plan.envelope = std::move(envelope);
+            return std::move(plan);
+        });
+}
+
+void print_result(const std::string& line) {
+    ProgressBar::make_way();
+    std::puts(line.c_str());
+    std::fflush(stdout);
+}
+
+class Sending {
+public:
+    explicit Sending(const SendPlan& plan) : plan_(plan) {}
+
+    Result<> run(client::Connection& connection) {
+        auto opened =
+            client::Sender::open(connection, plan_.address,
+                                 {.await_arrival = plan_.wait,
+                                  .timeout = plan_.timeout,
+                                  .on_receipt = [this](const client::Receipt& receipt) { note(receipt); }});
+        if (!opened) {
+            return fail(opened.error());
+        }
+        sender_ = std::move(*opened);
+        Result<> result = hand_over();
+        // What went out before a file or a line failed still gets its answer.
+        const bool gave_up = !result && result.error().code == Code::timed_out;
+        if (const Result<> flushed = gave_up ? Result<>() : sender_->flush(); result) {
+            result = flushed;
+        }
+        if (sender_->close(last_receipts_timeout)) {
+            static_cast<void>(connection.close(last_receipts_timeout));
+        }
+        result = conclude(result);
+        print_summary(result);
+        sender_.reset();
+        return result;
+    }
+
+private:
+    Result<> hand_over() {
+        const auto send_text = [this](std::string_view text) {
+            return may_go_on()
+                .and_then([&] { return sender_->send_text(plan_.envelope, text); })
+                .map([&](const auto&) { ++tally_.sent; });
+        };
+        Result<> result;
+        if (plan_.lines) {
+            result = read_lines(send_text,
+                                [this] { return sender_->poll().and_then([&] { return may_go_on(); }); });
+        } else if (plan_.text) {
+            result = send_text(*plan_.text);
+        }
+        for (const std::string& path : plan_.files) {
+            result = result.and_then([&] { return may_go_on(); })
+                         .and_then([&] { return send_file(*sender_, plan_.envelope, path); })
+                         .map([&] { ++tally_.sent; });
+        }
+        all_sent_ = result.has_value();
+        return result;
+    }
+
+    [[nodiscard]] Result<> may_go_on() const {
+        if (tally_.first_failure) {
+            return fail(tally_.first_failure->error);
+        }
+        return interrupted() ? fail(Code::failed, "interrupted") : Result<>();
+    }
+
+    void note(const client::Receipt& receipt) {
+        tally_.add(receipt);
+        if (plan_.lines) {
+            return;
+        }
+        receipts_[receipt.number] = receipt;
+        if (!plan_.json && receipt.kind == client::Receipt::Kind::committed) {
+            print_result(sender_->id_of(receipt.number));
+        }
+    }
+
+    [[nodiscard]] std::string subject(std::uint64_t number) const {
+        if (plan_.lines) {
+            return fmt::format("line {}", number + 1);
+        }
+        return plan_.text ? "the message" : quote(plan_.files.at(number));
+    }
+
+    // The receipts decide: the last of them may have come while closing.
+    [[nodiscard]] Result<> conclude(const Result<>& result) const {
+        if (all_sent_ && (plan_.wait ? tally_.arrived : tally_.committed) == tally_.sent) {
+            return {};
+        }
+        Error error = result ? Error{Code::failed, "the node did not confirm everything"} : result.error();
+        const bool several = plan_.lines || plan_.files.size() > 1;
+        const std::uint64_t travelling = plan_.wait ? tally_.committed - tally_.arrived - tally_.dead : 0;
+        if (const auto& failure = tally_.first_failure) {
+            const bool dead = failure->kind == client::Receipt::Kind::dead;
+            error = {Code::failed, fmt::format("{} {}: {}", subject(failure->number),
+                                               dead ? "was committed, but did not arrive" : "was refused",
+                                               failure->error.message)};
+        } else if (error.code == Code::timed_out && (!all_sent_ || tally_.committed < tally_.sent)) {
+            error.message +=
+                " waiting for the node to take more (`ferry status` shows whether a queue is full)";
+        }
+        if (several) {
+            error.message += "; " + tally_.account(plan_.lines ? "line" : "file");
+        } else if (tally_.unconfirmed() > 0) {
+            error.message += "; the message was not confirmed";
+        }
+        if (travelling > 0) {
+            error.message += several ? fmt::format("; {} committed and still on the way", travelling)
+                                     : "; the message is committed and still on its way";
+        }
+        return fail(error);
+    }
+
+    void print_summary(const Result<>& result) const {
+        if (plan_.lines) {
+            print_result(plan_.json ? lines_summary(result) : std::to_string(tally_.committed));
+            return;
+        }
+        for (std::size_t number = 0; plan_.json && number < std::max<std::size_t>(plan_.files.size(), 1);
+             ++number) {
+            print_result(message_summary(number));
+        }
+    }
+
+    [[nodiscard]] std::string lines_summary(const Result<>& result) const {
+        JsonFields fields{{"address", plan_.address},
+                          {"count", tally_.committed},
+                          {"committed_through", tally_.committed_through},
+                          {"refused", tally_.refused},
+                          {"unconfirmed", tally_.unconfirmed()}};
+        if (plan_.wait) {
+            fields.emplace_back("arrived", tally_.arrived);
+        }
+        if (!result) {
+            fields.emplace_back("error", result.error().message);
+        }
+        return json_line(fields);
+    }
+
+    [[nodiscard]] std::string message_summary(std::size_t number) const {
+        constexpr std::array states = {"committed", "refused", "arrived", "dead-lettered"};
+        JsonFields fields{{"address", plan_.address}};
+        if (!plan_.text) {
+            fields.emplace_back("file", plan_.files[number]);
+        }
+        if (number < tally_.sent) {
+            fields.emplace_back("id", sender_->id_of(number));
+        }
+        const auto found = receipts_.find(number);
+        if (found == receipts_.end()) {
+            fields.emplace_back("state", number < tally_.sent ? "unconfirmed" : "not-sent");
+            return json_line(fields);
+        }
+        fields.emplace_back("state", states.at(static_cast<std::size_t>(found->second.kind)));
+        if (!found->second.error.message.empty()) {
+            fields.emplace_back("error", found->second.error.message);
+        }
+        return json_line(fields);
+    }
+
+    const SendPlan& plan_;
+    std::unique_ptr<client::Sender> sender_;
+    SendTally tally_;
+    std::map<std::uint64_t, client::Receipt> receipts_;  // the latest for each text or file
+    bool all_sent_ = false;
+};
+
+Result<> run_send(const Call& call) {
+    return read_send_plan(call).and_then([&](const SendPlan& plan) {
+        return connect(call, plan.timeout).and_then([&](const auto& connection) {
+            catch_interrupts();
+            connection->watch([] { return !interrupted(); });
+            return Sending(plan).run(*connection);
+        });
+    });
+}
+
+}  // namespace
+
+Command send_command() {
+    return {.name = "send",
+            .summary = "Send text, files, or each line of standard input; exit 0 means committed",
+            .examples = {"ferry send results@centre 'HGB 135 g/L'",
+                         "ferry send images@centre --file ct-1.dcm ct-2.dcm --priority 2",
+                         "tail -f export.log | ferry send audit@centre --lines",
+                         "ferry send alerts@centre 'bed 4' --priority 9 --ttl 5m --wait --timeout 30s"},
+            .arguments = {{.name = "ADDRESS", .help = "QUEUE on this node, or QUEUE@NODE", .required = true},
+                          {.name = "TEXT", .help = "The message"}},
+            .options = {{.name = "--file",
+                         .value = "PATH",
+                         .help = "Send each file as a message, under its name",
+                         .repeated = true,
+                         .list = true},
+                        {.name = "--lines",
+                         .help = "Send each line of standard input as a message, and print the count"},
+                        {.name = "--priority", .value = "0..9", .help = "Higher goes first (default 4)"},
+                        {.name = "--ttl",
+                         .value = "TIME",
+                         .help = "Make it a dead letter if it is not received in this time"},
+                        {.name = "--property",
+                         .value = "K=V",
+                         .help = "Add a property; may be repeated",
+                         .repeated = true},
+                        {.name = "--wait", .help = "Return only once it is in its destination queue"},
+                        {.name = "--timeout",
+                         .value = "TIME",
+                         .help = "Exit 3 if nothing moves for this long (default: wait)"}},
+            .globals = reaches_a_node,
+            .run = run_send};
+}
+
+}  // namespace ferry::tools
