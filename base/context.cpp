@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lifeline.hpp"
+
 namespace ferry {
 
 void Context::raise(Event event) {
@@ -16,8 +18,7 @@ bool Context::run_timers() {
     while (!timers_.empty() && timers_.begin()->first <= now.instant) {
         Timer& timer = *timers_.begin()->second;
         timer.cancel();
-        const std::function<void()> callback = timer.callback_;
-        callback();
+        call_copy(timer.callback_);
         ran = true;
     }
     return ran;

@@ -1,10 +1,17 @@
 // Lets an object hand out callbacks that do nothing once it is gone.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
 
 namespace ferry {
+
+// For a member callback that may destroy the object that holds it.
+inline void call_copy(const std::function<void()>& callback) {
+    const std::function<void()> copy = callback;  // NOLINT(performance-unnecessary-copy-initialization)
+    copy();
+}
 
 class Lifeline {
 public:

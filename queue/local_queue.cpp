@@ -125,6 +125,11 @@ void LocalQueue::forget(Level& level, std::uint64_t number) {
     }
 }
 
+std::optional<Message> LocalQueue::reread(const Lease& lease) {
+    auto stored = levels_.at(lease.priority).lane->at(lease.stored.number);
+    return stored ? std::optional(std::move(stored->message)) : std::nullopt;
+}
+
 void LocalQueue::remove(const Lease& lease) {
     Level& level = levels_.at(lease.priority);
     level.lane->remove(lease.stored);
@@ -151,8 +156,10 @@ void LocalQueue::reject(const Lease& lease, std::string reason) {
         give_back(lease, true);  // there is nowhere further for it to go
         return;
     }
-    bury_(lease.stored.message, room_.name(), std::move(reason));
-    remove(lease);
+    if (auto message = reread(lease)) {
+        bury_(std::move(*message), room_.name(), std::move(reason));
+        remove(lease);
+    }
 }
 
 void LocalQueue::quarantine(const Lease& lease, const Error& why) {

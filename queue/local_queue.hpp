@@ -15,7 +15,8 @@ namespace ferry::queue {
 // Copies a message to the dead letters, with the address that it was for and the reason.
 using Bury = std::function<void(Message message, std::string address, std::string reason)>;
 
-// A message in a receiver's hands. It stays stored until it is removed.
+// A message in a receiver's hands. It stays stored until it is removed, so the holder may drop the
+// body's bytes.
 struct Lease {
     Priority priority = 0;
     Numbered stored;
@@ -47,6 +48,8 @@ public:
     // Whether take() last gave nothing only because it waits for the disk.
     [[nodiscard]] bool held_up() const { return held_up_; }
 
+    // Nothing if it has been damaged since, which ends the lease.
+    [[nodiscard]] std::optional<Message> reread(const Lease& lease);
     void remove(const Lease& lease);
     void give_back(const Lease& lease, bool failed);
     void reject(const Lease& lease, std::string reason);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lifeline.hpp"
 #include "base/text.hpp"
 
 namespace ferry::queue {
@@ -101,7 +102,7 @@ Usage Room::vacancy() const {
     return line_.empty() ? Usage{left.messages, std::min(left.bytes, space_.disk_bytes())} : Usage{};
 }
 
-Error Room::shortage(std::uint64_t size) const {
+Shortage Room::shortage(std::uint64_t size) const {
     size = line_.empty() ? size : line_.front()->size_;
     const config::Limits& node = space_.limits_;
     std::string limit;
@@ -114,12 +115,12 @@ Error Room::shortage(std::uint64_t size) const {
     } else if (size > minus(node.max_bytes, space_.taken_.bytes)) {
         limit = "limits.max_bytes: " + format_size(node.max_bytes);
     } else if (size > space_.disk_bytes()) {
-        return space_.disk_shortage();
+        return {space_.disk_shortage(), true};
     } else {
         limit = "earlier senders wait for room";
     }
-    return {Code::full,
-            fmt::format("queue {} on {} is full ({})", quote(name_), space_.journal_.context().node, limit)};
+    return {{Code::full, fmt::format("queue {} on {} is full ({})", quote(name_),
+                                     space_.journal_.context().node, limit)}};
 }
 
 std::optional<WallTime> Room::deadline(std::optional<WallTime> own) const {
@@ -162,8 +163,7 @@ void Room::grant() {
         Claim& claim = *line_.front();
         line_.pop_front();
         claim.grant();
-        const auto on_granted = claim.on_granted_;
-        on_granted();
+        call_copy(claim.on_granted_);
     }
 }
 

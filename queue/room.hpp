@@ -21,6 +21,11 @@ struct Usage {
     void remove(Usage less) { *this = {minus(messages, less.messages), minus(bytes, less.bytes)}; }
 };
 
+struct Shortage {
+    Error error;
+    bool of_disk = false;
+};
+
 class Room;
 
 // What all of a node's rooms share.
@@ -82,7 +87,7 @@ public:
     // Whether one fits now, with nobody waiting ahead of it.
     [[nodiscard]] bool admits(std::uint64_t size, std::uint64_t unwritten_bytes) const;
     // Which limit stands in the way of the oldest waiter, or else of a message of this size.
-    [[nodiscard]] Error shortage(std::uint64_t size) const;
+    [[nodiscard]] Shortage shortage(std::uint64_t size) const;
     // What a newcomer could put now.
     [[nodiscard]] Usage vacancy() const;
     [[nodiscard]] bool contended() const { return !line_.empty(); }

@@ -91,7 +91,7 @@ void BodyWriter::write_blocks(bool all) {
                             if (!result) {
                                 error_ = result.error();
                             }
-                            wake_();
+                            call_copy(wake_);
                         }));
 }
 
@@ -111,7 +111,7 @@ void BodyWriter::sync() {
                            if (finished_) {
                                sync();
                            }
-                           wake_();
+                           call_copy(wake_);
                        }));
 }
 
@@ -156,7 +156,7 @@ void BodyReader::fetch(std::uint64_t span) {
                        lifeline_.guard([this, span](Result<Bytes> stored) {
                            if (const auto held = spans_.find(span); held != spans_.end()) {
                                held->second = checked(span, std::move(stored));
-                               wake_();
+                               call_copy(wake_);
                            }
                        }));
 }

@@ -36,7 +36,8 @@ struct Body {
 // Collects a body. Its file is removed with it, unless a record has taken the file over.
 class BodyWriter {
 public:
-    // Bodies above `inline_bytes` go to a file. `wake` follows every step of the disk's.
+    // Bodies above `inline_bytes` go to a file. `wake` follows every step of the disk's, and may
+    // destroy this.
     BodyWriter(Journal& journal, std::function<void()> wake, std::uint64_t inline_bytes = most_inline_bytes);
     // Goes on from what an earlier writer's synced() gave.
     BodyWriter(Journal& journal, std::function<void()> wake, const Body& synced);

@@ -21,11 +21,11 @@ enum class Table : char {
     clock = 'k',         //                        node/broker/broker.cpp
     lane = 'l',          // lane                   queue/lane.cpp
     message = 'm',       // lane, number           queue/message.cpp
-    partial = 'p',       // stream                 channel/transfer/partial.cpp
+    partial = 'p',       // stream, number         channel/transfer/partial.cpp
     quarantine = 'q',    // the damaged key        queue/store/journal.cpp
     relayed = 'r',       // stream                 channel/transfer/relay.cpp
     origin = 's',        // lane                   channel/transfer/origin.cpp
-    segment = 'w',       // stream, serial         channel/transfer/segment.cpp
+    segment = 'w',       // stream, position       channel/transfer/segment.cpp
     expiry = 'x',        // time, lane, number     queue/lane.cpp
 };
 

@@ -27,8 +27,7 @@ public:
         journal_.after_commit(lifeline_.guard([this] {
             synced_ = std::move(pending_.front().second);
             pending_.erase(pending_.begin());
-            const auto callback = on_synced_;
-            callback();
+            call_copy(on_synced_);
         }));
     }
 

@@ -1,0 +1,245 @@
+#include "channel/channel.hpp"
+
+#include <algorithm>
+
+namespace ferry::channel {
+
+Channel::Channel(Context& context, const std::string& peer, const config::Link& settings, Streams& streams,
+                 ChannelOwner& owner)
+    : context_(context),
+      peer_(peer),
+      settings_(settings),
+      streams_(streams),
+      owner_(owner),
+      heartbeat_(settings.heartbeat),
+      opened_(context.now.instant),
+      heard_(opened_),
+      active_(opened_),
+      beating_(context,
+               [this] {
+                   pulse_due_ = true;
+                   wake();
+                   beating_.after(heartbeat_);
+               }),
+      listening_(context, [this] { check_silence(); }),
+      throttling_(context, [this] { wake(); }),
+      rating_(context, [this] { apply_rate(); }) {
+    apply_rate();
+    check_silence();
+    wake();
+}
+
+Hello Channel::own_hello() const {
+    Hello hello{.run = context_.run, .trusts_you = settings_.relay, .heartbeat = settings_.heartbeat};
+    if (settings_.mode == config::LinkMode::on_demand) {
+        hello.poll = settings_.poll;
+    }
+    return hello;
+}
+
+void Channel::wake() {
+    if (!closed_ && !std::exchange(announced_, true)) {
+        owner_.on_output();
+    }
+}
+
+std::string Channel::close(const Bye& bye) {
+    closed_ = true;
+    sending_.reset();
+    receiving_.reset();
+    for (Timer* timer : {&beating_, &listening_, &throttling_, &rating_}) {
+        timer->cancel();
+    }
+    std::string out;
+    encode_frame(bye, out);
+    return out;
+}
+
+// Any byte counts, so a link that is busy is never taken for dead.
+void Channel::check_silence() {
+    const Duration left = heard_ + heartbeat_ * 7 / 2 - context_.now.instant;
+    if (left > 0s) {
+        listening_.after(left);
+    } else {
+        owner_.on_fault(fmt::format("it missed three heartbeats of {}", format_duration(heartbeat_)));
+    }
+}
+
+// Each side sends no faster than the lower of the two limits, so either's `rate` holds both ways.
+void Channel::apply_rate() {
+    const RateInForce rate = rate_in_force(settings_.rate, context_.now);
+    if (const std::uint64_t own = rate.bytes_per_second.value_or(0); own != own_limit_.bytes_per_second) {
+        own_limit_ = {own};
+        limit_due_ = true;
+    }
+    std::optional<std::uint64_t> limit = rate.bytes_per_second;
+    if (peer_limit_.bytes_per_second > 0) {
+        limit = std::min(limit.value_or(unlimited), peer_limit_.bytes_per_second);
+    }
+    throttle_.set(limit, context_.now.instant);
+    if (sending_) {
+        sending_->set_rate_limit(limit);
+    }
+    if (rate.changes_in) {
+        // The clock may be set, or summer time may begin.
+        rating_.after(std::min<Duration>(*rate.changes_in, 10s));
+    }
+    wake();
+}
+
+void Channel::receive(std::string_view bytes) {
+    heard_ = context_.now.instant;
+    while (!closed_ && !bytes.empty()) {
+        const auto frame = reader_.next(bytes);
+        const Result<> handled = !frame ? fail(frame.error()) : (*frame ? handle(**frame) : Result<>());
+        if (!handled) {
+            owner_.on_fault(handled.error().message);
+            return;
+        }
+    }
+}
+
+Result<> Channel::handle(const Frame& frame) {
+    if (const auto* bye = std::get_if<Bye>(&frame)) {
+        owner_.on_bye(*bye);
+        return {};
+    }
+    const auto* hello = std::get_if<Hello>(&frame);
+    if ((hello != nullptr) == (sending_ != nullptr)) {
+        return fail(Code::invalid, "it did not say hello once and first");
+    }
+    if (hello != nullptr) {
+        return greet(*hello);
+    }
+    if (const auto* pulse = std::get_if<Pulse>(&frame)) {
+        if (sending_->has_data()) {
+            wake();
+        }
+        return pacer_.acknowledged(pulse->frames, pulse->clock, context_.now.instant);
+    }
+    if (const auto* limit = std::get_if<Limit>(&frame)) {
+        peer_limit_ = *limit;
+        apply_rate();
+        return {};
+    }
+    if (const auto* routing = std::get_if<Routing>(&frame)) {
+        return owner_.on_routing(routing->message.view());
+    }
+    if (const auto* withdraw = std::get_if<Withdraw>(&frame)) {
+        return receiving_->receive(*withdraw);
+    }
+    active_ = context_.now.instant;
+    if (const auto* data = std::get_if<Data>(&frame)) {
+        count_for_pulse();
+        return receiving_->receive(*data);
+    }
+    if (const auto* offer = std::get_if<Offer>(&frame)) {
+        return receiving_->receive(*offer);
+    }
+    if (const auto* want = std::get_if<Want>(&frame)) {
+        sending_->receive(*want);
+    } else {
+        sending_->receive(std::get<Arrived>(frame));
+    }
+    return {};
+}
+
+Result<> Channel::greet(const Hello& hello) {
+    if (hello.oldest_version > newest_protocol_version || hello.newest_version < oldest_protocol_version) {
+        return fail(Code::invalid,
+                    "it speaks protocol versions {} to {}, and {} speaks {} to {}; upgrade the older node",
+                    hello.oldest_version, hello.newest_version, context_.node, oldest_protocol_version,
+                    newest_protocol_version);
+    }
+    heartbeat_ = std::min(heartbeat_, hello.heartbeat);
+    beating_.after(heartbeat_);
+    check_silence();
+    count_for_pulse();
+    sending_ = std::make_unique<Sending>(context_, peer_, streams_.zstd(), [this] { wake(); });
+    sending_->set_rate_limit(throttle_.limit());
+    receiving_ = std::make_unique<Receiving>(context_, peer_, settings_.relay, streams_.zstd(),
+                                             std::bind_front(&Streams::admit, &streams_), [this] { wake(); });
+    owner_.on_hello(hello);
+    return {};
+}
+
+void Channel::count_for_pulse() {
+    pulse_ = {pulse_.frames + 1, context_.now.instant - opened_};
+    pulse_due_ = true;
+    wake();
+}
+
+std::string Channel::pull() {
+    std::string out;
+    if (closed_) {
+        return out;
+    }
+    if (std::exchange(hello_due_, false)) {
+        encode_frame(own_hello(), out);
+        pacer_.sent(out.size(), context_.now.instant);
+    }
+    if (std::exchange(pulse_due_, false)) {
+        encode_frame(pulse_, out);
+    }
+    if (std::exchange(limit_due_, false)) {
+        encode_frame(own_limit_, out);
+    }
+    // Pulling can itself give a stream something to say, which must be announced anew.
+    announced_ = false;
+    if (sending_) {
+        pull_streams(out);
+    }
+    announced_ = announced_ || !out.empty();
+    throttle_.sent(out.size(), context_.now.instant);
+    return out;
+}
+
+void Channel::pull_streams(std::string& out) {
+    const std::uint64_t most_bytes = gauge().chunk_bytes;
+    bool active = false;
+    while (out.size() < most_bytes && receiving_->has_control()) {
+        active = receiving_->pull_control(out) || active;
+    }
+    while (out.size() < most_bytes && sending_->has_control()) {
+        active = sending_->pull_control(out) || active;
+    }
+    active_ = active ? context_.now.instant : active_;
+    while (out.size() < most_bytes) {
+        auto message = owner_.pull_routing();
+        if (!message) {
+            pull_data(out);
+            return;
+        }
+        encode_frame(Routing{Bytes(std::move(*message))}, out);
+    }
+}
+
+void Channel::pull_data(std::string& out) {
+    const Instant now = context_.now.instant;
+    if (!sending_->has_data() || !pacer_.open(now)) {
+        return;
+    }
+    if (const Duration wait = throttle_.wait(now); wait > 0s) {
+        throttling_.within(wait);
+        return;
+    }
+    if (const auto data = sending_->pull_data(gauge())) {
+        const std::size_t before = out.size();
+        encode_frame(*data, out);
+        pacer_.sent(out.size() - before, now);
+        active_ = now;
+    }
+}
+
+Gauge Channel::gauge() const {
+    const std::uint64_t rate = std::min(pacer_.bytes_per_second(), throttle_.limit().value_or(unlimited));
+    return {Pacer::chunk_bytes(rate), pacer_.window_bytes(), pacer_.in_flight_bytes(),
+            compression_level(settings_.compression, rate)};
+}
+
+Duration Channel::quiet_for() const {
+    const bool busy = pacer_.in_flight_bytes() > 0 || (sending_ && sending_->has_data());
+    return busy ? Duration{} : context_.now.instant - active_;
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,89 @@
+// The protocol on one live connection to a neighbour: hello, heartbeats, and every stream in both
+// directions. Bytes come in by receive() and are pulled out by pull(); control frames go before data.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "channel/transfer/receiving.hpp"
+#include "channel/transfer/sending.hpp"
+#include "channel/transfer/streams.hpp"
+#include "channel/wire/pacer.hpp"
+#include "channel/wire/rate.hpp"
+
+namespace ferry::channel {
+
+// A callback may close the channel, but not destroy it.
+class ChannelOwner {
+public:
+    virtual ~ChannelOwner() = default;
+    // The peer speaks a version that this node does. Streams may be offered from now on.
+    virtual void on_hello(const Hello& hello) = 0;
+    virtual void on_bye(const Bye& bye) = 0;
+    // The peer is silent, or has broken the protocol.
+    virtual void on_fault(const std::string& why) = 0;
+    virtual void on_output() = 0;
+    virtual Result<> on_routing(std::string_view message) = 0;
+    virtual std::optional<std::string> pull_routing() = 0;
+};
+
+class Channel {
+public:
+    Channel(Context& context, const std::string& peer, const config::Link& settings, Streams& streams,
+            ChannelOwner& owner);
+
+    void receive(std::string_view bytes);
+    // Control frames, and at most one chunk of data. Empty until the next on_output().
+    [[nodiscard]] std::string pull();
+    // Says that pull_routing() has something.
+    void wake();
+    // Ends every stream on it. Returns the last bytes to send.
+    [[nodiscard]] std::string close(const Bye& bye);
+
+    // Null before the peer's hello, and once closed.
+    [[nodiscard]] Sending* sending() const { return sending_.get(); }
+    // Since a stream last had anything to say.
+    [[nodiscard]] Duration quiet_for() const;
+    [[nodiscard]] const Pacer& pacer() const { return pacer_; }
+    [[nodiscard]] std::optional<std::uint64_t> rate_limit() const { return throttle_.limit(); }
+    [[nodiscard]] Gauge gauge() const;
+
+private:
+    [[nodiscard]] Result<> handle(const Frame& frame);
+    [[nodiscard]] Result<> greet(const Hello& hello);
+    void count_for_pulse();
+    void pull_streams(std::string& out);
+    void pull_data(std::string& out);
+    void apply_rate();
+    void check_silence();
+    [[nodiscard]] Hello own_hello() const;
+
+    Context& context_;
+    std::string peer_;
+    const config::Link& settings_;
+    Streams& streams_;
+    ChannelOwner& owner_;
+    FrameReader reader_;
+    Pacer pacer_;
+    Throttle throttle_;
+    std::unique_ptr<Sending> sending_;
+    std::unique_ptr<Receiving> receiving_;
+    Duration heartbeat_;
+    Instant opened_;
+    Instant heard_;
+    Instant active_;
+    Pulse pulse_;
+    Limit own_limit_;
+    Limit peer_limit_;
+    bool hello_due_ = true;
+    bool pulse_due_ = false;
+    bool limit_due_ = false;
+    bool announced_ = false;
+    bool closed_ = false;
+    Timer beating_;
+    Timer listening_;
+    Timer throttling_;
+    Timer rating_;
+};
+
+}  // namespace ferry::channel

@@ -1,0 +1,365 @@
+// cursor:  the report, as `arrived` carries it
+#include "channel/transfer/destination.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ferry::channel {
+namespace {
+
+constexpr Duration reservation_lapses_after = 60s;
+
+}  // namespace
+
+Destination::Destination(store::Journal& journal, queue::Queues& queues, Network& network, CreditPool& pool,
+                         StreamId id, std::function<void()> on_idle)
+    : Sink(journal.context(), network, pool),
+      journal_(journal),
+      context_(journal.context()),
+      id_(std::move(id)),
+      on_idle_(std::move(on_idle)),
+      queue_(queues.to_deliver_to(id_.address.queue, id_.origin)),
+      landed_{load_cursor()},
+      progress_(journal, landed_, [this] { on_synced(); }),
+      reported_(landed_.report.arrived.number, landed_.report.echo),
+      next_(landed_.report.arrived.number),
+      settled_(landed_.report.echo),
+      landing_(context_, [this] { on_taken(); }),
+      lapsing_(context_,
+               [this] {
+                   if (claim_ && claim_->granted() && !std::exchange(claim_used_, false)) {
+                       claim_.reset();
+                       rewind();  // the sender announces a message only once for each seek
+                   } else if (claim_ && claim_->granted()) {
+                       lapsing_.after(reservation_lapses_after);
+                   }
+               }),
+      recovering_(context_,
+                  [this] {
+                      disk_error_.reset();
+                      rewind();
+                  }),
+      reviewing_(context_, [this] { review(); }) {
+    load_partial();
+    reviewing_.soon();
+}
+
+// Without its cursor the destination is as one that was restored: it goes on from what the origin holds.
+Report Destination::load_cursor() {
+    const auto entry = journal_.get(stream_key(store::Table::cursor, id_).take());
+    if (!entry) {
+        return {};
+    }
+    Decoder in(entry->value.view());
+    Report report = Report::decode(in);
+    if (!entry->intact || !in.finished()) {
+        journal_.quarantine(*entry, fmt::format("the cursor of a stream from {}, whose last messages may now "
+                                                "arrive twice,",
+                                                id_.origin));
+        return {};
+    }
+    return report;
+}
+
+void Destination::load_partial() {
+    journal_.scan(stream_key(store::Table::partial, id_).take(), [this](const store::Entry& entry) {
+        auto partial = Partial::load(journal_, entry, [this] { landing_.soon(); });
+        if (partial && partial->position().number == next_) {
+            partial_ = std::move(partial);
+        } else if (partial) {
+            partial->discard();
+        }
+    });
+}
+
+void Destination::on_offer(const Standing& standing) {
+    settled_ = std::max(settled_, standing.settled);
+    if (settled_ > next_) {
+        pass_over(settled_, std::nullopt);
+    }
+    on_taken();
+}
+
+bool Destination::take(Piece piece) {
+    if (stalled()) {
+        return false;
+    }
+    if (piece.kind == Piece::Kind::skip) {
+        pass_over(piece.end().number, Refusal::skipped);
+        return true;
+    }
+    const bool announced = piece.kind == Piece::Kind::announce;
+    if (!queue_ || (!announced && overrun())) {
+        return announced;
+    }
+    if (const auto refusal = refusal_of(piece)) {
+        pass_over(next_ + 1, refusal);
+        return true;
+    }
+    // Most messages come whole, find room, and have nothing to wait for.
+    if (piece.starts_message() && piece.ends_message() && piece.size <= store::most_inline_bytes && !claim_ &&
+        landings_.empty() && (*queue_)->room().admits(piece.size, piece.size)) {
+        if (const store::Body body = store::Body::of(piece.data); body.checksum == piece.checksum) {
+            deliver(body, piece.expires);
+            landed_.report.arrived.number = ++next_;
+        } else {
+            pass_over(next_ + 1, Refusal::damaged);
+        }
+        return true;
+    }
+    const bool reserved = reserve(piece);
+    if (reserved && !announced) {
+        append(piece);
+    }
+    return reserved || announced;
+}
+
+std::optional<Refusal> Destination::refusal_of(const Piece& piece) const {
+    const queue::Room& room = (*queue_)->room();
+    if (!room.check_size(piece.size)) {
+        return Refusal::too_large;
+    }
+    if (piece.expires && *piece.expires <= context_.clock()) {
+        return Refusal::expired;
+    }
+    if ((partial_ && !partial_->matches(piece)) || (claim_ && claim_size_ != piece.size)) {
+        return Refusal::damaged;
+    }
+    // A full disk is no reason to turn a message away.
+    return !claim_ && room.rejects() && !room.admits(piece.size, 0) ? std::optional(Refusal::full)
+                                                                    : std::nullopt;
+}
+
+bool Destination::reserve(const Piece& piece) {
+    if (!claim_) {
+        claim_size_ = piece.size;
+        claim_ = std::make_unique<queue::Claim>((*queue_)->room(), piece.size,
+                                                piece.size - piece.start.offset, [this] {
+                                                    lapsing_.after(reservation_lapses_after);
+                                                    refresh();
+                                                });
+    }
+    claim_used_ = claim_->granted();
+    if (claim_used_) {
+        lapsing_.within(reservation_lapses_after);
+    }
+    return claim_used_;
+}
+
+void Destination::append(const Piece& piece) {
+    if (!partial_) {
+        partial_ = std::make_unique<Partial>(journal_, id_, piece, [this] { landing_.soon(); });
+    }
+    claim_->wrote(piece.data.size());
+    partial_->append(piece);
+    if (piece.ends_message()) {
+        landings_.push_back({++next_, std::nullopt, std::move(partial_), std::move(claim_)});
+        land();
+    }
+}
+
+void Destination::pass_over(std::uint64_t end, std::optional<Refusal> why) {
+    drop_partial();
+    next_ = end;
+    landings_.push_back({end, why});
+    land();
+}
+
+void Destination::drop_partial() {
+    if (partial_) {
+        partial_->discard();
+    }
+    partial_.reset();
+    claim_.reset();
+}
+
+void Destination::drop_landings() {
+    for (const Landing& landing : std::exchange(landings_, {})) {
+        if (landing.body) {
+            landing.body->discard();
+        }
+    }
+    next_ = landed_.report.arrived.number;
+}
+
+void Destination::on_taken() {
+    land();
+    if (partial_ && partial_->error()) {
+        on_disk_error(*partial_->error());
+    }
+    stage();
+    refresh();
+    if (inbounds().empty()) {
+        reviewing_.soon();
+    }
+}
+
+void Destination::land() {
+    Report& report = landed_.report;
+    do {
+        report.echo = std::max(report.echo, std::min(settled_, report.arrived.number));
+        std::erase_if(report.passed, [&](const Passed& range) { return range.end <= report.echo; });
+        if (!report.passed.empty()) {
+            report.passed.front().first = std::max(report.passed.front().first, report.echo);
+        }
+        too_many_refusals_ = false;
+    } while (!landings_.empty() && land_first());
+}
+
+bool Destination::land_first() {
+    Landing& first = landings_.front();
+    Report& report = landed_.report;
+    if (first.body && first.body->error()) {
+        on_disk_error(*first.body->error());
+        return false;
+    }
+    if (first.body && !first.body->done()) {
+        return false;
+    }
+    if (const auto why = first.body && !first.body->sound() ? Refusal::damaged : first.passed) {
+        std::vector<Passed>& passed = report.passed;
+        if (!passed.empty() && passed.back().end == report.arrived.number && passed.back().why == why) {
+            passed.back().end = first.end;
+        } else if (passed.size() < most_passed_ranges) {
+            passed.push_back({report.arrived.number, first.end, *why});
+        } else {
+            too_many_refusals_ = true;
+            return false;
+        }
+    } else if (first.body) {
+        deliver(first.body->hand_over(), first.body->expires());
+    } else {
+        report.lost_first = report.arrived.number;
+        report.lost_end = first.end;
+        context_.raise(
+            {"stream.gap",
+             Level::warning,
+             fmt::format("this node was wiped or restored: it had taken messages {} to {} from {} for "
+                         "{}, and no longer has them",
+                         report.lost_first + 1, report.lost_end, id_.origin, quote(id_.address.queue)),
+             {{"origin", id_.origin},
+              {"address", id_.address.text()},
+              {"first", report.lost_first + 1},
+              {"last", report.lost_end}}});
+    }
+    if (first.body) {
+        first.body->discard();
+    }
+    report.arrived.number = first.end;
+    landings_.pop_front();
+    return true;
+}
+
+void Destination::deliver(const store::Body& body, std::optional<WallTime> expires) {
+    queue::LocalQueue& queue = **queue_;
+    queue.put(id_.priority, {body, id_.origin, context_.clock(), queue.room().deadline(expires)});
+    landed_.stored_bytes += body.bytes.size() + piece_overhead_bytes;
+}
+
+// Everything that is not landed is fetched again, after a pause.
+void Destination::on_disk_error(const Error& error) {
+    disk_error_ = error;
+    context_.log.error("cannot store a message from {} for {}: {}", id_.origin, quote(id_.address.queue),
+                       error.message);
+    drop_partial();
+    drop_landings();
+    if (settled_ > next_) {
+        next_ = settled_;
+        landings_.push_back({settled_});
+        landing_.soon();
+    }
+    recovering_.after(5s);
+}
+
+// No commit starts between a delivery and this call, so the cursor goes with its messages.
+void Destination::stage() {
+    landed_.report.arrived.offset = partial_ && landings_.empty() ? partial_->recorded_bytes() : 0;
+    if (landed_.report == progress_.latest().report) {
+        return;
+    }
+    Encoder out;
+    landed_.report.encode(out);
+    journal_.put(stream_key(store::Table::cursor, id_).take(), out.take());
+    progress_.set(landed_);
+}
+
+void Destination::on_synced() {
+    const std::pair now_reported(report().arrived.number, report().echo);
+    if (std::exchange(reported_, now_reported) != now_reported) {
+        report_progress();
+    } else {
+        refresh();
+    }
+    if (inbounds().empty()) {
+        reviewing_.soon();
+    }
+}
+
+Allowance Destination::allowance(std::uint64_t ask_bytes, std::uint64_t held_bytes) {
+    if (!queue_ || stalled() || (claim_ && !claim_->granted())) {
+        return {0, {}, stalled()};
+    }
+    std::uint64_t backlog_bytes = landed_.stored_bytes - progress_.synced().stored_bytes;
+    backlog_bytes += partial_ ? partial_->backlog_bytes() : 0;
+    for (const Landing& landing : landings_) {
+        backlog_bytes += landing.body ? landing.body->backlog_bytes() + piece_overhead_bytes : 0;
+    }
+    queue::Usage room = (*queue_)->room().vacancy();
+    if (claim_ || partial_) {
+        room = {plus(room.messages, 1), plus(room.bytes, partial_ ? 0 : claim_size_)};
+    }
+    return {memory_credit(base_credit_bytes + ask_bytes, held_bytes, backlog_bytes), room};
+}
+
+std::optional<Hold> Destination::hold() const {
+    const auto because = [this](Hold::Cause cause, std::string text) {
+        return Hold{cause, context_.node, std::move(text)};
+    };
+    if (!queue_) {
+        return because(
+            queue_.error().code == Code::forbidden ? Hold::Cause::forbidden : Hold::Cause::queue_missing,
+            queue_.error().message);
+    }
+    if (disk_error_) {
+        return because(Hold::Cause::disk, fmt::format("{} cannot write to its disk", context_.node));
+    }
+    if (too_many_refusals_) {
+        return because(Hold::Cause::unsettled,
+                       fmt::format("{} has passed over many messages, and waits for {} to take note",
+                                   context_.node, id_.origin));
+    }
+    if (claim_ && !claim_->granted()) {
+        const queue::Shortage shortage = (*queue_)->room().shortage(claim_size_);
+        return because(shortage.of_disk ? Hold::Cause::disk : Hold::Cause::queue_full,
+                       shortage.error.message);
+    }
+    return std::nullopt;
+}
+
+void Destination::on_unoffered(bool /*withdrawn*/) {
+    if (claim_ && (!claim_->granted() || !partial_)) {
+        claim_.reset();
+    }
+    reviewing_.soon();
+}
+
+void Destination::review() {
+    if (!inbounds().empty() || progress_.pending() || (!landings_.empty() && !too_many_refusals_)) {
+        return;
+    }
+    if (partial_) {
+        const Duration left = partial_->touched() + abandoned_after - context_.clock();
+        if (left > 0s) {
+            reviewing_.after(left);
+        } else {
+            drop_partial();
+            on_taken();
+        }
+        return;
+    }
+    drop_landings();
+    call_copy(on_idle_);
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,90 @@
+// The end of a stream. It takes only the bytes at its cursor, and commits each message together with the
+// cursor after it; that alone makes delivery exactly once and in order. The cursor is kept for good, and
+// this object only while the stream is in use.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "channel/transfer/partial.hpp"
+#include "channel/transfer/sink.hpp"
+#include "queue/queues.hpp"
+
+namespace ferry::channel {
+
+class Destination final : public Sink {
+public:
+    // `on_idle` runs from a timer once nothing here needs memory, and destroys this.
+    Destination(store::Journal& journal, queue::Queues& queues, Network& network, CreditPool& pool,
+                StreamId id, std::function<void()> on_idle);
+
+    // The message that is coming in, if it is in more than one piece.
+    [[nodiscard]] const Partial* partial() const { return partial_.get(); }
+
+private:
+    // What has been taken from the stream, but has to wait for a body before it to be synced.
+    struct Landing {
+        std::uint64_t end = 0;
+        std::optional<Refusal> passed;
+        std::unique_ptr<Partial> body;  // with neither this nor `passed`, the messages are lost
+        std::unique_ptr<queue::Claim> claim;
+    };
+
+    struct Progress {
+        Report report;
+        std::uint64_t stored_bytes = 0;  // of small bodies, since this object was made
+    };
+
+    void on_offer(const Standing& standing) override;
+    [[nodiscard]] Position position() const override {
+        return partial_ ? partial_->position() : Position{next_, 0};
+    }
+    [[nodiscard]] bool take(Piece piece) override;
+    void on_taken() override;
+    [[nodiscard]] Allowance allowance(std::uint64_t ask_bytes, std::uint64_t held_bytes) override;
+    [[nodiscard]] const Report& report() const override { return progress_.synced().report; }
+    [[nodiscard]] std::optional<Hold> hold() const override;
+    void on_unoffered(bool withdrawn) override;
+
+    [[nodiscard]] Report load_cursor();
+    void load_partial();
+    [[nodiscard]] std::optional<Refusal> refusal_of(const Piece& piece) const;
+    [[nodiscard]] bool reserve(const Piece& piece);
+    void append(const Piece& piece);
+    void pass_over(std::uint64_t end, std::optional<Refusal> why);
+    void drop_partial();
+    void drop_landings();
+    void land();
+    [[nodiscard]] bool land_first();
+    void deliver(const store::Body& body, std::optional<WallTime> expires);
+    void on_disk_error(const Error& error);
+    void stage();
+    void on_synced();
+    void review();
+    [[nodiscard]] bool stalled() const { return disk_error_ || too_many_refusals_; }
+
+    store::Journal& journal_;
+    Context& context_;
+    StreamId id_;
+    std::function<void()> on_idle_;
+    Result<queue::LocalQueue*> queue_;
+    Progress landed_;
+    store::Staged<Progress> progress_;
+    std::pair<std::uint64_t, std::uint64_t> reported_;  // arrived and echo
+    std::uint64_t next_;                                // the message that is taken next
+    std::uint64_t settled_;
+    std::unique_ptr<Partial> partial_;
+    std::unique_ptr<queue::Claim> claim_;  // for message `next_`
+    std::uint64_t claim_size_ = 0;
+    bool claim_used_ = false;  // since the last review
+    std::deque<Landing> landings_;
+    bool too_many_refusals_ = false;
+    std::optional<Error> disk_error_;
+    Timer landing_;
+    Timer lapsing_;
+    Timer recovering_;
+    Timer reviewing_;
+};
+
+}  // namespace ferry::channel

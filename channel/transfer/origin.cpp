@@ -1,0 +1,289 @@
+// origin:  | the stream's id | number: settled | number: end of the last loss reported |
+#include "channel/transfer/origin.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ferry::channel {
+namespace {
+
+// An emptied stream stays offered this long, so the next message goes without a round trip first.
+constexpr Duration linger = 10s;
+
+std::string refusal_text(Refusal why, const Address& address) {
+    switch (why) {
+        case Refusal::too_large:
+            return fmt::format("too large for queue {} on {}", quote(address.queue), address.node);
+        case Refusal::expired:
+            return fmt::format("expired: its time to live ran out before it reached {}", address.node);
+        case Refusal::damaged:
+            return fmt::format("damaged on its way: it failed its checksum on {}", address.node);
+        case Refusal::full:
+            return fmt::format("queue {} on {} is full (when_full: reject)", quote(address.queue),
+                               address.node);
+        case Refusal::skipped:
+            break;
+    }
+    return "not delivered: this node gave it up before it was restored from a copy";
+}
+
+}  // namespace
+
+std::optional<Origin::Stored> Origin::load(store::Journal& journal, const queue::Lane& lane) {
+    const auto entry = journal.get(lane.key(store::Table::origin));
+    if (!entry || !entry->intact) {
+        return std::nullopt;
+    }
+    Decoder in(entry->value.view());
+    Stored stored{StreamId::decode(in), in.number(), in.number()};
+    return in.finished() ? std::optional(std::move(stored)) : std::nullopt;
+}
+
+Origin::Origin(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher, queue::Lane& lane,
+               const Stored& stored, std::function<void()> on_progress)
+    : Source(dispatcher, stored.id),
+      journal_(journal),
+      context_(journal.context()),
+      queues_(queues),
+      lane_(lane),
+      on_progress_(std::move(on_progress)),
+      // `settled` is in no hurry, and each one costs the destination a commit.
+      settled_(journal, stored.settled, [this] { restating_.within(100ms); }),
+      lost_end_(stored.lost_end),
+      left_below_(lane.state().end),
+      restating_(context_,
+                 [this] {
+                     restate();
+                     reviewing_.soon();
+                 }),
+      reviewing_(context_, [this] { review(); }),
+      lingering_(context_, [this] { retire(); }) {
+    lane.attach(*this, queues.transmit(id().address.node));
+    if (current_run()) {
+        save(0);
+    }
+}
+
+void Origin::save(std::uint64_t settled) {
+    Encoder out;
+    id().encode(out);
+    journal_.put(lane_.key(store::Table::origin), out.number(settled).number(lost_end_).take());
+}
+
+void Origin::erase() {
+    journal_.erase(lane_.key(store::Table::origin));
+    queues_.lanes().destroy(lane_);
+}
+
+void Origin::put(const queue::Message& message, OnArrived on_arrived) {
+    const std::uint64_t number = lane_.append(message);
+    lingering_.cancel();
+    if (on_arrived) {
+        watchers_.emplace(number, std::move(on_arrived));
+    }
+}
+
+void Origin::release() {
+    if (!std::exchange(released_, true)) {
+        on_lane_synced();
+    }
+}
+
+void Origin::on_lane_synced() {
+    if (released_ && lane_.synced_end() > 0) {
+        offer();
+    }
+}
+
+bool Origin::finished() const {
+    return drained() && !settled_.pending() && report_.echo >= lane_.state().end;
+}
+
+void Origin::review() {
+    if (finished() && offered()) {
+        lingering_.within(linger);
+    }
+    call_copy(on_progress_);
+}
+
+Standing Origin::standing() const {
+    return {std::max(report_.arrived, Position{settled_.synced(), 0}), lane_.synced_end(), settled_.synced()};
+}
+
+std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
+    if (at.number < std::max(settled_.latest(), report_.arrived.number) || at.number >= lane_.synced_end()) {
+        return std::nullopt;
+    }
+    if (!open_ || open_->number != at.number) {
+        close_message();
+        auto stored = lane_.first(at.number);
+        if (!stored || stored->number > at.number) {
+            return skip(at, stored ? stored->number : lane_.synced_end());
+        }
+        open_ = std::move(stored);
+    }
+    const store::Body& body = open_->message.body;
+    Piece piece{.start = at, .size = body.size, .checksum = body.checksum, .expires = open_->message.expires};
+    if (at.offset > 0 && at.offset >= body.size) {
+        return std::nullopt;
+    }
+    if (most_bytes == 0 || body.size == 0) {
+        return piece;
+    }
+    const Result<Bytes> bytes = read_body(at.offset);
+    if (!bytes) {
+        lane_.quarantine(*open_, bytes.error());
+        close_message();
+        return skip(at, at.number + 1);
+    }
+    piece.data = bytes->slice(0, most_bytes);
+    return bytes->empty() ? std::nullopt : std::optional(std::move(piece));
+}
+
+Result<Bytes> Origin::read_body(std::uint64_t offset) {
+    const store::Body& body = open_->message.body;
+    if (!body.file) {
+        return body.bytes.slice(offset);
+    }
+    if (!reader_) {
+        reader_ = std::make_unique<store::BodyReader>(journal_, body, [this] { wake(); });
+    }
+    return reader_->read(offset);
+}
+
+// A gap is told only once its cause is synced, or a crash could bring back a message that was skipped.
+std::optional<Piece> Origin::skip(Position at, std::uint64_t end) {
+    if (at.number >= synced_gap_.first && at.number < synced_gap_.second) {
+        return Piece{.kind = Piece::Kind::skip, .start = at, .count = synced_gap_.second - at.number};
+    }
+    journal_.after_commit(lifeline_.guard([this, gap = std::pair(at.number, end)] {
+        synced_gap_ = gap;
+        wake();
+    }));
+    return std::nullopt;
+}
+
+void Origin::on_sent(const Piece& piece) {
+    if (piece.ends_message()) {
+        left_below_ = std::max(left_below_, piece.start.number + 1);
+        close_message();
+    }
+}
+
+void Origin::close_message() {
+    open_.reset();
+    reader_.reset();
+}
+
+void Origin::on_expired(Priority /*priority*/, const queue::Numbered& expired) {
+    if (expired.number < report_.arrived.number) {
+        return;  // its fate is known, and about to be settled
+    }
+    conclude(expired,
+             expired.number < left_below_
+                 ? fmt::format("expired while on its way; it may have arrived at {}", id().address.node)
+                 : "expired: its time to live ran out before it could be sent");
+    wake();
+}
+
+void Origin::on_report(const Report& report) {
+    if (report.arrived.number > lane_.synced_end()) {
+        // Only an earlier run can have sent more than this node knows of.
+        if (!std::exchange(overtaken_, true)) {
+            context_.raise(
+                {current_run() ? "stream.refused" : "origin.restored",
+                 Level::warning,
+                 fmt::format("{} reports {} messages as arrived at {}, of {} sent; {}", next_hop(),
+                             report.arrived.number, quote(id().address.text()), lane_.synced_end(),
+                             current_run() ? "that is ignored" : "this node was restored from a copy"),
+                 {{"peer", next_hop()}, {"address", id().address.text()}}});
+        }
+        if (current_run()) {
+            return;
+        }
+    }
+    if (report.is_older_than(report_)) {
+        return;
+    }
+    report_ = report;
+    if (report.lost_end > lost_end_) {
+        lost_end_ = report.lost_end;
+        save(settled_.latest());
+        context_.raise({"stream.gap",
+                        Level::warning,
+                        fmt::format("{} was wiped or restored: it no longer has messages {} to {} of those "
+                                    "that it had taken for {}",
+                                    id().address.node, report.lost_first + 1, report.lost_end,
+                                    quote(id().address.queue)),
+                        {{"origin", id().origin},
+                         {"address", id().address.text()},
+                         {"first", report.lost_first + 1},
+                         {"last", report.lost_end}}});
+    }
+    if (!settling_) {
+        settle();
+    }
+}
+
+void Origin::settle() {
+    constexpr int most_per_commit = 4096;
+    const std::uint64_t end = std::min(report_.arrived.number, lane_.synced_end());
+    std::uint64_t settled = settled_.latest();
+    for (int removed = 0; settled < end && removed < most_per_commit; ++removed) {
+        const auto stored = lane_.first(settled, end);
+        settled = stored ? stored->number + 1 : end;
+        if (stored) {
+            conclude(*stored, fate(stored->number));
+        }
+    }
+    while (!watchers_.empty() && watchers_.begin()->first < settled) {
+        notify(watchers_.begin()->first,
+               fail(Code::damaged, "the message was damaged on disk, and quarantined"));
+    }
+    if (settled > settled_.latest()) {
+        save(settled);
+        settled_.set(settled);
+    }
+    settling_ = settled < end;
+    if (settling_) {
+        journal_.after_commit(lifeline_.guard([this] { settle(); }));
+    } else if (drained()) {
+        reviewing_.soon();
+    }
+}
+
+// Why a message that `arrived` covers is not in its queue, or may not be.
+std::optional<std::string> Origin::fate(std::uint64_t number) const {
+    if (number < report_.echo) {
+        return "outcome unknown: this node was restored from a copy; the message may have arrived";
+    }
+    const auto range = std::partition_point(report_.passed.begin(), report_.passed.end(),
+                                            [number](const Passed& passed) { return passed.end <= number; });
+    if (range != report_.passed.end() && range->first <= number) {
+        return refusal_text(range->why, id().address);
+    }
+    return std::nullopt;
+}
+
+void Origin::conclude(const queue::Numbered& stored, std::optional<std::string> failure) {
+    if (failure) {
+        queues_.bury(stored.message, id().address.text(), *failure);
+    }
+    lane_.remove(stored);
+    if (watchers_.contains(stored.number)) {
+        notify(stored.number, failure
+                                  ? fail(Code::failed, "{}; it is now in {}", *failure, dead_letters_queue)
+                                  : Result<>());
+    }
+    if (open_ && open_->number == stored.number) {
+        close_message();
+    }
+}
+
+void Origin::notify(std::uint64_t number, Result<> outcome) {
+    journal_.after_commit([watcher = std::move(watchers_.extract(number).mapped()),
+                           outcome = std::move(outcome)] { watcher(outcome); });
+}
+
+}  // namespace ferry::channel

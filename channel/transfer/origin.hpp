@@ -1,0 +1,86 @@
+// A stream that begins on this node. It keeps each message until the destination's `arrived` covers
+// it, and then lets it go, or makes it a dead letter if the destination passed over it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "channel/transfer/source.hpp"
+#include "queue/queues.hpp"
+
+namespace ferry::channel {
+
+// Whether a message reached its queue, or why it did not.
+using OnArrived = std::function<void(Result<>)>;
+
+class Origin final : public Source, private queue::LaneOwner {
+public:
+    struct Stored {
+        StreamId id;
+        std::uint64_t settled = 0;
+        std::uint64_t lost_end = 0;  // of the last loss that raised an event
+    };
+    // Nothing if the lane's record is missing or damaged.
+    [[nodiscard]] static std::optional<Stored> load(store::Journal& journal, const queue::Lane& lane);
+
+    // `on_progress` runs from a timer when drained() or obsolete() may have changed, and may destroy this.
+    Origin(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher, queue::Lane& lane,
+           const Stored& stored, std::function<void()> on_progress);
+
+    // The caller has made sure of the room.
+    void put(const queue::Message& message, OnArrived on_arrived);
+    // No older stream to the same address and priority holds messages: this one may go.
+    void release();
+    [[nodiscard]] bool drained() const { return settled_.latest() == lane_.state().end; }
+    // It is from an earlier run, and the destination knows that it is over.
+    [[nodiscard]] bool obsolete() const { return !current_run() && finished(); }
+    void erase();
+
+    [[nodiscard]] bool current_run() const { return id().run == context_.run; }
+    [[nodiscard]] queue::Usage usage() const { return lane_.state().usage; }
+    [[nodiscard]] std::optional<queue::Numbered> oldest() { return lane_.first(settled_.latest()); }
+    [[nodiscard]] Position arrived() const { return report_.arrived; }
+
+private:
+    [[nodiscard]] Standing standing() const override;
+    [[nodiscard]] std::optional<Piece> read(Position at, std::uint64_t most_bytes) override;
+    void on_sent(const Piece& piece) override;
+    void on_report(const Report& report) override;
+    [[nodiscard]] bool finished() const override;
+    void on_lane_synced() override;
+    void on_expired(Priority priority, const queue::Numbered& expired) override;
+
+    [[nodiscard]] std::optional<Piece> skip(Position at, std::uint64_t end);
+    [[nodiscard]] Result<Bytes> read_body(std::uint64_t offset);
+    void settle();
+    [[nodiscard]] std::optional<std::string> fate(std::uint64_t number) const;
+    void conclude(const queue::Numbered& stored, std::optional<std::string> failure);
+    void notify(std::uint64_t number, Result<> outcome);
+    void close_message();
+    void save(std::uint64_t settled);
+    void review();
+
+    store::Journal& journal_;
+    Context& context_;
+    queue::Queues& queues_;
+    queue::Lane& lane_;
+    std::function<void()> on_progress_;
+    store::Staged<std::uint64_t> settled_;
+    std::uint64_t lost_end_;
+    std::uint64_t left_below_;  // messages that may have left this node whole
+    Report report_;
+    bool released_ = false;
+    bool settling_ = false;  // a long `arrived` is being worked off, a commit at a time
+    bool overtaken_ = false;
+    std::optional<queue::Numbered> open_;  // the message being sent
+    std::unique_ptr<store::BodyReader> reader_;
+    std::pair<std::uint64_t, std::uint64_t> synced_gap_;
+    std::map<std::uint64_t, OnArrived> watchers_;
+    Timer restating_;
+    Timer reviewing_;
+    Timer lingering_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::channel

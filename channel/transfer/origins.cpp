@@ -1,0 +1,65 @@
+#include "channel/transfer/origins.hpp"
+
+namespace ferry::channel {
+
+Result<> Origins::load() {
+    for (const auto& [id, lane] : queues_.lanes().all()) {
+        if (!lane->state().queue.starts_with(transmit_prefix)) {
+            continue;
+        }
+        const auto stored = Origin::load(journal_, *lane);
+        if (!stored) {
+            return fail(Code::damaged,
+                        "the record of a stream in {} is damaged; restore the data folder from a copy",
+                        lane->state().queue);
+        }
+        add(*lane, *stored);
+    }
+    return {};
+}
+
+void Origins::add(queue::Lane& lane, const Origin::Stored& stored) {
+    const Key key{stored.id.address, stored.id.priority};
+    lines_[key].push_back(std::make_unique<Origin>(journal_, queues_, dispatcher_, lane, stored,
+                                                   [this, key] { advance(key); }));
+    advance(key);
+}
+
+Result<> Origins::put(const Address& address, Priority priority, const queue::Message& message,
+                      OnArrived on_arrived) {
+    constexpr std::size_t most_lines = 100'000;
+    const Key key{address, priority};
+    auto line = lines_.find(key);
+    if (line == lines_.end() && lines_.size() >= most_lines) {
+        return fail(
+            Code::full,
+            "this node has sent to {} pairs of address and priority since it started, which is the limit",
+            most_lines);
+    }
+    if (line == lines_.end() || !line->second.back()->current_run()) {
+        const Context& context = journal_.context();
+        add(queues_.lanes().create(std::string(transmit_prefix) + address.node, priority),
+            {{context.node, context.run, address, priority}});
+        line = lines_.find(key);
+    }
+    line->second.back()->put(message, std::move(on_arrived));
+    return {};
+}
+
+void Origins::advance(const Key& key) {
+    Line& line = lines_.at(key);
+    for (auto stream = line.begin(); stream != line.end();) {
+        if ((*stream)->obsolete()) {
+            (*stream)->erase();
+            stream = line.erase(stream);
+            continue;
+        }
+        (*stream)->release();
+        stream = (*stream)->drained() ? stream + 1 : line.end();
+    }
+    if (line.empty()) {
+        lines_.erase(key);
+    }
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,37 @@
+// All the streams that begin on this node. For each address and priority only the oldest that still
+// holds messages is offered, which keeps order across restarts.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "channel/transfer/origin.hpp"
+
+namespace ferry::channel {
+
+class Origins {
+public:
+    using Key = std::pair<Address, Priority>;
+    using Line = std::vector<std::unique_ptr<Origin>>;  // oldest first
+
+    Origins(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher)
+        : journal_(journal), queues_(queues), dispatcher_(dispatcher) {}
+
+    [[nodiscard]] Result<> load();
+    // The caller has made sure of the room. It fails only if there are too many streams.
+    [[nodiscard]] Result<> put(const Address& address, Priority priority, const queue::Message& message,
+                               OnArrived on_arrived);
+    [[nodiscard]] const std::map<Key, Line>& lines() const { return lines_; }
+
+private:
+    void add(queue::Lane& lane, const Origin::Stored& stored);
+    void advance(const Key& key);
+
+    store::Journal& journal_;
+    queue::Queues& queues_;
+    Dispatcher& dispatcher_;
+    std::map<Key, Line> lines_;
+};
+
+}  // namespace ferry::channel

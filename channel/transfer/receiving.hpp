@@ -1,0 +1,74 @@
+// The streams that a neighbour offers on one channel: lets them in, hands their pieces to their sinks,
+// and says `want` and `arrived` for them. An error is the neighbour's fault, and ends the channel.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "channel/transfer/sink.hpp"
+#include "channel/wire/compression.hpp"
+
+namespace ferry::channel {
+
+class Receiving;
+
+struct Inbound {
+    Receiving& receiving;
+    Handle handle{};
+    StreamId id;
+    Standing standing;
+    Sink* sink = nullptr;  // null: it was not let in, for the reason in `refusal`
+    std::optional<Hold> refusal;
+    Unpacker unpacker;
+    std::uint64_t ask_bytes = 0;
+    bool heard = false;  // since the last sweep
+    bool must_seek = false;
+    // Since the last seek:
+    std::uint64_t received_bytes = 0;
+    std::uint64_t begun_bytes = 0;
+    // As last said:
+    std::uint64_t promised_bytes = 0;
+    std::optional<Want> want;
+    std::optional<Arrived> arrived;
+};
+
+class Receiving {
+public:
+    // Finds or makes a stream's sink.
+    using Admit = std::function<tl::expected<Sink*, Hold>(const StreamId& id, const Standing& standing)>;
+
+    Receiving(Context& context, std::string peer, bool peer_is_relay, Zstd& zstd, Admit admit,
+              std::function<void()> on_output);
+    Receiving(const Receiving&) = delete;
+    Receiving& operator=(const Receiving&) = delete;
+    ~Receiving();
+
+    [[nodiscard]] Result<> receive(const Offer& offer);
+    [[nodiscard]] Result<> receive(const Withdraw& withdraw);
+    [[nodiscard]] Result<> receive(const Data& data);
+    [[nodiscard]] bool has_control() const { return !stale_.empty(); }
+    // Returns whether the stream had anything new to say.
+    bool pull_control(std::string& out);
+
+    void refresh(Inbound& inbound);
+    [[nodiscard]] const std::string& peer() const { return peer_; }
+
+private:
+    void admit(Inbound& stream);
+    void sweep();
+
+    Context& context_;
+    std::string peer_;
+    bool peer_is_relay_;
+    Zstd& zstd_;
+    Admit admit_;
+    std::function<void()> on_output_;
+    std::map<Handle, Inbound> streams_;
+    std::set<std::pair<int, Handle>> stale_;  // the most urgent first
+    std::set<Handle> watched_;                // those that ask for credit, or wait to be let in
+    bool reported_forgery_ = false;
+    Timer sweeping_;
+};
+
+}  // namespace ferry::channel

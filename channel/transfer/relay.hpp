@@ -1,0 +1,81 @@
+// Another node's stream on its way through this one. The relay never takes custody: it caches a window
+// of the bytes, and carries `arrived` back and `settled` forward, across restarts too.
+#pragma once
+
+#include <functional>
+
+#include "channel/transfer/relay_space.hpp"
+#include "channel/transfer/sink.hpp"
+
+namespace ferry::channel {
+
+class Relay final : public Source, public Sink, private RelaySpace::Tenant {
+public:
+    struct Stored {
+        Standing standing;  // its hint is where an empty window stands
+        Report report;
+        WallTime offered_at;
+    };
+    [[nodiscard]] static std::optional<Stored> decode(const store::Entry& entry);
+
+    // `on_gone` runs from a timer once the stream is erased, and destroys this.
+    Relay(store::Journal& journal, Dispatcher& dispatcher, CreditPool& pool, RelaySpace& space,
+          const StreamId& id, const Stored& stored, std::function<void()> on_gone);
+    ~Relay() override { space_.leave(place_); }
+
+    void save();
+    [[nodiscard]] const Window& window() const { return window_; }
+    [[nodiscard]] bool finished() const override { return window_.empty() && report_.echo >= end_; }
+
+private:
+    [[nodiscard]] Standing standing() const override;
+    [[nodiscard]] std::optional<Piece> read(Position at, std::uint64_t most_bytes) override;
+    void on_want(Position position) override;
+    void on_report(const Report& report) override;
+    void on_obstacle_changed() override { refresh(); }
+
+    void on_offer(const Standing& standing) override;
+    [[nodiscard]] Position position() const override { return window_.end(); }
+    [[nodiscard]] bool take(Piece piece) override;
+    void on_taken() override;
+    [[nodiscard]] Allowance allowance(std::uint64_t ask_bytes, std::uint64_t held_bytes) override;
+    void on_promised(std::uint64_t from_bytes, std::uint64_t to_bytes) override;
+    [[nodiscard]] const Report& report() const override { return report_; }
+    [[nodiscard]] std::optional<Hold> hold() const override;
+    void on_unoffered(bool withdrawn) override;
+
+    [[nodiscard]] std::uint64_t held_bytes() const override { return window_.bytes(); }
+    [[nodiscard]] std::uint64_t take_shortfall() override;
+    [[nodiscard]] bool blocked() const override { return obstacle().has_value(); }
+    void shrink_to(std::uint64_t bytes, bool evict) override;
+    void on_room() override { refresh(); }
+
+    // Messages below this have arrived, and are wanted by nobody.
+    [[nodiscard]] Position floor() const { return {std::max(settled_, report_.arrived.number), 0}; }
+    [[nodiscard]] bool all_passed_on() const { return window_.empty() || wanted_ >= window_.end(); }
+    void drop_arrived();
+    void restart(Position start);
+    void on_window();
+    void review();
+
+    store::Journal& journal_;
+    Context& context_;
+    RelaySpace& space_;
+    RelaySpace::Place place_;
+    std::function<void()> on_gone_;
+    Window window_;
+    Report report_;
+    std::uint64_t end_;
+    std::uint64_t settled_;
+    std::uint64_t hops_;
+    WallTime offered_at_;
+    Position wanted_;  // by the next hop, when it last said
+    bool withdrawn_ = false;
+    std::uint64_t shortfall_bytes_ = 0;
+    bool was_short_ = false;
+    Timer saving_;
+    Timer reviewing_;
+    Timer recovering_;
+};
+
+}  // namespace ferry::channel

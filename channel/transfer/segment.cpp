@@ -1,0 +1,171 @@
+// segment:  | position: start | position: end | number: bytes | time: when the lifetimes were taken |
+//           | a body: the pieces, as a batch |
+#include "channel/transfer/segment.hpp"
+
+#include <algorithm>
+
+namespace ferry::channel {
+
+Segment::Segment(store::Journal& journal, std::string key, Position start, std::uint64_t& cached_bytes,
+                 std::function<void()> wake)
+    : journal_(journal),
+      key_(std::move(key)),
+      cached_bytes_(cached_bytes),
+      wake_(std::move(wake)),
+      start_(start),
+      end_(start) {}
+
+bool Segment::restore(const store::Entry& entry) {
+    Decoder in(entry.value.view());
+    start_ = Position::decode(in);
+    end_ = Position::decode(in);
+    bytes_ = saved_bytes_ = in.number();
+    encoded_at_ = in.time();
+    const store::Body body = store::Body::decode(in, entry.value);
+    if (!entry.intact || !in.finished()) {
+        return false;
+    }
+    recorded_ = true;
+    open_ = !body.file;
+    if (body.file) {
+        file_ = body;
+    } else {
+        pieces_ = decode_pieces(body.bytes, encoded_at_).value_or(std::vector<Piece>());
+    }
+    return file_ || in_memory();
+}
+
+void Segment::append(Piece piece) {
+    end_ = piece.end();
+    changed_ = true;
+    // Skips need no credit, so a row of them must not take up room.
+    if (piece.kind == Piece::Kind::skip && !pieces_.empty() && pieces_.back().kind == Piece::Kind::skip) {
+        pieces_.back().count += piece.count;
+        return;
+    }
+    bytes_ += piece.cost();
+    pieces_.push_back(std::move(piece));
+}
+
+void Segment::trim(Position position) {
+    auto kept = pieces_.begin();
+    for (; kept->end() <= position; ++kept) {
+        bytes_ -= kept->cost();
+        saved_bytes_ = minus(saved_bytes_, kept->cost());
+    }
+    pieces_.erase(pieces_.begin(), kept);
+    start_ = pieces_.front().start;
+}
+
+void Segment::record(const store::Body& body) {
+    Encoder out;
+    start_.encode(out);
+    end_.encode(out);
+    body.encode(out.number(bytes_).time(encoded_at_));
+    journal_.put(key_, out.take());
+    changed_ = false;
+    recorded_ = true;
+    saved_bytes_ = bytes_;
+}
+
+// Rewriting a small tail keeps a trickle from leaving a file for each message.
+void Segment::save() {
+    constexpr std::uint64_t most_open_bytes = 32 * kibibyte;
+    if (bytes_ > most_open_bytes) {
+        seal();
+    } else if (open_ && changed_) {
+        encoded_at_ = journal_.context().clock();
+        record(store::Body::of(Bytes(encode_pieces(pieces_, encoded_at_))));
+    }
+}
+
+void Segment::seal() {
+    if (!std::exchange(open_, false)) {
+        return;
+    }
+    encoded_at_ = journal_.context().clock();
+    writer_ = std::make_unique<store::BodyWriter>(journal_, [this] { on_written(); }, 0);
+    writer_->append(encode_pieces(pieces_, encoded_at_));
+    writer_->finish();
+}
+
+void Segment::on_written() {
+    error_ = writer_->error();
+    if (writer_->done()) {
+        file_ = writer_->synced();
+        journal_.retain(*file_->file);
+        writer_->hand_over();
+        record(*file_);
+        set_cached(true);
+    }
+    if (error_ || file_) {
+        writer_.reset();
+        wake_();
+    }
+}
+
+void Segment::erase() {
+    if (file_) {
+        journal_.release(*file_->file);
+    }
+    if (recorded_) {
+        journal_.erase(key_);
+    }
+}
+
+std::optional<Piece> Segment::read(Position at) const {
+    const auto piece = std::partition_point(pieces_.begin(), pieces_.end(),
+                                            [at](const Piece& held) { return held.end() <= at; });
+    if (piece == pieces_.end() || piece->is_behind(at) || piece->is_ahead(at)) {
+        return std::nullopt;
+    }
+    return piece->from(at);
+}
+
+void Segment::fetch() {
+    if (in_memory() || reader_ || error_) {
+        return;
+    }
+    set_cached(true);
+    fetched_.reserve(file_->size);
+    reader_ = std::make_unique<store::BodyReader>(journal_, *file_, [this] { on_read(); });
+    on_read();
+}
+
+void Segment::on_read() {
+    while (!error_ && fetched_.size() < file_->size) {
+        const Result<Bytes> bytes = reader_->read(fetched_.size());
+        if (!bytes) {
+            error_ = bytes.error();
+        } else if (bytes->empty()) {
+            return;
+        } else {
+            fetched_ += bytes->view();
+        }
+    }
+    if (auto pieces =
+            error_ ? std::nullopt : decode_pieces(Bytes(std::exchange(fetched_, {})), encoded_at_)) {
+        pieces_ = std::move(*pieces);
+    } else if (!error_) {
+        error_ = Error{Code::damaged, "a segment does not decode"};
+    }
+    reader_.reset();
+    wake_();
+}
+
+void Segment::set_cached(bool cached) {
+    if (std::exchange(cached_, cached) != cached) {
+        cached_bytes_ = cached ? cached_bytes_ + bytes_ : cached_bytes_ - bytes_;
+    }
+}
+
+void Segment::uncache() {
+    if (cached_) {
+        set_cached(false);
+        reader_.reset();
+        fetched_ = std::string();
+        pieces_ = std::vector<Piece>();
+    }
+}
+
+}  // namespace ferry::channel

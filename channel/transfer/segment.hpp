@@ -1,0 +1,75 @@
+// A run of pieces in a relay's window. The last one is open and grows in memory; once sealed, a segment
+// goes to a file of its own, and is recorded only after that file is synced.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "channel/wire/piece.hpp"
+#include "queue/store/body.hpp"
+
+namespace ferry::channel {
+
+class Segment {
+public:
+    // `cached_bytes` sums the segments that are in memory although they have a file. `wake` follows a
+    // write or a read, and must not destroy this.
+    Segment(store::Journal& journal, std::string key, Position start, std::uint64_t& cached_bytes,
+            std::function<void()> wake);
+    Segment(const Segment&) = delete;
+    Segment& operator=(const Segment&) = delete;
+    ~Segment() { uncache(); }
+
+    // Returns false if the record is damaged.
+    [[nodiscard]] bool restore(const store::Entry& entry);
+    void append(Piece piece);
+    // Of an open segment: drops the pieces that end by `position`.
+    void trim(Position position);
+    // Records a small open segment in place, and seals a larger one.
+    void save();
+    void seal();
+    void erase();
+
+    // Only while in_memory(). `at` is within the segment.
+    [[nodiscard]] std::optional<Piece> read(Position at) const;
+    void fetch();
+    void uncache();
+
+    [[nodiscard]] Position start() const { return start_; }
+    [[nodiscard]] Position end() const { return end_; }
+    [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+    [[nodiscard]] std::uint64_t saved_bytes() const { return saved_bytes_; }
+    [[nodiscard]] bool open() const { return open_; }
+    [[nodiscard]] bool writing() const { return writer_ != nullptr; }
+    [[nodiscard]] bool in_memory() const { return !pieces_.empty(); }
+    [[nodiscard]] const std::optional<Error>& error() const { return error_; }
+
+private:
+    void record(const store::Body& body);
+    void on_written();
+    void on_read();
+    void set_cached(bool cached);
+
+    store::Journal& journal_;
+    std::string key_;
+    std::uint64_t& cached_bytes_;
+    std::function<void()> wake_;
+    Position start_;
+    Position end_;
+    std::uint64_t bytes_ = 0;
+    std::uint64_t saved_bytes_ = 0;
+    WallTime encoded_at_;
+    std::vector<Piece> pieces_;
+    bool open_ = true;
+    bool changed_ = false;
+    bool recorded_ = false;
+    bool cached_ = false;
+    std::optional<store::Body> file_;
+    std::unique_ptr<store::BodyWriter> writer_;
+    std::unique_ptr<store::BodyReader> reader_;
+    std::string fetched_;
+    std::optional<Error> error_;
+};
+
+}  // namespace ferry::channel

@@ -1,0 +1,78 @@
+#include "channel/transfer/sink.hpp"
+
+#include <algorithm>
+
+#include "channel/transfer/receiving.hpp"
+
+namespace ferry::channel {
+namespace {
+
+constexpr std::uint64_t most_stream_credit_bytes = 16 * mebibyte;
+constexpr std::uint64_t most_total_credit_bytes = 32 * mebibyte;
+
+}  // namespace
+
+std::uint64_t CreditPool::allow(std::uint64_t wanted_bytes, std::uint64_t held_bytes) const {
+    if (journal_.unwritten_bytes() > 2 * most_total_credit_bytes) {
+        return 0;
+    }
+    const std::uint64_t others = promised_bytes_ - minus(held_bytes, base_credit_bytes);
+    return std::min(wanted_bytes,
+                    base_credit_bytes + minus(most_total_credit_bytes, others + journal_.unwritten_bytes()));
+}
+
+void CreditPool::change(std::uint64_t from_bytes, std::uint64_t to_bytes) {
+    promised_bytes_ += minus(to_bytes, base_credit_bytes) - minus(from_bytes, base_credit_bytes);
+}
+
+bool CreditPool::overrun() const {
+    return journal_.unwritten_bytes() > 3 * most_total_credit_bytes;
+}
+
+Sink::Sink(Context& context, Network& network, CreditPool& pool)
+    : network_(network), pool_(pool), retrying_(context, [this] { refresh(); }) {}
+
+void Sink::attach(Inbound& inbound) {
+    inbounds_.push_back(&inbound);
+    upstream_ = inbound.receiving.peer();
+}
+
+void Sink::detach(Inbound& inbound, bool withdrawn) {
+    std::erase(inbounds_, &inbound);
+    if (inbounds_.empty()) {
+        upstream_ = withdrawn ? "" : inbound.receiving.peer();
+        on_unoffered(withdrawn);
+    }
+}
+
+void Sink::refresh() {
+    for (Inbound* inbound : inbounds_) {
+        inbound->receiving.refresh(*inbound);
+    }
+}
+
+void Sink::rewind() {
+    for (Inbound* inbound : inbounds_) {
+        inbound->must_seek = true;
+    }
+    refresh();
+}
+
+void Sink::report_progress() {
+    refresh();
+    if (inbounds_.empty() && !upstream_.empty()) {
+        network_.demand(upstream_);
+    }
+}
+
+std::uint64_t Sink::memory_credit(std::uint64_t wanted_bytes, std::uint64_t held_bytes,
+                                  std::uint64_t backlog_bytes) {
+    wanted_bytes = minus(std::min(wanted_bytes, most_stream_credit_bytes), backlog_bytes);
+    const std::uint64_t credit = pool_.allow(wanted_bytes, held_bytes);
+    if (credit == 0 && wanted_bytes > 0) {
+        retrying_.within(20ms);
+    }
+    return credit;
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,105 @@
+#include "channel/transfer/streams.hpp"
+
+namespace ferry::channel {
+namespace {
+
+constexpr std::size_t most_streams_per_origin = 10'000;
+constexpr std::size_t most_streams = 200'000;
+
+}  // namespace
+
+Streams::Streams(store::Journal& journal, queue::Queues& queues, Network& network)
+    : journal_(journal),
+      context_(journal.context()),
+      queues_(queues),
+      dispatcher_(network),
+      credit_(journal),
+      relay_space_(context_, queues.space()),
+      origins_(journal, queues, dispatcher_) {}
+
+Result<> Streams::load() {
+    const auto for_each_stream = [this](store::Table table, const auto& visit) {
+        journal_.scan(store::key(table).take(), [&](const store::Entry& entry) {
+            Decoder parts = store::key_parts(entry.key);
+            if (const StreamId id = StreamId::decode(parts); parts.ok()) {
+                visit(id, entry);
+            } else {
+                journal_.quarantine(entry, "the record of a stream");
+            }
+        });
+    };
+    for_each_stream(store::Table::relayed, [this](const StreamId& id, const store::Entry& entry) {
+        const auto stored = Relay::decode(entry);
+        if (!stored) {
+            journal_.quarantine(entry, "the record of a relayed stream");
+        }
+        add_relay(id, stored.value_or(Relay::Stored{}));
+    });
+    // Those with a partial body are loaded so that it can be dropped if the rest never comes.
+    for_each_stream(store::Table::partial, [this](const StreamId& id, const store::Entry& /*entry*/) {
+        if (!destinations_.contains(id)) {
+            add_destination(id);
+        }
+    });
+    return origins_.load();
+}
+
+tl::expected<Sink*, Hold> Streams::admit(const StreamId& id, const Standing& standing) {
+    if (const auto relay = relays_.find(id); relay != relays_.end()) {
+        return relay->second.get();
+    }
+    if (const auto destination = destinations_.find(id); destination != destinations_.end()) {
+        return destination->second.get();
+    }
+    if (id.origin == context_.node) {
+        return tl::unexpected(
+            Hold{Hold::Cause::no_route, context_.node,
+                 fmt::format("the route to {} leads back to {}", id.address.node, id.origin)});
+    }
+    const auto counted = sinks_by_origin_.find(id.origin);
+    if ((counted != sinks_by_origin_.end() && counted->second >= most_streams_per_origin) ||
+        relays_.size() + destinations_.size() >= most_streams) {
+        return tl::unexpected(
+            Hold{Hold::Cause::too_many_streams, context_.node,
+                 fmt::format("{} carries as many streams as it may ({} for each origin, {} in all)",
+                             context_.node, most_streams_per_origin, most_streams)});
+    }
+    if (id.address.node == context_.node) {
+        return &add_destination(id);
+    }
+    Relay& relay = add_relay(id, {{.hint = standing.hint}, {}, context_.clock()});
+    relay.save();  // before any of its segments, which only this record leads to
+    return &relay;
+}
+
+Relay& Streams::add_relay(const StreamId& id, const Relay::Stored& stored) {
+    ++sinks_by_origin_[id.origin];
+    auto& relay = relays_[id];
+    relay = std::make_unique<Relay>(journal_, dispatcher_, credit_, relay_space_, id, stored,
+                                    [this, id] { forget(id); });
+    return *relay;
+}
+
+Destination& Streams::add_destination(const StreamId& id) {
+    ++sinks_by_origin_[id.origin];
+    auto& destination = destinations_[id];
+    destination = std::make_unique<Destination>(journal_, queues_, dispatcher_.network(), credit_, id,
+                                                [this, id] { forget(id); });
+    return *destination;
+}
+
+void Streams::forget(const StreamId& id) {
+    if (--sinks_by_origin_.at(id.origin) == 0) {
+        sinks_by_origin_.erase(id.origin);
+    }
+    relays_.erase(id);
+    destinations_.erase(id);
+}
+
+void Streams::save() {
+    for (const auto& [id, relay] : relays_) {
+        relay->save();
+    }
+}
+
+}  // namespace ferry::channel

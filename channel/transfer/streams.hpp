@@ -1,0 +1,47 @@
+// Every stream that begins on, passes through or ends on this node.
+#pragma once
+
+#include "channel/transfer/destination.hpp"
+#include "channel/transfer/origins.hpp"
+#include "channel/transfer/relay.hpp"
+#include "channel/wire/compression.hpp"
+
+namespace ferry::channel {
+
+class Streams {
+public:
+    Streams(store::Journal& journal, queue::Queues& queues, Network& network);
+    [[nodiscard]] Result<> load();
+
+    // The sink for a stream that a neighbour may rightly offer.
+    [[nodiscard]] tl::expected<Sink*, Hold> admit(const StreamId& id, const Standing& standing);
+    // Saves what the relays hold, without the usual delay.
+    void save();
+
+    [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
+    [[nodiscard]] Zstd& zstd() { return zstd_; }
+    [[nodiscard]] Origins& origins() { return origins_; }
+    [[nodiscard]] const std::map<StreamId, std::unique_ptr<Relay>>& relays() const { return relays_; }
+    [[nodiscard]] const std::map<StreamId, std::unique_ptr<Destination>>& destinations() const {
+        return destinations_;
+    }
+
+private:
+    Relay& add_relay(const StreamId& id, const Relay::Stored& stored);
+    Destination& add_destination(const StreamId& id);
+    void forget(const StreamId& id);
+
+    store::Journal& journal_;
+    Context& context_;
+    queue::Queues& queues_;
+    Dispatcher dispatcher_;
+    Zstd zstd_;
+    CreditPool credit_;
+    RelaySpace relay_space_;
+    Origins origins_;
+    std::map<StreamId, std::unique_ptr<Relay>> relays_;
+    std::map<StreamId, std::unique_ptr<Destination>> destinations_;
+    std::map<std::string, std::size_t> sinks_by_origin_;
+};
+
+}  // namespace ferry::channel

@@ -1,0 +1,126 @@
+#include "channel/wire/compression.hpp"
+
+#include <zstd.h>
+
+#include <algorithm>
+
+namespace ferry::channel {
+namespace {
+
+constexpr std::size_t history_bytes = 32 * kibibyte;
+
+// Both sides do this after every batch, however it was packed. A large batch needs no help, and
+// neither will the next.
+void remember(std::string& history, std::string_view plain) {
+    if (plain.size() >= history_bytes) {
+        history = std::string();
+        return;
+    }
+    history.erase(0, minus(history.size() + plain.size(), history_bytes));
+    history += plain;
+}
+
+}  // namespace
+
+std::optional<int> compression_level(const config::Compression& setting, std::uint64_t bytes_per_second) {
+    if (setting.mode != config::Compression::Mode::automatic) {
+        return setting.mode == config::Compression::Mode::fixed ? std::optional(setting.level) : std::nullopt;
+    }
+    if (bytes_per_second < 256 * kibibyte) {
+        return 9;
+    }
+    if (bytes_per_second < 8 * mebibyte) {
+        return 3;
+    }
+    return bytes_per_second < 64 * mebibyte ? 1 : -3;
+}
+
+struct Zstd::Contexts {
+    std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> compressing{nullptr, ZSTD_freeCCtx};
+    std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> decompressing{nullptr, ZSTD_freeDCtx};
+};
+
+Zstd::Zstd() : contexts_(std::make_unique<Contexts>()) {}
+Zstd::~Zstd() = default;
+
+std::optional<Bytes> Zstd::compress(std::string_view plain, std::string_view history, int level) {
+    if (!contexts_->compressing) {
+        contexts_->compressing.reset(ZSTD_createCCtx());
+    }
+    ZSTD_CCtx* context = contexts_->compressing.get();
+    FERRY_ASSERT(context != nullptr);
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_refPrefix(context, history.data(), history.size());
+    std::string packed(ZSTD_compressBound(plain.size()), '\0');
+    const std::size_t size =
+        ZSTD_compress2(context, packed.data(), packed.size(), plain.data(), plain.size());
+    if (ZSTD_isError(size) != 0 || size >= plain.size() - plain.size() / 32) {
+        return std::nullopt;
+    }
+    packed.resize(size);
+    return Bytes(std::move(packed));
+}
+
+Result<Bytes> Zstd::decompress(std::string_view packed, std::string_view history) {
+    // An unknown size and an error are both reported as huge numbers.
+    const unsigned long long size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+    if (size > most_frame_bytes) {
+        return fail(Code::invalid, "it sent a batch that is not zstd, or is above {}",
+                    format_size(most_frame_bytes));
+    }
+    if (!contexts_->decompressing) {
+        contexts_->decompressing.reset(ZSTD_createDCtx());
+    }
+    ZSTD_DCtx* context = contexts_->decompressing.get();
+    FERRY_ASSERT(context != nullptr);
+    ZSTD_DCtx_reset(context, ZSTD_reset_session_and_parameters);
+    ZSTD_DCtx_refPrefix(context, history.data(), history.size());
+    std::string plain(size, '\0');
+    if (ZSTD_decompressDCtx(context, plain.data(), plain.size(), packed.data(), packed.size()) != size) {
+        return fail(Code::invalid, "it sent a batch that does not decompress");
+    }
+    return Bytes(std::move(plain));
+}
+
+void Packer::pack(Zstd& zstd, Bytes plain, std::optional<int> level, Data& frame) {
+    // A tiny batch gains less than zstd's header costs, and its failure would say nothing of the next.
+    constexpr std::size_t least_bytes = 64;
+    constexpr std::size_t telling_bytes = kibibyte;
+    constexpr std::uint64_t most_rest_frames = 32;
+    constexpr std::uint64_t most_ratio_percent = 800;
+
+    std::optional<Bytes> packed;
+    // Indexing the history costs more time than a fast link saves.
+    const bool with_history = level > 1 && !history_.empty();
+    if (rest_frames_ > 0) {
+        --rest_frames_;
+    } else if (level && plain.size() >= least_bytes) {
+        packed = zstd.compress(plain.view(), with_history ? std::string_view(history_) : "", *level);
+        if (packed) {
+            next_rest_frames_ = 1;
+        } else if (plain.size() >= telling_bytes) {
+            rest_frames_ =
+                std::exchange(next_rest_frames_, std::min(next_rest_frames_ * 2, most_rest_frames));
+        }
+    }
+    remember(history_, plain.view());
+    ratio_percent_ = packed ? std::min(plain.size() * 100 / packed->size(), most_ratio_percent) : 100;
+    frame.packing = !packed ? Packing::plain : (with_history ? Packing::zstd_with_history : Packing::zstd);
+    frame.batch = packed ? std::move(*packed) : std::move(plain);
+}
+
+Result<Bytes> Unpacker::unpack(Zstd& zstd, const Data& frame) {
+    Result<Bytes> plain = frame.batch;
+    if (frame.packing != Packing::plain) {
+        plain =
+            zstd.decompress(frame.batch.view(),
+                            frame.packing == Packing::zstd_with_history ? std::string_view(history_) : "");
+    }
+    if (plain) {
+        remember(history_, plain->view());
+    }
+    return plain;
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,222 @@
+#include "channel/wire/frames.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.hpp"
+
+namespace ferry::channel {
+namespace {
+
+constexpr std::string_view magic = "FERRY";
+constexpr std::size_t most_sentence_bytes = 1024;
+constexpr std::size_t most_header_bytes = 4;  // the type, and three bytes of length
+
+Encoder& put_sentence(Encoder& out, std::string_view text) {
+    return out.text(text.substr(0, most_sentence_bytes));
+}
+
+std::string take_sentence(Decoder& in) {
+    return printable(in.text(most_sentence_bytes));
+}
+
+Handle take_handle(Decoder& in) {
+    return static_cast<Handle>(in.number());
+}
+
+void put(Encoder& out, const Hello& hello) {
+    out.raw(magic).number(hello.oldest_version).number(hello.newest_version).fixed(hello.run);
+    out.flag(hello.trusts_you).duration(hello.heartbeat).duration(hello.poll.value_or(0s));
+}
+
+Hello take_hello(Decoder& in) {
+    in.require(in.raw(magic.size()) == magic);
+    Hello hello{in.number(), in.number(), in.fixed(), in.flag(), in.duration()};
+    if (const Duration poll = in.duration(); poll > 0s) {
+        hello.poll = std::min(poll, longest_duration);
+    }
+    in.require(hello.heartbeat >= 50ms);
+    in.rest();  // a later version may say more, and does not yet know whom it speaks to
+    return hello;
+}
+
+void put(Encoder& out, const Bye& bye) {
+    put_sentence(out.choice(bye.reason), bye.text);
+}
+
+void put(Encoder& out, const Pulse& pulse) {
+    out.number(pulse.frames).duration(pulse.clock);
+}
+
+void put(Encoder& out, const Limit& limit) {
+    out.number(std::min(limit.bytes_per_second, Decoder::largest_number));
+}
+
+void put(Encoder& out, const Offer& offer) {
+    out.choice(offer.handle).flag(offer.stream.has_value());
+    if (offer.stream) {
+        offer.stream->encode(out);
+    }
+    offer.standing.hint.encode(out);
+    out.number(offer.standing.end).number(offer.standing.settled).number(offer.standing.hops);
+}
+
+Offer take_offer(Decoder& in) {
+    Offer offer{take_handle(in)};
+    if (in.flag()) {
+        offer.stream = StreamId::decode(in);
+    }
+    offer.standing = {Position::decode(in), in.number(), in.number(), in.number(most_relay_hops)};
+    return offer;
+}
+
+void put(Encoder& out, const Withdraw& withdraw) {
+    out.choice(withdraw.handle);
+}
+
+// A limit is written plus one, so that the usual "no limit" takes one byte.
+void put(Encoder& out, const Want& want) {
+    want.position.encode(out.choice(want.handle).number(want.seek));
+    out.number(want.credit_bytes).number(want.number_limit + 1).number(want.size_limit + 1);
+}
+
+void put(Encoder& out, const Arrived& arrived) {
+    arrived.report.encode(out.choice(arrived.handle));
+    out.flag(arrived.hold.has_value());
+    if (arrived.hold) {
+        put_sentence(out.choice(arrived.hold->cause).text(arrived.hold->node), arrived.hold->text);
+    }
+}
+
+Arrived take_arrived(Decoder& in) {
+    Arrived arrived{take_handle(in), Report::decode(in)};
+    if (in.flag()) {
+        const std::uint64_t cause = in.number();
+        const bool known = cause <= static_cast<std::uint64_t>(Hold::Cause::yielding);
+        arrived.hold = {known ? static_cast<Hold::Cause>(cause) : Hold::Cause::other, in.node_name(),
+                        take_sentence(in)};
+    }
+    return arrived;
+}
+
+// The bytes of these two follow what put() writes, and are not copied through it.
+void put(Encoder& out, const Data& data) {
+    out.choice(data.handle).number(data.seek).number(data.ask_bytes).choice(data.packing);
+}
+
+void put(Encoder& /*out*/, const Routing& /*routing*/) {}
+
+std::string_view tail_of(const Frame& frame) {
+    if (const auto* data = std::get_if<Data>(&frame)) {
+        return data->batch.view();
+    }
+    const auto* routing = std::get_if<Routing>(&frame);
+    return routing != nullptr ? routing->message.view() : std::string_view();
+}
+
+Frame take_frame(std::size_t type, Decoder& in, const Bytes& payload) {
+    switch (type) {
+        case 0:
+            return take_hello(in);
+        case 1:
+            return Bye{in.choice(Bye::Reason::stopped), take_sentence(in)};
+        case 2:
+            return Pulse{in.number(), in.duration()};
+        case 3:
+            return Limit{in.number()};
+        case 4:
+            return take_offer(in);
+        case 5:
+            return Withdraw{take_handle(in)};
+        case 6:
+            return Want{take_handle(in),          in.number(),
+                        Position::decode(in),     in.number(),
+                        in.number(unlimited) - 1, in.number(unlimited) - 1};
+        case 7:
+            return take_arrived(in);
+        case 8:
+            return Data{take_handle(in), in.number(), in.number(), in.choice(Packing::zstd_with_history),
+                        payload.share(in.rest())};
+        default:
+            return Routing{payload.share(in.rest())};
+    }
+}
+
+}  // namespace
+
+void Report::encode(Encoder& out) const {
+    arrived.encode(out);
+    out.number(echo).number(lost_first).number(lost_end).number(passed.size());
+    for (const Passed& range : passed) {
+        out.number(range.first).number(range.end - range.first).choice(range.why);
+    }
+}
+
+Report Report::decode(Decoder& in) {
+    Report report{Position::decode(in), in.number()};
+    report.lost_first = in.number();
+    report.lost_end = in.number();
+    std::uint64_t covered = report.echo;
+    for (std::uint64_t left = in.number(most_passed_ranges); left > 0 && in.ok(); --left) {
+        const std::uint64_t first = in.number();
+        report.passed.push_back({first, first + in.number(), in.choice(Refusal::full)});
+        in.require(first >= covered && report.passed.back().end > first);
+        covered = report.passed.back().end;
+    }
+    in.require(covered <= report.arrived.number && report.lost_first <= report.lost_end);
+    return report;
+}
+
+// The offset does not count: it falls back when the destination drops a partial body.
+bool Report::is_older_than(const Report& other) const {
+    return std::tie(arrived.number, echo) < std::tie(other.arrived.number, other.echo);
+}
+
+void encode_frame(const Frame& frame, std::string& out) {
+    Encoder fields;
+    std::visit([&](const auto& body) { put(fields, body); }, frame);
+    const std::string_view tail = tail_of(frame);
+    FERRY_ASSERT(fields.size() + tail.size() <= most_frame_bytes);
+    out += Encoder().number(frame.index()).number(fields.size() + tail.size()).take();
+    out += fields.take();
+    out += tail;
+}
+
+Result<std::optional<Frame>> FrameReader::next(std::string_view& input) {
+    while (!length_ && !input.empty()) {
+        header_ += input.front();
+        input.remove_prefix(1);
+        const std::size_t type = static_cast<unsigned char>(header_.front());
+        if (type >= std::variant_size_v<Frame>) {
+            return fail(Code::invalid, "it sent a frame of unknown type {}", type);
+        }
+        Decoder in(std::string_view(header_).substr(1));
+        if (const std::uint64_t length = in.number(most_frame_bytes); in.ok()) {
+            length_ = length;
+            payload_.reserve(length);
+        } else if (header_.size() == most_header_bytes) {
+            return fail(Code::invalid, "it sent a frame above {}", format_size(most_frame_bytes));
+        }
+    }
+    if (!length_) {
+        return std::nullopt;
+    }
+    const std::string_view part = input.substr(0, *length_ - payload_.size());
+    payload_ += part;
+    input.remove_prefix(part.size());
+    if (payload_.size() < *length_) {
+        return std::nullopt;
+    }
+    const std::size_t type = static_cast<unsigned char>(header_.front());
+    const Bytes payload(std::exchange(payload_, {}));
+    header_.clear();
+    length_.reset();
+    Decoder in(payload.view());
+    Frame frame = take_frame(type, in, payload);
+    if (!in.finished()) {
+        return fail(Code::invalid, "it sent a malformed frame of type {}", type);
+    }
+    return frame;
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,173 @@
+// The frames of the channel protocol. docs/protocol.md lays out their bytes and says what they mean.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/result.hpp"
+#include "channel/wire/piece.hpp"
+
+namespace ferry::channel {
+
+constexpr std::uint64_t oldest_protocol_version = 1;
+constexpr std::uint64_t newest_protocol_version = 1;
+
+constexpr std::size_t most_frame_bytes = mebibyte;  // also of a batch once it is decompressed
+constexpr std::size_t most_passed_ranges = 256;
+constexpr std::uint64_t most_relay_hops = 255;
+
+// Names a stream on one channel, in one direction. The sender counts them up and never reuses one.
+enum class Handle : std::uint64_t {};
+
+struct Hello {
+    std::uint64_t oldest_version = oldest_protocol_version;
+    std::uint64_t newest_version = newest_protocol_version;
+    std::uint64_t run = 0;
+    bool trusts_you = false;  // as a relay
+    Duration heartbeat{};
+    std::optional<Duration> poll;  // set if the sender's link is on-demand
+};
+
+struct Bye {
+    enum class Reason { error, idle, replaced, stopped };
+    Reason reason = Reason::error;
+    std::string text;
+};
+
+// The heartbeat, and the acknowledgement by which a sender measures the link.
+struct Pulse {
+    std::uint64_t frames = 0;  // hello and data frames received so far
+    Duration clock{};          // when the last of them came, from any starting point
+};
+
+// The fastest that the sender of this frame will be sent to.
+struct Limit {
+    std::uint64_t bytes_per_second = 0;  // zero: no limit
+};
+
+// What the upstream side knows of a stream.
+struct Standing {
+    Position hint;              // how far the destination is known to be
+    std::uint64_t end = 0;      // messages known to exist
+    std::uint64_t settled = 0;  // messages that the origin has finished with
+    std::uint64_t hops = 0;     // relays passed, by which a routing loop dies out
+
+    bool operator==(const Standing&) const = default;
+};
+
+struct Offer {
+    Handle handle{};
+    std::optional<StreamId> stream;  // in the first offer only
+    Standing standing;
+};
+
+struct Withdraw {
+    Handle handle{};
+};
+
+// Sums run from the last change of `seek`, so restating them is harmless.
+struct Want {
+    Handle handle{};
+    std::uint64_t seek = 0;  // changes when the sender must go back to `position`
+    Position position;
+    std::uint64_t credit_bytes = 0;  // the sum of the costs of pieces
+    std::uint64_t number_limit = 0;  // messages from this number are announced, not begun
+    std::uint64_t size_limit = 0;    // the same once the sizes of those begun would add up to more
+
+    bool operator==(const Want&) const = default;
+};
+
+// Why the destination passed over messages.
+enum class Refusal { skipped, too_large, expired, damaged, full };
+
+struct Passed {
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;
+    Refusal why = Refusal::skipped;
+
+    bool operator==(const Passed&) const = default;
+};
+
+// What the destination has committed. Relays pass it on whole.
+struct Report {
+    Position arrived;              // whole messages taken or passed over, and synced bytes of the next
+    std::uint64_t echo = 0;        // the highest `settled` seen
+    std::vector<Passed> passed;    // from the echo on, in order
+    std::uint64_t lost_first = 0;  // the last range that was settled but that the destination never had
+    std::uint64_t lost_end = 0;
+
+    void encode(Encoder& out) const;
+    [[nodiscard]] static Report decode(Decoder& in);
+    [[nodiscard]] bool is_older_than(const Report& other) const;
+    bool operator==(const Report&) const = default;
+};
+
+// Why a stream waits.
+struct Hold {
+    enum class Cause {
+        other,  // also any that a later version adds
+        queue_full,
+        queue_missing,
+        forbidden,
+        disk,
+        no_route,
+        link_down,
+        link_idle,
+        link_stopped,
+        untrusted,
+        too_many_streams,
+        relay_full,
+        unsettled,
+        rate_limit,
+        yielding,
+    };
+    Cause cause = Cause::other;
+    std::string node;  // where
+    std::string text;
+
+    bool operator==(const Hold&) const = default;
+};
+
+struct Arrived {
+    Handle handle{};
+    Report report;
+    std::optional<Hold> hold;
+
+    bool operator==(const Arrived&) const = default;
+};
+
+enum class Packing { plain, zstd, zstd_with_history };
+
+struct Data {
+    Handle handle{};
+    std::uint64_t seek = 0;
+    std::uint64_t ask_bytes = 0;  // credit that the sender could use
+    Packing packing = Packing::plain;
+    Bytes batch;  // pieces
+};
+
+// Opaque to the channel.
+struct Routing {
+    Bytes message;
+};
+
+// A frame's type on the wire is its place here.
+using Frame = std::variant<Hello, Bye, Pulse, Limit, Offer, Withdraw, Want, Arrived, Data, Routing>;
+
+void encode_frame(const Frame& frame, std::string& out);
+
+// Cuts frames out of bytes that come in any portions. It holds at most one frame.
+class FrameReader {
+public:
+    // Consumes `input` up to the end of the next frame, or all of it if that is not there yet.
+    [[nodiscard]] Result<std::optional<Frame>> next(std::string_view& input);
+
+private:
+    std::string header_;
+    std::optional<std::size_t> length_;
+    std::string payload_;
+};
+
+}  // namespace ferry::channel

@@ -1,0 +1,32 @@
+// A link's `rate`: which limit holds at this time of day, and when the next frame may go under it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "config/node_config.hpp"
+
+namespace ferry::channel {
+
+struct RateInForce {
+    std::optional<std::uint64_t> bytes_per_second;
+    std::optional<Duration> changes_in;
+};
+
+[[nodiscard]] RateInForce rate_in_force(const std::vector<config::RateWindow>& windows, const Now& now);
+
+class Throttle {
+public:
+    void set(std::optional<std::uint64_t> bytes_per_second, Instant now);
+    [[nodiscard]] std::optional<std::uint64_t> limit() const { return bytes_per_second_; }
+
+    void sent(std::uint64_t bytes, Instant now);
+    // How long until more may be sent; zero or less is now.
+    [[nodiscard]] Duration wait(Instant now) const { return bytes_per_second_ ? free_at_ - now : Duration{}; }
+
+private:
+    std::optional<std::uint64_t> bytes_per_second_;
+    Instant free_at_;
+};
+
+}  // namespace ferry::channel

@@ -1,0 +1,399 @@
+// stopped_link:  empty; its presence says that an operator stopped the link
+#include "node/broker/link.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "node/broker/advice.hpp"
+
+namespace ferry::broker {
+namespace {
+
+using channel::Bye;
+using routing::Health;
+
+constexpr std::size_t most_connections = 4;  // of one link, while they sort out which one stays
+constexpr Duration crossing_dials_within = 5s;
+constexpr Duration gone_after = 26h;  // a link that comes up once a day is never gone
+
+Duration doubled(Duration first, std::size_t times, Duration most) {
+    return std::min(most,
+                    std::min<Duration>(first, 24h) * (std::int64_t{1} << std::min<std::size_t>(times, 20)));
+}
+
+}  // namespace
+
+void Connection::open() {
+    if (!channel_) {
+        channel_ =
+            std::make_unique<channel::Channel>(link_.context_, link_.peer_, link_.settings_,
+                                               link_.board_.streams, static_cast<ChannelOwner&>(*this));
+    }
+}
+
+void Connection::receive(std::string_view bytes) {
+    link_.bytes_received_ += bytes.size();
+    if (channel_) {
+        channel_->receive(bytes);
+    }
+}
+
+std::string Connection::pull() {
+    std::string bytes = channel_ ? channel_->pull() : std::string();
+    link_.bytes_sent_ += bytes.size();
+    return bytes;
+}
+
+void Connection::lost(std::string_view why) {
+    link_.ended(*this, Link::Ending::failure, printable(why));
+}
+
+void Connection::on_hello(const channel::Hello& hello) {
+    peer_run_ = hello.run;
+    link_.greeted(*this, hello);
+}
+
+void Connection::on_bye(const Bye& bye) {
+    Link::Ending ending =
+        bye.reason == Bye::Reason::replaced ? Link::Ending::replaced : Link::Ending::failure;
+    ending = bye.reason == Bye::Reason::idle && link_.on_demand() ? Link::Ending::idle : ending;
+    link_.ended(*this, ending, fmt::format("{} said: {}", link_.peer_, bye.text));
+}
+
+void Connection::on_fault(const std::string& why) {
+    link_.ended(*this, Link::Ending::failure, why);
+}
+
+void Connection::on_output() {
+    link_.board_.commands.push_back({Command::Kind::write, id_});
+}
+
+Result<> Connection::on_routing(std::string_view message) {
+    return link_.board_.router.receive(link_.peer_, message);
+}
+
+std::optional<std::string> Connection::pull_routing() {
+    return link_.board_.router.pull(link_.peer_);
+}
+
+Link::Link(Switchboard& board, std::string peer, const config::Link& settings)
+    : board_(board),
+      context_(board.journal.context()),
+      peer_(std::move(peer)),
+      settings_(settings),
+      stopped_(board.journal.get(stop_key()).has_value()),
+      changed_(context_.now.instant),
+      dialling_next_(context_, [this] { dial(); }),
+      dial_deadline_(context_, [this] { ended(*dialling_, Ending::failure, "no answer in time"); }),
+      idling_(context_, [this] { check_idle(); }),
+      health_timer_(context_, [this] { on_health_timer(); }),
+      burying_(context_, [this] { closed_.clear(); }) {
+    set_health(on_demand() && !stopped_ ? Health::up : Health::down);
+    dialling_next_.soon();
+}
+
+std::string Link::stop_key() const {
+    return store::key(store::Table::stopped_link).text(peer_).take();
+}
+
+Duration Link::poll() const {
+    const bool own = settings_.mode == config::LinkMode::on_demand && !settings_.addresses.empty();
+    return own ? settings_.poll : peer_poll_.value_or(settings_.poll);
+}
+
+Connection& Link::add_connection(bool dialled) {
+    const auto id = static_cast<ConnectionId>(++board_.last_connection);
+    return *(board_.connections[id] = &connections_.emplace_back(*this, id, dialled));
+}
+
+Result<ConnectionId> Link::accept() {
+    if (stopped_) {
+        return fail(Code::unavailable, "the link to {} is stopped", peer_);
+    }
+    if (connections_.size() >= most_connections) {
+        close(*std::find_if(
+                  connections_.begin(), connections_.end(),
+                  [this](const Connection& other) { return &other != current_ && &other != dialling_; }),
+              {Bye::Reason::replaced, "it has dialled again"});
+    }
+    Connection& connection = add_connection(false);
+    connection.open();
+    return connection.id_;
+}
+
+void Link::close(Connection& connection, const Bye& bye) {
+    std::string farewell = connection.channel_ ? connection.channel_->close(bye) : std::string();
+    board_.commands.push_back({Command::Kind::close, connection.id_, {}, {}, std::move(farewell)});
+    board_.connections.erase(connection.id_);
+    if (&connection == dialling_) {
+        dialling_ = nullptr;
+        dial_deadline_.cancel();
+    }
+    if (&connection == current_) {
+        current_ = nullptr;
+        idling_.cancel();
+        board_.router.disconnected(peer_);
+    }
+    closed_.splice(closed_.end(), connections_,
+                   std::find_if(connections_.begin(), connections_.end(),
+                                [&](const Connection& other) { return &other == &connection; }));
+    burying_.soon();
+}
+
+void Link::dial() {
+    if (!can_dial() || current_ != nullptr || dialling_ != nullptr) {
+        return;
+    }
+    dialling_ = &add_connection(true);
+    board_.commands.push_back({Command::Kind::dial, dialling_->id_, peer_, settings_.addresses[address_]});
+    dial_deadline_.after(std::clamp<Duration>(3 * settings_.heartbeat, 5s, 60s));
+}
+
+bool Link::demand() {
+    unanswered_calls_ = 0;
+    if (on_demand() && current_ == nullptr && can_dial()) {
+        // A neighbour that does not answer is not dialled for every message.
+        dialling_next_.within(health_ < Health::down ? 0s : doubled(250ms, failed_dials_, 30s));
+    }
+    return can_dial();
+}
+
+// A neighbour dials only when it has no channel, so a new connection means that the old one is stale.
+// Unless both dialled at once: then the one that the lower name dialled stays, on both sides.
+bool Link::supersedes(const Connection& newer) const {
+    const bool crossed = newer.dialled_ != current_->dialled_ && newer.peer_run_ == current_->peer_run_ &&
+                         context_.now.instant - changed_ < crossing_dials_within;
+    return !crossed || newer.dialled_ == (context_.node < peer_);
+}
+
+void Link::greeted(Connection& connection, const channel::Hello& hello) {
+    const Bye replaced{Bye::Reason::replaced, "another connection has taken this one's place"};
+    if (current_ != nullptr && !supersedes(connection)) {
+        close(connection, replaced);
+        return;
+    }
+    if (current_ != nullptr) {
+        close(*current_, replaced);
+    }
+    if (&connection == dialling_) {
+        dialling_ = nullptr;
+        dial_deadline_.cancel();
+    } else if (dialling_ != nullptr && context_.node > peer_) {
+        close(*dialling_, replaced);
+    }
+    current_ = &connection;
+    peer_poll_ = hello.poll;
+    board_.router.connected(peer_, hello.trusts_you);
+    come_up();
+}
+
+void Link::come_up() {
+    dialling_next_.cancel();
+    changed_ = context_.now.instant;
+    ++times_up_;
+    if (health_ >= Health::down) {
+        context_.raise({"link.up", Level::info, fmt::format("link to {} is up", peer_), {{"peer", peer_}}});
+        trouble_.clear();
+        set_health(flaps_ > 0 ? Health::shaky : Health::up);
+    } else {
+        context_.log.debug("link to {} is connected", peer_);
+        set_health(health_);
+    }
+    if (settings_.mode == config::LinkMode::on_demand) {
+        idling_.after(settings_.idle);
+    }
+}
+
+void Link::check_idle() {
+    const Duration left = settings_.idle - channel()->quiet_for();
+    if (left > 0s) {
+        idling_.after(left);
+        return;
+    }
+    close(*current_, {Bye::Reason::idle, "the link is idle"});
+    go_idle();
+}
+
+void Link::go_idle() {
+    context_.log.debug("link to {} is idle", peer_);
+    changed_ = context_.now.instant;
+    failed_dials_ = 0;
+    set_health(health_);
+    const bool unsettled = board_.streams.dispatcher().awaits(peer_);
+    unanswered_calls_ = unsettled ? unanswered_calls_ + 1 : 0;
+    dialling_next_.after(unsettled ? doubled(settings_.idle, unanswered_calls_ - 1, poll()) : poll());
+}
+
+void Link::ended(Connection& connection, Ending ending, const std::string& why) {
+    const bool was_current = &connection == current_;
+    const bool was_dial = &connection == dialling_;
+    close(connection, {Bye::Reason::error, why});
+    if (was_current && ending == Ending::idle) {
+        go_idle();
+    } else if (was_current && ending == Ending::replaced) {
+        // The connection that takes its place is about to say hello.
+        health_timer_.after(crossing_dials_within);
+        dialling_next_.after(context_.random.between(1s, 2s));
+    } else if (was_current) {
+        // A link that drops as soon as it is up is dialled no faster than one that never answers.
+        const Duration lasted = context_.now.instant - changed_;
+        failed_dials_ = lasted > 1s ? 0 : failed_dials_ + 1;
+        flaps_ = static_cast<int>(std::max<std::int64_t>(flaps_ - lasted / 1min, 0)) + 1;
+        go_down(why);
+        redial_later();
+    } else if (was_dial && current_ == nullptr) {
+        dial_failed(why);
+    } else if (ending == Ending::failure && current_ == nullptr) {
+        go_down(why);
+    }
+}
+
+void Link::dial_failed(const std::string& why) {
+    const std::string sentence = fmt::format("dialling {}: {}", settings_.addresses[address_].text(), why);
+    address_ = (address_ + 1) % settings_.addresses.size();
+    // Every address is tried before the link counts as down.
+    if (++failed_dials_ % settings_.addresses.size() != 0) {
+        context_.log.debug("link to {}: {}", peer_, sentence);
+        dialling_next_.soon();
+        return;
+    }
+    go_down(sentence);
+    redial_later();
+}
+
+void Link::redial_later() {
+    if (!can_dial()) {
+        return;
+    }
+    const bool urgent = !on_demand() || board_.streams.dispatcher().awaits(peer_);
+    const Duration most = on_demand() ? std::min<Duration>(poll(), urgent ? 1min : 24h) : 5s;
+    const Duration delay = doubled(100ms, failed_dials_ / settings_.addresses.size(), most);
+    dialling_next_.after(context_.random.between(delay / 2, delay));
+}
+
+void Link::go_down(const std::string& why) {
+    const bool news = std::exchange(trouble_, why) != why;
+    if (health_ < Health::down) {
+        changed_ = context_.now.instant;
+        set_health(Health::down);
+        context_.raise({"link.down",
+                        Level::warning,
+                        fmt::format("link to {} is down: {}", peer_, why),
+                        {{"peer", peer_}, {"reason", why}}});
+    } else if (news) {
+        context_.log.warning("link to {} is down: {}", peer_, why);
+    }
+}
+
+// One timer serves each state's way out: damping ends, polls are missed, or down becomes gone.
+void Link::set_health(Health health) {
+    health_ = health;
+    board_.router.set_health(peer_, health);
+    health_timer_.cancel();
+    if (health == Health::down) {
+        health_timer_.after(gone_after);
+    } else if (health == Health::shaky) {
+        health_timer_.after(doubled(1s, flaps_, 5min));
+    }
+    if (health < Health::down && current_ == nullptr && settings_.addresses.empty()) {
+        health_timer_.within(health == Health::shaky ? 5min : 2 * poll() + 5s);
+    }
+}
+
+void Link::on_health_timer() {
+    if (health_ == Health::down) {
+        set_health(Health::gone);
+    } else if (health_ == Health::shaky && (current_ != nullptr || on_demand())) {
+        set_health(Health::up);
+    } else if (current_ == nullptr && !on_demand()) {
+        go_down("its connection was replaced, and the new one did not come up");
+    } else if (current_ == nullptr && settings_.addresses.empty()) {
+        go_down(fmt::format("it has missed two polls of {}", format_duration(poll())));
+    }
+}
+
+void Link::close_all(const std::string& why) {
+    stopped_ = true;
+    while (!connections_.empty()) {
+        close(connections_.front(), {Bye::Reason::stopped, why});
+    }
+}
+
+void Link::shut_down() {
+    close_all("the node is stopping");
+}
+
+void Link::set_stopped(bool stopped) {
+    if (stopped == stopped_) {
+        return;
+    }
+    changed_ = context_.now.instant;
+    context_.raise({stopped ? "link.stopped" : "link.started",
+                    Level::info,
+                    fmt::format("link to {} is {}", peer_, stopped ? "stopped" : "started"),
+                    {{"peer", peer_}}});
+    if (stopped) {
+        board_.journal.put(stop_key(), {});
+        close_all("the link was stopped there");
+        set_health(Health::down);
+        return;
+    }
+    board_.journal.erase(stop_key());
+    stopped_ = false;
+    failed_dials_ = 0;
+    flaps_ = 0;
+    trouble_.clear();
+    dialling_next_.soon();
+}
+
+std::string_view Link::state() const {
+    if (stopped_) {
+        return "stopped";
+    }
+    if (current_ != nullptr) {
+        return "up";
+    }
+    if (!connections_.empty() && trouble_.empty()) {
+        return "connecting";
+    }
+    if (health_ >= Health::down) {
+        return "down";
+    }
+    return on_demand() ? "idle" : "connecting";
+}
+
+channel::Hold Link::explain() const {
+    using Cause = channel::Hold::Cause;
+    const auto because = [this](Cause cause, std::string_view text) {
+        return channel::Hold{cause, context_.node,
+                             fmt::format("the link from {} to {} {}", context_.node, peer_, text)};
+    };
+    if (stopped_) {
+        return because(Cause::link_stopped, "is stopped");
+    }
+    if (health_ < Health::down && on_demand()) {
+        return because(Cause::link_idle, can_dial() ? "is idle, and will be dialled again"
+                                                    : fmt::format("is idle until {} next dials in", peer_));
+    }
+    if (!trouble_.empty()) {
+        return because(Cause::link_down, "is down: " + trouble_);
+    }
+    return because(Cause::link_down,
+                   can_dial() ? "is being dialled" : fmt::format("is down: {} has not dialled in", peer_));
+}
+
+LinkStatus Link::status() const {
+    LinkStatus status{peer_,           std::string(state()), on_demand() ? "on-demand" : "persistent",
+                      settings_.relay, settings_.cost,       context_.now.instant - changed_,
+                      bytes_sent_,     bytes_received_,      times_up_};
+    if (const channel::Channel* live = channel()) {
+        const channel::Gauge gauge = live->gauge();
+        status.channel = {live->pacer().round_trip(), live->pacer().bytes_per_second(), gauge.window_bytes,
+                          gauge.chunk_bytes,          gauge.compression_level,          live->rate_limit()};
+    } else if (status.state == "down" || status.state == "stopped") {
+        status.waiting = advise(explain());
+    }
+    return status;
+}
+
+}  // namespace ferry::broker

@@ -1,0 +1,52 @@
+// Joins links, routing and transfer: each sees the others only through this.
+#pragma once
+
+#include <map>
+
+#include "node/broker/link.hpp"
+
+namespace ferry::broker {
+
+class Links final : public Connections, private channel::Network, private routing::RouterOwner {
+public:
+    Links(store::Journal& journal, const config::NodeConfig& config, queue::Queues& queues);
+    Links(const Links&) = delete;
+    Links& operator=(const Links&) = delete;
+    ~Links() override { shut_down(); }
+    [[nodiscard]] Result<> load();
+
+    std::optional<Command> poll_command() override;
+    Result<ConnectionId> accept(const std::string& peer) override;
+    void dialled(ConnectionId connection) override;
+    void lost(ConnectionId connection, std::string_view why) override;
+    void receive(ConnectionId connection, std::string_view bytes) override;
+    std::string pull_output(ConnectionId connection) override;
+
+    [[nodiscard]] Result<> set_stopped(const std::string& peer, bool stopped);
+    void shut_down();
+    [[nodiscard]] bool has_commands() const { return !board_.commands.empty(); }
+    [[nodiscard]] std::vector<LinkStatus> status() const;
+    [[nodiscard]] routing::Router& router() { return router_; }
+    [[nodiscard]] channel::Streams& streams() { return streams_; }
+
+private:
+    Hop next_hop(const channel::StreamId& stream) override;
+    channel::Sending* sending_to(const std::string& peer) override;
+    void demand(const std::string& peer) override { links_.at(peer).demand(); }
+    channel::Hold explain(const channel::StreamId& stream, const Hop& hop) override;
+
+    void on_routes_changed() override { streams_.dispatcher().reroute(); }
+    void on_routing_output(const std::string& peer) override;
+    bool wake_link(const std::string& peer) override { return links_.at(peer).demand(); }
+
+    [[nodiscard]] Connection* find(ConnectionId connection) const;
+
+    const config::NodeConfig& config_;
+    routing::Router router_;
+    channel::Streams streams_;
+    Switchboard board_;
+    std::map<std::string, Link> links_;
+    bool shut_down_ = false;
+};
+
+}  // namespace ferry::broker

@@ -1,0 +1,1 @@
+ferry_layer(routing USES base store)

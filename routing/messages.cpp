@@ -1,0 +1,134 @@
+#include "routing/messages.hpp"
+
+#include <algorithm>
+
+#include "base/codec.hpp"
+#include "base/text.hpp"
+
+namespace ferry::routing {
+namespace {
+
+constexpr std::size_t most_problem_bytes = 1024;
+
+Encoder& put_names(Encoder& out, const std::vector<std::string>& names) {
+    out.number(names.size());
+    for (const std::string& name : names) {
+        out.text(name);
+    }
+    return out;
+}
+
+std::vector<std::string> take_names(Decoder& in, std::size_t least, std::size_t most) {
+    std::vector<std::string> names;
+    for (std::uint64_t left = in.number(most); left > 0 && in.ok(); --left) {
+        names.push_back(in.node_name());
+    }
+    in.require(names.size() >= least);
+    return names;
+}
+
+void put(Encoder& out, const Advert& advert) {
+    out.text(advert.node).number(advert.sequence).number(advert.links.size());
+    for (const AdvertLink& link : advert.links) {
+        out.text(link.peer).number(link.cost).choice(link.health).flag(link.relay);
+    }
+}
+
+Advert take_advert(Decoder& in) {
+    Advert advert{in.node_name(), in.number()};
+    for (std::uint64_t left = in.number(most_entries); left > 0 && in.ok(); --left) {
+        AdvertLink link{in.node_name(), static_cast<std::uint32_t>(in.number(UINT16_MAX)),
+                        in.choice(Health::gone), in.flag()};
+        in.require(link.cost > 0 && (advert.links.empty() || advert.links.back().peer < link.peer));
+        advert.links.push_back(std::move(link));
+    }
+    return advert;
+}
+
+void put(Encoder& out, const Watch& watch) {
+    put_names(out, watch.nodes).flag(watch.list_all);
+}
+
+void put(Encoder& out, const Reach& reach) {
+    out.number(reach.nodes.size());
+    for (const auto& [node, distance] : reach.nodes) {
+        out.text(node).number(distance.value_or(0));
+    }
+    out.flag(reach.ends_list);
+}
+
+Reach take_reach(Decoder& in) {
+    Reach reach;
+    for (std::uint64_t left = in.number(most_entries); left > 0 && in.ok(); --left) {
+        std::string node = in.node_name();
+        const Distance distance = in.number(longest_distance);
+        reach.nodes.emplace_back(std::move(node), distance == 0 ? std::nullopt : std::optional(distance));
+    }
+    reach.ends_list = in.flag();
+    return reach;
+}
+
+void put(Encoder& out, const Probe& probe) {
+    put_names(out.number(probe.id).text(probe.destination), probe.path);
+}
+
+void put(Encoder& out, const ProbeReply& reply) {
+    put_names(out.number(reply.id), reply.path).text(reply.problem.substr(0, most_problem_bytes));
+}
+
+Message take_message(Decoder& in) {
+    switch (in.number(std::variant_size_v<Message> - 1)) {
+        case 0:
+            return take_advert(in);
+        case 1:
+            return Watch{take_names(in, 0, most_entries), in.flag()};
+        case 2:
+            return take_reach(in);
+        case 3:
+            return Probe{in.number(), in.node_name(), take_names(in, 1, most_hops)};
+        default:
+            return ProbeReply{in.number(), take_names(in, 2, most_hops + 1),
+                              printable(in.text(most_problem_bytes))};
+    }
+}
+
+}  // namespace
+
+Distance link_distance(std::uint32_t cost, Health health) {
+    switch (health) {
+        case Health::up:
+            return cost;
+        case Health::shaky:
+            return cost + shaky_distance;
+        case Health::down:
+            return cost + down_distance;
+        case Health::gone:
+            break;
+    }
+    return cost + gone_distance;
+}
+
+const AdvertLink* Advert::link_to(std::string_view peer) const {
+    const auto found =
+        std::lower_bound(links.begin(), links.end(), peer,
+                         [](const AdvertLink& link, std::string_view name) { return link.peer < name; });
+    return found != links.end() && found->peer == peer ? &*found : nullptr;
+}
+
+std::string encode(const Message& message) {
+    Encoder out;
+    out.number(message.index());
+    std::visit([&](const auto& body) { put(out, body); }, message);
+    return out.take();
+}
+
+Result<Message> decode(std::string_view bytes) {
+    Decoder in(bytes);
+    Message message = take_message(in);
+    if (!in.finished()) {
+        return fail(Code::invalid, "it sent a malformed routing frame");
+    }
+    return message;
+}
+
+}  // namespace ferry::routing

@@ -1,0 +1,83 @@
+// What neighbours tell each other about routes. docs/protocol.md lays out the bytes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/result.hpp"
+
+namespace ferry::routing {
+
+constexpr std::size_t most_nodes = 20'000;
+constexpr std::size_t most_entries = 10'000;  // links in one advert, or names in one message
+constexpr std::size_t most_hops = 255;
+
+enum class Health {
+    up,     // or idle, and ready to be dialled
+    shaky,  // up again, but not for long enough to be preferred
+    down,
+    gone,  // down for so long that any link which comes and goes is a better hope
+};
+
+// The length of a path: its links' costs, and above them a count of each kind of unhealthy link.
+using Distance = std::uint64_t;
+constexpr Distance shaky_distance = Distance{1} << 32;
+constexpr Distance down_distance = Distance{1} << 40;
+constexpr Distance gone_distance = Distance{1} << 48;
+constexpr Distance longest_distance = Distance{1} << 60;
+
+[[nodiscard]] Distance link_distance(std::uint32_t cost, Health health);
+
+struct AdvertLink {
+    std::string peer;
+    std::uint32_t cost = 0;
+    Health health = Health::down;
+    bool relay = false;  // the advert's author trusts the peer as a relay
+
+    auto operator<=>(const AdvertLink&) const = default;
+};
+
+// Of two adverts by one node, the greater is the newer.
+struct Advert {
+    std::string node;
+    std::uint64_t sequence = 0;
+    std::vector<AdvertLink> links;  // sorted by peer
+
+    [[nodiscard]] const AdvertLink* link_to(std::string_view peer) const;
+    auto operator<=>(const Advert&) const = default;
+};
+
+// A leaf asks a relay to keep it told how far these nodes are, or once how far all are.
+struct Watch {
+    std::vector<std::string> nodes;
+    bool list_all = false;
+};
+
+struct Reach {
+    std::vector<std::pair<std::string, std::optional<Distance>>> nodes;  // none: no path is known
+    bool ends_list = false;
+};
+
+struct Probe {
+    std::uint64_t id = 0;
+    std::string destination;
+    std::vector<std::string> path;  // from the tracing node to the sender
+};
+
+// Goes back along the path, whose last node made it.
+struct ProbeReply {
+    std::uint64_t id = 0;
+    std::vector<std::string> path;
+    std::string problem;  // why the probe goes no further
+};
+
+using Message = std::variant<Advert, Watch, Reach, Probe, ProbeReply>;
+
+[[nodiscard]] std::string encode(const Message& message);
+[[nodiscard]] Result<Message> decode(std::string_view bytes);
+
+}  // namespace ferry::routing

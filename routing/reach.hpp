@@ -1,0 +1,74 @@
+// Routing between a leaf and its relay. The leaf names the nodes that it sends to, and the relay keeps
+// it told how far those are. So a flap elsewhere in the network costs a leaf nothing.
+#pragma once
+
+#include <set>
+
+#include "routing/neighbour.hpp"
+
+namespace ferry::routing {
+
+// The leaf's side.
+class Asker {
+public:
+    Asker(const Neighbours& neighbours, Announce announce)
+        : neighbours_(neighbours), announce_(std::move(announce)) {}
+
+    void watch(const std::string& node);
+    void connected(const std::string& peer);
+    // What a relay said holds while its link is idle, but not once it has failed.
+    void disconnected(const std::string& peer, bool forget);
+    void receive(const std::string& peer, const Reach& reach);
+    [[nodiscard]] std::optional<Message> pull(const std::string& peer);
+
+    // Null if the relay has not said.
+    [[nodiscard]] const std::optional<Distance>* distance(const std::string& peer,
+                                                          const std::string& node) const;
+
+    // Asks every connected relay for all that it reaches. The answers hold until end_listing().
+    void begin_listing();
+    [[nodiscard]] bool listed() const;
+    [[nodiscard]] std::set<std::string> nodes() const;
+    void end_listing();
+
+private:
+    struct Uplink {
+        std::map<std::string, std::optional<Distance>> distances;
+        std::vector<std::string> unasked;
+        bool list_unasked = false;
+        bool listing = false;
+    };
+
+    const Neighbours& neighbours_;
+    Announce announce_;
+    std::set<std::string> watched_;
+    std::map<std::string, Uplink> uplinks_;
+};
+
+// The relay's side.
+class Teller {
+public:
+    using Measure = std::function<std::optional<Distance>(const std::string& leaf, const std::string& node)>;
+
+    Teller(Measure measure, std::function<std::set<std::string>()> all_nodes, Announce announce)
+        : measure_(std::move(measure)), all_nodes_(std::move(all_nodes)), announce_(std::move(announce)) {}
+
+    void routes_changed();
+    void disconnected(const std::string& peer) { leaves_.erase(peer); }
+    [[nodiscard]] Result<> receive(const std::string& peer, const Watch& watch);
+    [[nodiscard]] std::optional<Message> pull(const std::string& peer);
+
+private:
+    struct Leaf {
+        std::map<std::string, std::optional<Distance>> told;
+        std::set<std::string> untold;
+        bool listing = false;
+    };
+
+    Measure measure_;
+    std::function<std::set<std::string>()> all_nodes_;
+    Announce announce_;
+    std::map<std::string, Leaf> leaves_;
+};
+
+}  // namespace ferry::routing

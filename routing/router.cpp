@@ -1,0 +1,244 @@
+#include "routing/router.hpp"
+
+#include <algorithm>
+
+namespace ferry::routing {
+namespace {
+
+Announce announcer(RouterOwner& owner) {
+    return [&owner](const std::string& peer) { owner.on_routing_output(peer); };
+}
+
+}  // namespace
+
+Router::Router(store::Journal& journal, const config::NodeConfig& config, RouterOwner& owner)
+    : context_(journal.context()),
+      config_(config),
+      owner_(owner),
+      topology_(config.node),
+      gossip_(journal, topology_, neighbours_, announcer(owner), [this] { changed(); }),
+      asker_(neighbours_, announcer(owner)),
+      teller_(
+          [this](const std::string& leaf, const std::string& node) -> std::optional<Distance> {
+              const auto found = route(node, leaf);
+              if (found && found->configured && !found->distance) {
+                  return link_distance(1, std::max(neighbours_.at(found->next_hop).health, Health::shaky));
+              }
+              return found ? found->distance : std::nullopt;
+          },
+          [this] { return known_nodes(); }, announcer(owner)),
+      tracer_(context_, neighbours_, std::bind_front(&Router::route, this), announcer(owner),
+              [this](const std::string& peer) { return owner_.wake_link(peer); }),
+      publishing_(context_, [this] { publish(); }),
+      listing_(context_, [this] { finish_listing(); }) {
+    for (const auto& [peer, settings] : config.links) {
+        neighbours_.emplace(peer, Neighbour{settings});
+        if (settings.relay) {
+            relays_.push_back(peer);
+        }
+    }
+}
+
+void Router::set_health(const std::string& peer, Health health) {
+    if (std::exchange(neighbours_.at(peer).health, health) == health) {
+        return;
+    }
+    if (health >= Health::down) {
+        asker_.disconnected(peer, true);
+    }
+    gossip_.own_links_changed();
+    changed();
+}
+
+void Router::connected(const std::string& peer, bool trusts_us) {
+    Neighbour& neighbour = neighbours_.at(peer);
+    neighbour.connected = true;
+    neighbour.trusts_us = trusts_us;
+    gossip_.own_links_changed();
+    gossip_.connected(peer);
+    asker_.connected(peer);
+    changed();
+}
+
+void Router::disconnected(const std::string& peer) {
+    neighbours_.at(peer).connected = false;
+    gossip_.disconnected(peer);
+    asker_.disconnected(peer, false);
+    teller_.disconnected(peer);
+    tracer_.disconnected(peer);
+    changed();
+}
+
+Result<> Router::receive(const std::string& peer, std::string_view bytes) {
+    auto message = decode(bytes);
+    if (!message) {
+        return fail(message.error());
+    }
+    if (auto* advert = std::get_if<Advert>(&*message)) {
+        return gossip_.receive(peer, std::move(*advert));
+    }
+    if (const auto* watch = std::get_if<Watch>(&*message)) {
+        return teller_.receive(peer, *watch);
+    }
+    if (const auto* reach = std::get_if<Reach>(&*message)) {
+        asker_.receive(peer, *reach);
+        changed();
+    } else if (auto* probe = std::get_if<Probe>(&*message)) {
+        tracer_.receive(peer, std::move(*probe));
+    } else {
+        tracer_.receive(peer, std::get<ProbeReply>(std::move(*message)));
+    }
+    return {};
+}
+
+std::optional<std::string> Router::pull(const std::string& peer) {
+    std::optional<Message> message = tracer_.pull(peer);
+    message = message ? std::move(message) : asker_.pull(peer);
+    message = message ? std::move(message) : teller_.pull(peer);
+    message = message ? std::move(message) : gossip_.pull(peer);
+    return message ? std::optional(encode(*message)) : std::nullopt;
+}
+
+void Router::changed() {
+    answers_.clear();
+    publishing_.soon();
+}
+
+void Router::publish() {
+    teller_.routes_changed();
+    tracer_.routes_changed();
+    owner_.on_routes_changed();
+    if (!listeners_.empty() && asker_.listed()) {
+        listing_.soon();
+    }
+}
+
+std::optional<Route> Router::route(const std::string& destination, const std::string& origin) {
+    Question question{destination, origin == context_.node};
+    if (question.own) {
+        asker_.watch(destination);
+    } else if (topology_.is_relay(origin)) {
+        question.avoid = origin;
+    }
+    const auto [answer, fresh] = answers_.try_emplace(question);
+    if (fresh) {
+        answer->second = choose(question);
+    }
+    return answer->second;
+}
+
+// The route by one neighbour, if it might lead there.
+std::optional<Route> Router::through(const std::string& peer, const Question& question) {
+    const Neighbour& neighbour = neighbours_.at(peer);
+    // A neighbour that does not trust this node refuses what it relays, and so tells the origin why.
+    const bool welcome = question.own || neighbour.trusts_us;
+    Distance first = link_distance(neighbour.settings.cost, welcome ? neighbour.health : Health::gone);
+    // An origin would rather have its messages wait further on. Relays must not, or they would loop.
+    first += question.own && neighbour.health == Health::down ? down_distance / 2 : 0;
+    if (peer == question.destination) {
+        return Route{peer, first};
+    }
+    if (!neighbour.settings.relay || !welcome || peer == question.avoid) {
+        return std::nullopt;
+    }
+    std::optional<Distance> rest;
+    if (neighbour.is_uplink()) {
+        const std::optional<Distance>* told = asker_.distance(peer, question.destination);
+        if (told == nullptr) {
+            return Route{peer};
+        }
+        rest = *told;
+    } else if (topology_.find(peer) == nullptr) {
+        return Route{peer};
+    } else {
+        rest = topology_.distance(peer, question.destination, question.avoid);
+    }
+    return rest ? std::optional(Route{peer, std::min(first + *rest, longest_distance)}) : std::nullopt;
+}
+
+std::optional<Route> Router::choose(const Question& question) {
+    if (question.destination == context_.node) {
+        return std::nullopt;
+    }
+    if (const auto hops = config_.routes.find(question.destination); hops != config_.routes.end()) {
+        return choose_configured(question, hops->second);
+    }
+    // A live path; else a relay that could be dialled and asked; else the best path that is known.
+    const auto rank = [this](const Route& route) {
+        const Neighbour& neighbour = neighbours_.at(route.next_hop);
+        const Distance first = link_distance(neighbour.settings.cost, neighbour.health);
+        const bool worth_asking = !neighbour.connected && neighbour.health < Health::down;
+        return route.distance.value_or(first + (worth_asking ? down_distance / 2 : longest_distance));
+    };
+    std::optional<Route> best;
+    if (neighbours_.contains(question.destination)) {
+        best = through(question.destination, question);
+    }
+    for (const std::string& peer : relays_) {
+        if (auto route = through(peer, question); route && (!best || rank(*route) < rank(*best))) {
+            best = std::move(route);
+        }
+    }
+    return best;
+}
+
+// The order of the list stands in for cost, so the first of the healthiest wins.
+std::optional<Route> Router::choose_configured(const Question& question,
+                                               const std::vector<std::string>& hops) {
+    std::optional<Route> best;
+    Distance best_rank = 0;
+    for (const std::string& peer : hops) {
+        const Neighbour& neighbour = neighbours_.at(peer);
+        if (peer == question.avoid || (peer != question.destination && !neighbour.settings.relay)) {
+            continue;
+        }
+        Route route = through(peer, question).value_or(Route{peer});
+        route.configured = true;
+        const Distance rank =
+            route.distance.value_or(link_distance(0, neighbour.health) + down_distance) / shaky_distance;
+        if (!best || rank < best_rank) {
+            best = std::move(route);
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+std::set<std::string> Router::known_nodes() const {
+    std::set<std::string> nodes = asker_.nodes();
+    for (const auto& [peer, neighbour] : neighbours_) {
+        nodes.insert(peer);
+    }
+    for (const auto& [destination, hops] : config_.routes) {
+        nodes.insert(destination);
+    }
+    for (const auto& [author, advert] : topology_.adverts()) {
+        for (const AdvertLink& link : advert.links) {
+            nodes.insert(link.peer);
+        }
+    }
+    nodes.erase(context_.node);
+    return nodes;
+}
+
+void Router::list(std::function<void(Table)> done) {
+    listeners_.push_back(std::move(done));
+    asker_.begin_listing();
+    listing_.within(asker_.listed() ? 0s : 5s);
+}
+
+void Router::finish_listing() {
+    Table table;
+    for (const std::string& node : known_nodes()) {
+        // Not through route(), which would make this node watch them all.
+        if (auto found = choose({node, true}); found && !found->is_guess()) {
+            table.emplace(node, std::move(*found));
+        }
+    }
+    asker_.end_listing();
+    for (const auto& done : std::exchange(listeners_, {})) {
+        done(table);
+    }
+}
+
+}  // namespace ferry::routing

@@ -1,0 +1,78 @@
+// Chooses the next hop for each destination, from this node's links, `routes:`, the adverts that it
+// holds, and what its relays have told it.
+#pragma once
+
+#include "routing/gossip.hpp"
+#include "routing/reach.hpp"
+#include "routing/route.hpp"
+#include "routing/tracer.hpp"
+
+namespace ferry::routing {
+
+class RouterOwner {
+public:
+    virtual ~RouterOwner() = default;
+    virtual void on_routes_changed() = 0;
+    virtual void on_routing_output(const std::string& peer) = 0;
+    // Dials an idle link. Returns false if only the neighbour can.
+    virtual bool wake_link(const std::string& peer) = 0;
+};
+
+class Router {
+public:
+    using Table = std::map<std::string, Route>;
+
+    Router(store::Journal& journal, const config::NodeConfig& config, RouterOwner& owner);
+    void load() { gossip_.load(); }
+
+    void set_health(const std::string& peer, Health health);
+    void connected(const std::string& peer, bool trusts_us);
+    void disconnected(const std::string& peer);
+    // An error is the neighbour's fault, and ends its channel.
+    [[nodiscard]] Result<> receive(const std::string& peer, std::string_view bytes);
+    [[nodiscard]] std::optional<std::string> pull(const std::string& peer);
+
+    // For a stream that `origin` began. It never leads back to the origin.
+    [[nodiscard]] std::optional<Route> route(const std::string& destination, const std::string& origin);
+
+    // Both call back from a timer.
+    void list(std::function<void(Table)> done);
+    void trace(const std::string& destination, std::function<void(TraceResult)> done) {
+        tracer_.trace(destination, std::move(done));
+    }
+
+private:
+    // Whose stream: this node's, or another's, whose origin matters only if it is a relay too.
+    struct Question {
+        std::string destination;
+        bool own = false;
+        std::string avoid;
+        auto operator<=>(const Question&) const = default;
+    };
+
+    [[nodiscard]] std::optional<Route> choose(const Question& question);
+    [[nodiscard]] std::optional<Route> choose_configured(const Question& question,
+                                                         const std::vector<std::string>& hops);
+    [[nodiscard]] std::optional<Route> through(const std::string& peer, const Question& question);
+    [[nodiscard]] std::set<std::string> known_nodes() const;
+    void changed();
+    void publish();
+    void finish_listing();
+
+    Context& context_;
+    const config::NodeConfig& config_;
+    RouterOwner& owner_;
+    Neighbours neighbours_;
+    std::vector<std::string> relays_;
+    Topology topology_;
+    Gossip gossip_;
+    Asker asker_;
+    Teller teller_;
+    Tracer tracer_;
+    std::map<Question, std::optional<Route>> answers_;
+    std::vector<std::function<void(Table)>> listeners_;
+    Timer publishing_;
+    Timer listing_;
+};
+
+}  // namespace ferry::routing
