@@ -1,0 +1,32 @@
+// This process, and waiting for another.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::io {
+
+// Opens /dev/null on standard streams that are closed. A data file could otherwise get their number, and
+// have the log written into it.
+void occupy_standard_streams();
+
+// Raises the limit on open descriptors as far as is allowed, and returns it.
+std::uint64_t raise_descriptor_limit();
+
+// If the process still runs after `delay`, it writes `last_words` to standard error and exits with 1.
+void exit_after(Duration delay, std::string last_words);
+
+// A process id means something only within its namespace, and containers have their own.
+struct ProcessId {
+    int number = 0;
+    std::string name_space;
+};
+
+[[nodiscard]] ProcessId own_process_id();
+// Blocks. Code::timed_out if it still runs, and Code::unavailable if it cannot be watched from here.
+[[nodiscard]] Result<> wait_for_exit(const ProcessId& process, Duration timeout);
+
+}  // namespace ferry::io
