@@ -61,7 +61,8 @@ Result<> wait_for_exit(const ProcessId& process, Duration timeout) {
         return fail(Code::unavailable, "cannot watch process {}: {}", process.number, system_reason());
     }
     if (count == 0) {
-        return fail(Code::timed_out, "process {} still runs after {}", process.number, format_duration(timeout));
+        return fail(Code::timed_out, "process {} still runs after {}", process.number,
+                    format_duration(timeout));
     }
     return {};
 }

@@ -39,19 +39,19 @@ Result<> show_identity(SSL_CTX* native, const CredentialFiles& files) {
 }  // namespace
 
 Result<SharedTls> mutual_tls(const CredentialFiles& files) {
-    const SharedTls context = new_context(SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT);
+    SharedTls context = new_context(SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT);
     return show_identity(context->native.get(), files)
         .and_then([&] { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), files.ca); })
-        .map([&] { return context; });
+        .map([&] { return std::move(context); });
 }
 
 Result<SharedTls> server_tls(const CredentialFiles& files) {
-    const SharedTls context = new_context(SSL_VERIFY_NONE);
-    return show_identity(context->native.get(), files).map([&] { return context; });
+    SharedTls context = new_context(SSL_VERIFY_NONE);
+    return show_identity(context->native.get(), files).map([&] { return std::move(context); });
 }
 
 Result<SharedTls> client_tls(const std::optional<std::string>& ca_path) {
-    const auto context = new_context(SSL_VERIFY_PEER);
+    auto context = new_context(SSL_VERIFY_PEER);
     context->checks_host = true;
     if (!ca_path) {
         SSL_CTX_set_default_verify_paths(context->native.get());
