@@ -8,13 +8,20 @@ namespace ferry::tools {
 // Setting up.
 Command check_command();
 Command site_command();
+Command cert_command();
+Command passwd_command();
 
 // Running a node.
+Command run_command();
+Command stop_command();
 
 // Sending and receiving.
 Command send_command();
 Command recv_command();
 
 // Looking inside.
+Command status_command();
+Command link_command();
+Command route_command();
 
 }  // namespace ferry::tools

@@ -1,0 +1,6 @@
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+
+ferry_layer(node FOLDERS amqp links USES amqp io config store broker
+            HIDES nlohmann_json::nlohmann_json spdlog::spdlog)
+target_compile_definitions(ferry_node PRIVATE FERRY_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,251 @@
+#include "node/node.hpp"
+
+#include <csignal>
+#include <cstring>
+
+#include "base/units.hpp"
+#include "io/listener.hpp"
+#include "io/process.hpp"
+#include "io/random.hpp"
+#include "node/amqp/server.hpp"
+#include "node/links/links.hpp"
+#include "node/management.hpp"
+#include "node/process_log.hpp"
+#include "node/tls_gate.hpp"
+#include "queue/store/disk_store.hpp"
+
+namespace ferry::node {
+namespace {
+
+// A node is safe to kill at any instant, so a stop that hangs on a disk need not be waited for.
+constexpr Duration longest_stop = 20s;
+constexpr Duration expiry_notice = std::chrono::days(30);
+constexpr std::uint64_t spare_descriptors = 256;  // for the store, its body files and the ports
+
+std::array<std::uint64_t, 4> fresh_seed() {
+    std::array<std::uint64_t, 4> seed{};
+    std::memcpy(seed.data(), io::random_bytes(sizeof(seed)).data(), sizeof(seed));
+    return seed;
+}
+
+io::CredentialFiles credential_files(const config::Tls& tls) {
+    return {tls.ca, tls.cert, tls.key};
+}
+
+class Node {
+public:
+    explicit Node(const config::NodeConfig& config)
+        : config_(config), log_(open_process_log(config.log.level)) {}
+
+    // The lock on the data folder comes before the ports and the socket, which a running node may own.
+    Result<> start() {
+        return load_credentials()
+            .and_then([this] { return open_broker(); })
+            .and_then([this] { return open_ports(); })
+            .and_then([this] { return open_local_socket(); });
+    }
+
+    Result<> serve() {
+        log_start();
+        loop_.after_sleep([this] { broker_->set_time(io::read_clock()); });
+        loop_.before_sleep([this] { step(); });
+        step_until([this] { return stop_cause_.has_value(); });
+
+        io::exit_after(longest_stop,
+                       fmt::format("ferry: gave up stopping in good order after {}; nothing that was "
+                                   "acknowledged is lost",
+                                   format_duration(longest_stop)));
+        if (!broker_->failure()) {
+            stop_in_order();
+        }
+        loop_.before_sleep(nullptr);
+        if (broker_->failure()) {
+            return fail(Code::failed, "node {} has stopped, because its store failed: {}", config_.node,
+                        broker_->failure()->message);
+        }
+        loop_.finish_closing();
+        log_->info("node {} has stopped", config_.node);
+        return {};
+    }
+
+private:
+    Result<> load_credentials() {
+        if (!config_.tls) {
+            return {};
+        }
+        const io::CredentialFiles files = credential_files(*config_.tls);
+        return io::check_identity(files, config_.node)
+            .and_then([&] { return io::mutual_tls(files); })
+            .and_then([&](io::SharedTls tls) {
+                channel_tls_ = std::move(tls);
+                return io::server_tls(files);
+            })
+            .map([this](io::SharedTls tls) { amqps_tls_ = std::move(tls); });
+    }
+
+    Result<> open_broker() {
+        auto store = store::open_disk_store(config_.data, [this] { loop_.wake(); });
+        if (!store) {
+            return fail(store.error());
+        }
+        store_ = std::move(*store);
+        auto broker = broker::Broker::open(config_, *store_, *log_, io::read_clock(), fresh_seed());
+        if (!broker) {
+            return fail(broker.error());
+        }
+        broker_ = std::move(*broker);
+        links_.emplace(loop_, broker_->connections(), channel_tls_);
+        const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }};
+        amqp_.emplace(loop_, broker_->applications(), config_, *log_,
+                      [managed](const std::string& request, config::Role role, auto reply) {
+                          manage(managed, request, role, std::move(reply));
+                      });
+        return {};
+    }
+
+    Result<> open_ports() {
+        const auto to_amqp = [this](std::unique_ptr<io::Stream> stream) {
+            amqp_->accept(std::move(stream), AmqpServer::Door::network);
+        };
+        const auto admit_application = [to_amqp](std::unique_ptr<io::Stream>& stream) {
+            to_amqp(std::move(stream));
+            return Result<>();
+        };
+        const auto admit_node = [this](std::unique_ptr<io::Stream>& stream) { return links_->admit(stream); };
+        return open_port("channel", config_.listen.channel, channel_tcp_options,
+                         through_gate(channel_tls_, "channel", admit_node))
+            .and_then([&] { return open_port("amqp", config_.listen.amqp, {}, to_amqp); })
+            .and_then([&] {
+                return open_port("amqps", config_.listen.amqps, {},
+                                 through_gate(amqps_tls_, "amqps", admit_application));
+            });
+    }
+
+    io::OnAccept through_gate(const io::SharedTls& tls, const std::string& name,
+                              const TlsGate::Admit& admit) {
+        TlsGate* gate = gates_.emplace_back(std::make_unique<TlsGate>(loop_, tls, *log_, name, admit)).get();
+        return [gate](std::unique_ptr<io::Stream> stream) { gate->accept(std::move(stream)); };
+    }
+
+    Result<> open_port(std::string_view name, const std::optional<Endpoint>& endpoint, io::TcpOptions options,
+                       io::OnAccept on_accept) {
+        if (!endpoint) {
+            return {};
+        }
+        auto listener = io::listen_tcp(loop_, *endpoint, options, std::move(on_accept));
+        if (!listener) {
+            return fail(Code::failed, "{} (listen.{})", listener.error().message, name);
+        }
+        ports_.push_back(std::move(*listener));
+        port_list_ += fmt::format(", {} on {}", name, endpoint->text());
+        return {};
+    }
+
+    Result<> open_local_socket() {
+        const auto on_accept = [this](std::unique_ptr<io::Stream> stream) {
+            if (!stop_cause_) {
+                amqp_->accept(std::move(stream), AmqpServer::Door::local_socket);
+            }
+        };
+        return io::listen_unix(loop_, config_.socket_path(), on_accept).map([this](auto listener) {
+            local_socket_ = std::move(listener);
+        });
+    }
+
+    void log_start() {
+        log_->info("node {} has started: version {}, data in {}{}", config_.node, FERRY_VERSION, config_.data,
+                   port_list_);
+        if (descriptor_limit_ < plus(config_.limits.connections, config_.links.size() + spare_descriptors)) {
+            log_->warning(
+                "this process may open {} files, too few for its links and limits.connections: {}; "
+                "raise \"ulimit -n\", or lower that limit",
+                descriptor_limit_, config_.limits.connections);
+        }
+        if (config_.tls) {
+            warn_about_certificate(credential_files(*config_.tls));
+        }
+    }
+
+    // Only a warning: with a lapsed certificate or a wrong clock, the node must still take and keep messages.
+    void warn_about_certificate(const io::CredentialFiles& files) {
+        if (const Result<> trusted = io::check_trust(files); !trusted) {
+            log_->warning("{}; expect other nodes to refuse this one", trusted.error().message);
+        } else if (const auto info = io::read_certificate(files.cert);
+                   info && info->expires < io::read_clock().wall + expiry_notice) {
+            log_->warning("the certificate {} expires at {}; issue a new one, and restart the node",
+                          files.cert, format_time(info->expires));
+        }
+    }
+
+    void step() {
+        const Now now = io::read_clock();
+        broker_->set_time(now);
+        broker_->advance();
+        amqp_->step(now);
+        links_->step();
+
+        const Instant due = std::min(broker_->next_deadline().value_or(Instant::max()),
+                                     amqp_->next_deadline().value_or(Instant::max()));
+        if (links_->busy() || due <= now.instant) {
+            loop_.post([] {});
+        } else if (due != Instant::max()) {
+            alarm_.start_at(due);
+        }
+    }
+
+    void step_until(const std::function<bool()>& done) {
+        loop_.run_until([&] { return broker_->failure() || done(); });
+    }
+
+    void ask_to_stop(const std::string& cause) { stop_cause_ = stop_cause_.value_or(cause); }
+
+    // Applications first, so that what they have acknowledged is among what the broker saves.
+    void stop_in_order() {
+        log_->info("stopping {}", *stop_cause_);
+        ports_.clear();
+        gates_.clear();
+        amqp_->stop();
+        step_until([this] { return amqp_->stopped(); });
+        broker_->set_time(io::read_clock());
+        broker_->stop();
+        step();
+        step_until([this] { return broker_->stopped(); });
+    }
+
+    // Members die from the bottom up: the socket file goes while the store still holds the folder's lock.
+    const config::NodeConfig& config_;
+    std::unique_ptr<Log> log_;
+    io::Loop loop_;
+    io::Timer alarm_{loop_, [] {}};
+    std::optional<std::string> stop_cause_;
+    io::Signal terminate_{loop_, SIGTERM, [this] { ask_to_stop("on SIGTERM"); }};
+    io::Signal interrupt_{loop_, SIGINT, [this] { ask_to_stop("on SIGINT"); }};
+    io::Signal hang_up_{loop_, SIGHUP,
+                        [this] { log_->info("ignoring SIGHUP; a changed node file needs a restart"); }};
+    std::uint64_t descriptor_limit_ = io::raise_descriptor_limit();
+    io::SharedTls channel_tls_;
+    io::SharedTls amqps_tls_;
+    std::unique_ptr<store::Store> store_;
+    std::unique_ptr<broker::Broker> broker_;
+    std::unique_ptr<io::Listener> local_socket_;
+    std::optional<Links> links_;
+    std::optional<AmqpServer> amqp_;
+    std::vector<std::unique_ptr<TlsGate>> gates_;
+    std::vector<std::unique_ptr<io::Listener>> ports_;
+    std::string port_list_;
+};
+
+}  // namespace
+
+Result<> run_node(const config::NodeConfig& config, const std::function<void()>& on_ready) {
+    io::occupy_standard_streams();
+    // A limit on file size then fails a write, as a full disk does, instead of killing the process.
+    std::signal(SIGXFSZ, SIG_IGN);
+    Node node(config);
+    return node.start().and_then([&] {
+        on_ready();
+        return node.serve();
+    });
+}
+
+}  // namespace ferry::node

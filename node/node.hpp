@@ -1,0 +1,16 @@
+// The process around the broker: its store, its ports, its signals, and the loop that steps them.
+#pragma once
+
+#include <functional>
+
+#include "base/result.hpp"
+#include "config/node_config.hpp"
+
+namespace ferry::node {
+
+// Serves until SIGTERM, SIGINT or `ferry stop`, and calls `on_ready` once every port is open. An error is
+// why the node could not start, or the disk failure that ended it. The process is expected to exit
+// afterwards, and is made to if stopping hangs.
+[[nodiscard]] Result<> run_node(const config::NodeConfig& config, const std::function<void()>& on_ready);
+
+}  // namespace ferry::node

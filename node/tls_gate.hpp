@@ -1,0 +1,57 @@
+// A TLS port's waiting room: it holds strangers until their handshake ends, and logs those who are refused.
+//
+// Anyone who can reach the port gets this far, so their number, their time and their share of the log all
+// have limits. A crowd from one address pushes out only its own.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "base/log.hpp"
+#include "io/tls.hpp"
+
+namespace ferry::node {
+
+class TlsGate {
+public:
+    // Takes the stream, or leaves it and says why.
+    using Admit = std::function<Result<>(std::unique_ptr<io::Stream>&)>;
+
+    // `port_name` is the port's key under `listen`.
+    TlsGate(io::Loop& loop, io::SharedTls tls, Log& log, std::string port_name, Admit admit);
+
+    void accept(std::unique_ptr<io::Stream> stream);
+
+private:
+    struct Caller {
+        std::string address;
+        std::unique_ptr<io::Attempt> handshake;
+    };
+    using Callers = std::map<std::uint64_t, Caller>;  // by order of arrival
+
+    void on_handshake(std::uint64_t ticket, Result<std::unique_ptr<io::Stream>> stream);
+    void make_room();
+    std::string dismiss(Callers::iterator caller);
+    void log_refusal(const std::string& address, const std::string& why);
+    void log_summary();
+
+    io::Loop& loop_;
+    io::SharedTls tls_;
+    Log& log_;
+    std::string port_name_;
+    Admit admit_;
+
+    Callers callers_;
+    std::map<std::string, std::size_t> callers_by_host_;
+    std::uint64_t next_ticket_ = 0;
+
+    std::map<std::string, std::set<std::string>> hosts_logged_;  // by reason, in this minute
+    std::uint64_t unlogged_ = 0;
+    io::Timer minute_;
+};
+
+}  // namespace ferry::node

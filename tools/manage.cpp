@@ -1,0 +1,57 @@
+#include "tools/manage.hpp"
+
+#include <cstdio>
+
+#include "tools/connect.hpp"
+
+namespace ferry::tools {
+namespace {
+
+constexpr Duration management_reply_timeout = 30s;
+
+}  // namespace
+
+Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request) {
+    const Result<std::string> text =
+        connection.manage(JsonValue::object(request).dump(), management_reply_timeout);
+    if (!text) {
+        return fail(text.error());
+    }
+    JsonValue reply = JsonValue::parse(*text);
+    if (!reply["node"]) {
+        return fail(Code::failed, "the reply is not that of a Ferry node");
+    }
+    return reply;
+}
+
+void print_result(const Call& call, const JsonValue& result, const ForPeople& for_people) {
+    std::fputs((call.json ? result.dump() + '\n' : for_people(result)).c_str(), stdout);
+}
+
+Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& request,
+                                const ForPeople& for_people) {
+    const auto connection = connect(call);
+    if (!connection) {
+        return fail(connection.error());
+    }
+    Result<JsonValue> result = ask_node(**connection, request);
+    // The reply stands, whatever becomes of the connection now.
+    (*connection)->close();
+    if (result) {
+        print_result(call, *result, for_people);
+    }
+    return result;
+}
+
+std::function<Result<>(const Call&)> asks_for(std::string command, ForPeople for_people) {
+    return [name = std::move(command), show = std::move(for_people)](const Call& call) {
+        return ask_and_print(call, {{"command", name}}, show).map([](const JsonValue&) {});
+    };
+}
+
+std::string format_round_trip(Duration span) {
+    return fmt::format("{:.{}f} ms", std::chrono::duration<double, std::milli>(span).count(),
+                       span < 10ms ? 1 : 0);
+}
+
+}  // namespace ferry::tools

@@ -1,0 +1,31 @@
+// Asks a running node's management (node/management.hpp), and prints what it says.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "client/connection.hpp"
+#include "tools/command.hpp"
+#include "tools/json_value.hpp"
+
+namespace ferry::tools {
+
+// The node's result, or its error.
+[[nodiscard]] Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request);
+
+using ForPeople = std::function<std::string(const JsonValue&)>;
+
+// Prints the result as JSON if the call wants that, and else what `for_people` makes of it.
+void print_result(const Call& call, const JsonValue& result, const ForPeople& for_people);
+
+// Connects, asks and prints. Returns the result too.
+Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& request,
+                                const ForPeople& for_people);
+
+// A Command::run for a request without arguments.
+[[nodiscard]] std::function<Result<>(const Call&)> asks_for(std::string command, ForPeople for_people);
+
+// "0.4 ms", "612 ms".
+[[nodiscard]] std::string format_round_trip(Duration span);
+
+}  // namespace ferry::tools

@@ -1,0 +1,30 @@
+// `ferry run`: the node itself, in the foreground.
+#include <cstdio>
+
+#include "config/load.hpp"
+#include "node/node.hpp"
+#include "tools/commands.hpp"
+
+namespace ferry::tools {
+namespace {
+
+Result<> run_in_foreground(const Call& call) {
+    return config::load_node_file(call.config_path).and_then([](const config::NodeConfig& config) {
+        return node::run_node(config, [&] {
+            std::printf("node %s is ready\n", config.node.c_str());
+            std::fflush(stdout);
+        });
+    });
+}
+
+}  // namespace
+
+Command run_command() {
+    return {.name = "run",
+            .summary = "Run a node until it is stopped; its log goes to standard error",
+            .examples = {"ferry run", "ferry run -c /etc/ferry/node.yaml"},
+            .globals = {.config = true},
+            .run = run_in_foreground};
+}
+
+}  // namespace ferry::tools

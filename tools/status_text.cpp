@@ -1,0 +1,164 @@
+#include "tools/status_text.hpp"
+
+#include "base/units.hpp"
+#include "tools/manage.hpp"
+#include "tools/table.hpp"
+
+namespace ferry::tools {
+namespace {
+
+constexpr std::uint64_t smallest_transfer_shown_bytes = mebibyte;
+
+std::string age_in(const JsonValue& item, const char* name) {
+    return item[name] ? format_duration(item.seconds(name)) : std::string();
+}
+
+std::string size_in(const JsonValue& item, const char* name) {
+    return format_size(item.number(name));
+}
+
+std::string rate_in(const JsonValue& item, const char* name) {
+    return item.number(name) > 0 ? size_in(item, name) + "/s" : std::string();
+}
+
+std::string round_trip_of(const JsonValue& link) {
+    const Duration round_trip = link["channel"].seconds("round_trip_seconds");
+    return round_trip > 0us ? format_round_trip(round_trip) : std::string();
+}
+
+std::string titled(std::string_view title, const std::string& lines) {
+    return lines.empty() ? lines : fmt::format("\n{}:\n{}", title, lines);
+}
+
+// Nothing unless the item waits.
+std::string why_waiting(const std::string& subject, const JsonValue& item, const std::string& detail = {}) {
+    const JsonValue waiting = item["waiting"];
+    if (!waiting) {
+        return {};
+    }
+    std::string lines = fmt::format("{}: {}\n", subject, waiting.text("why"));
+    if (!detail.empty()) {
+        lines += fmt::format("    {}\n", detail);
+    }
+    if (const std::string advice = waiting.text("advice"); !advice.empty()) {
+        lines += fmt::format("    what to do: {}\n", advice);
+    }
+    return lines;
+}
+
+std::string stream_name(const JsonValue& stream) {
+    return fmt::format("{} at priority {}{}", stream.text("address"), stream.number("priority"),
+                       stream["next_hop"] ? ", by way of " + stream.text("next_hop") : "");
+}
+
+std::string queue_table(const JsonValue& status) {
+    Table table({"QUEUE", "TYPE", ">MESSAGES", ">SIZE", ">OLDEST", ">RECEIVERS"});
+    for (const JsonValue& queue : status.list("queues")) {
+        if (queue["target"]) {
+            table.add({queue.text("name"), queue.text("type") + ": " + queue.text("target"), "", "", "", ""});
+        } else {
+            table.add({queue.text("name"), queue.text("type"), format_count(queue.number("depth")),
+                       size_in(queue, "bytes"), age_in(queue, "oldest_age_seconds"),
+                       format_count(queue.number("receivers"))});
+        }
+    }
+    return '\n' + table.text();
+}
+
+std::string link_table(const JsonValue& status) {
+    const std::vector<JsonValue> links = status.list("links");
+    Table table({"LINK", "STATE", ">FOR", ">SENT", ">RECEIVED", ">ROUND TRIP"});
+    for (const JsonValue& link : links) {
+        table.add({link.text("peer"), link.text("state"), age_in(link, "state_age_seconds"),
+                   size_in(link, "bytes_sent"), size_in(link, "bytes_received"), round_trip_of(link)});
+    }
+    return links.empty() ? std::string() : '\n' + table.text();
+}
+
+std::string relayed_table(const JsonValue& status) {
+    const std::vector<JsonValue> streams = status.list("relayed");
+    Table table({"RELAYED FROM", "TO", ">PRIORITY", ">HELD", "NEXT HOP"});
+    for (const JsonValue& stream : streams) {
+        table.add({stream.text("origin"), stream.text("address"), format_count(stream.number("priority")),
+                   size_in(stream, "bytes"), stream.text("next_hop")});
+    }
+    return streams.empty() ? std::string() : '\n' + table.text();
+}
+
+std::string transfer_line(const std::string& subject, std::uint64_t done_bytes, std::uint64_t size_bytes) {
+    if (size_bytes < smallest_transfer_shown_bytes) {
+        return {};
+    }
+    return fmt::format("{}: {} of {} ({}%)\n", subject, format_size(done_bytes), format_size(size_bytes),
+                       std::min<std::uint64_t>(done_bytes / (size_bytes / 100), 100));
+}
+
+std::string transfer_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& queue : status.list("queues")) {
+        for (const JsonValue& stream : queue.list("streams")) {
+            lines += transfer_line("to " + stream_name(stream), stream.number("oldest_arrived_bytes"),
+                                   stream.number("oldest_size"));
+        }
+    }
+    for (const JsonValue& part : status.list("incoming")) {
+        lines += transfer_line(fmt::format("from {} to {}", part.text("origin"), part.text("queue")),
+                               part.number("received_bytes"), part.number("size"));
+    }
+    return lines;
+}
+
+std::string waiting_stream_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& queue : status.list("queues")) {
+        lines += why_waiting(queue.text("name"), queue);
+        for (const JsonValue& stream : queue.list("streams")) {
+            lines += why_waiting(
+                fmt::format("{}: {} waiting, oldest {}", queue.text("name"),
+                            format_count(stream.number("depth")), age_in(stream, "oldest_age_seconds")),
+                stream, "for " + stream_name(stream));
+        }
+    }
+    for (const JsonValue& stream : status.list("relayed")) {
+        lines += why_waiting(
+            fmt::format("relayed from {}: {} held", stream.text("origin"), size_in(stream, "bytes")), stream,
+            "for " + stream_name(stream));
+    }
+    return lines;
+}
+
+std::string waiting_link_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& link : status.list("links")) {
+        lines += why_waiting("link " + link.text("peer"), link);
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::string status_text(const JsonValue& status) {
+    return fmt::format("node {}, version {}, running for {}\n", status.text("node"), status.text("version"),
+                       age_in(status, "uptime_seconds")) +
+           queue_table(status) + link_table(status) + relayed_table(status) +
+           titled("Transfers", transfer_lines(status)) +
+           titled("Waiting", waiting_stream_lines(status) + waiting_link_lines(status));
+}
+
+std::string links_text(const JsonValue& status) {
+    const std::vector<JsonValue> links = status.list("links");
+    if (links.empty()) {
+        return fmt::format("node {} has no links\n", status.text("node"));
+    }
+    Table table({"LINK", "STATE", ">FOR", "MODE", "RELAY", ">COST", ">SENT", ">RECEIVED", ">ROUND TRIP",
+                 ">SPEED", ">LIMIT"});
+    for (const JsonValue& link : links) {
+        table.add({link.text("peer"), link.text("state"), age_in(link, "state_age_seconds"),
+                   link.text("mode"), link.flag("relay") ? "yes" : "no", format_count(link.number("cost")),
+                   size_in(link, "bytes_sent"), size_in(link, "bytes_received"), round_trip_of(link),
+                   rate_in(link["channel"], "bytes_per_second"), rate_in(link["channel"], "rate_limit")});
+    }
+    return table.text() + titled("Waiting", waiting_link_lines(status));
+}
+
+}  // namespace ferry::tools

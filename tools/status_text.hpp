@@ -1,0 +1,14 @@
+// A node's status for people: tables first, then what is on its way, then what waits and what to do.
+#pragma once
+
+#include <string>
+
+#include "tools/json_value.hpp"
+
+namespace ferry::tools {
+
+[[nodiscard]] std::string status_text(const JsonValue& status);
+// The part about links alone, with their settings and what has been measured on them.
+[[nodiscard]] std::string links_text(const JsonValue& status);
+
+}  // namespace ferry::tools

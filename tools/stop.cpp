@@ -1,0 +1,74 @@
+// `ferry stop`: asks a node to stop, and waits until it has, so that a script can start it again at once.
+#include <filesystem>
+#include <thread>
+
+#include "base/units.hpp"
+#include "config/load.hpp"
+#include "io/loop.hpp"
+#include "io/process.hpp"
+#include "tools/commands.hpp"
+#include "tools/connect.hpp"
+#include "tools/manage.hpp"
+
+namespace ferry::tools {
+namespace {
+
+constexpr Duration stop_timeout = 30s;  // longer than a node allows itself
+
+// The next best sign, for a process that cannot be watched: a node removes its socket as it closes its store.
+Result<> wait_until_socket_goes(const config::NodeConfig& config) {
+    const Instant deadline = io::read_clock().instant + stop_timeout;
+    std::error_code unreadable;
+    while (std::filesystem::exists(config.socket_path(), unreadable)) {
+        if (io::read_clock().instant > deadline) {
+            return fail(Code::timed_out, "node {} still runs after {}", config.node,
+                        format_duration(stop_timeout));
+        }
+        std::this_thread::sleep_for(50ms);
+    }
+    return {};
+}
+
+Result<> wait_for_local_node(const Call& call, const JsonValue& reply) {
+    const io::ProcessId process{static_cast<int>(reply.number("pid")), reply.text("pid_namespace")};
+    Result<> exited = io::wait_for_exit(process, stop_timeout);
+    if (!exited && exited.error().code == Code::unavailable) {
+        return config::load_node_file(call.config_path).and_then(wait_until_socket_goes);
+    }
+    return exited;
+}
+
+Result<> stop_node(const Call& call) {
+    auto connection = connect(call);
+    if (!connection) {
+        return fail(connection.error());
+    }
+    const Result<JsonValue> reply = ask_node(**connection, {{"command", "stop"}});
+    if (!reply) {
+        return fail(reply.error());
+    }
+    Result<> over = (*connection)->wait_until_closed(stop_timeout);
+    connection->reset();
+    if (!call.url) {
+        over = wait_for_local_node(call, *reply);
+    }
+    return over.map([&] {
+        const std::string node = reply->text("node");
+        print_result(call, JsonValue::object({{"node", node}, {"state", call.url ? "stopping" : "stopped"}}),
+                     [&](const JsonValue&) {
+                         return fmt::format("node {} {}\n", node, call.url ? "is stopping" : "has stopped");
+                     });
+    });
+}
+
+}  // namespace
+
+Command stop_command() {
+    return {.name = "stop",
+            .summary = "Stop a node, and wait until it has exited",
+            .examples = {"ferry stop", "ferry stop -c hub/node.yaml"},
+            .globals = reaches_a_node,
+            .run = stop_node};
+}
+
+}  // namespace ferry::tools
