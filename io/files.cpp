@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 #include "io/random.hpp"
 
 namespace ferry::io {

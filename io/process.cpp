@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "base/units.hpp"
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 
 namespace ferry::io {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 
 namespace ferry::tools {
 

@@ -5,7 +5,7 @@
 
 #include <climits>
 
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 #include "tools/interrupt.hpp"
 
 namespace ferry::tools {

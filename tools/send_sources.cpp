@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 #include "tools/progress_bar.hpp"
 
 namespace ferry::tools {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/names.hpp"
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 
 namespace ferry::io {
 

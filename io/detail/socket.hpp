@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "io/detail/descriptor.hpp"
+#include "io/descriptor.hpp"
 #include "io/detail/loop_state.hpp"
 #include "io/stream.hpp"
 
