@@ -57,13 +57,11 @@ void Links::dial(const broker::Command& command) {
 }
 
 void Links::on_dialled(const broker::Command& command, Result<std::unique_ptr<io::Stream>> stream) {
-    const auto give_up = [&](const std::string& why) {
-        lose(command.connection, fmt::format("cannot connect to {}: {}", command.endpoint.text(), why));
-    };
     if (!stream) {
-        give_up(stream.error().message);
+        lose(command.connection, stream.error().message);
     } else if (const std::string peer = (*stream)->peer_name(); peer != command.peer) {
-        give_up(fmt::format("its certificate names {}, not {}", quote(peer), quote(command.peer)));
+        lose(command.connection,
+             fmt::format("its certificate names {}, not {}", quote(peer), quote(command.peer)));
     } else {
         attach(command.connection, std::move(*stream));
         connections_.dialled(command.connection);
