@@ -1,0 +1,1 @@
+ferry_unit_test(amqp_server ferry_node)

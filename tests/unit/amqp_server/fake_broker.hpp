@@ -1,0 +1,94 @@
+// A broker with one queue, whose disk does nothing until a test says so.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "node/broker/application.hpp"
+
+namespace ferry::test {
+
+class FakeBroker final : public broker::Applications {
+public:
+    std::vector<std::pair<broker::Send, std::string>> ended;  // what senders have finished
+    bool full = false;
+
+    std::vector<Bytes> stored;  // what receivers are given; the index is the delivery's id
+    std::uint64_t damaged_from = UINT64_MAX;
+    bool reading = false;
+    std::map<std::uint64_t, broker::Outcome> outcomes;
+    std::vector<std::function<void()>> syncs;
+
+    std::function<void()> wake;
+
+    void sync() {
+        for (const auto& done : std::exchange(syncs, {})) {
+            done();
+        }
+    }
+
+    [[nodiscard]] Result<> check_target(std::string_view /*address*/) const override { return {}; }
+
+    std::unique_ptr<broker::Producer> open_producer(std::function<void()> on_wake) override {
+        wake = std::move(on_wake);
+        return std::make_unique<Producer>(*this);
+    }
+
+    Result<std::unique_ptr<broker::Consumer>> open_consumer(std::string_view /*address*/,
+                                                            std::function<void()> on_wake) override {
+        wake = std::move(on_wake);
+        return std::make_unique<Consumer>(*this);
+    }
+
+private:
+    struct Producer final : broker::Producer {
+        explicit Producer(FakeBroker& owner) : fake(owner) {}
+        void begin(broker::Send send) override { message = {std::move(send), ""}; }
+        Result<> write(Bytes part) override {
+            message.second += part.view();
+            return {};
+        }
+        void end() override { fake.ended.push_back(std::move(message)); }
+        void abort() override {}
+        [[nodiscard]] bool backed_up() const override { return fake.full; }
+
+        FakeBroker& fake;
+        std::pair<broker::Send, std::string> message;
+    };
+
+    struct Consumer final : broker::Consumer {
+        explicit Consumer(FakeBroker& owner) : fake(owner) {}
+        void set_credit(std::uint64_t messages) override { credit = messages; }
+        std::optional<broker::Delivery> next() override {
+            if (credit == 0 || fake.reading || given == fake.stored.size()) {
+                return std::nullopt;
+            }
+            --credit;
+            const std::uint64_t id = given++;
+            return broker::Delivery{
+                .id = broker::DeliveryId{id}, .size = fake.stored[id].size(), .origin = "far"};
+        }
+        [[nodiscard]] bool exhausted() const override { return !fake.reading; }
+        Result<Bytes> read(broker::DeliveryId id, std::uint64_t offset) override {
+            if (offset >= fake.damaged_from) {
+                return fail(Code::damaged, "bad checksum");
+            }
+            return fake.stored[static_cast<std::uint64_t>(id)].slice(offset, read_bytes);
+        }
+        void settle(broker::DeliveryId id, broker::Outcome outcome, std::string_view /*reason*/) override {
+            fake.outcomes.emplace(static_cast<std::uint64_t>(id), outcome);
+        }
+        void when_synced(std::function<void()> done) override { fake.syncs.push_back(std::move(done)); }
+
+        // Less than a head, so that each is read in pieces.
+        static constexpr std::size_t read_bytes = 7;
+        FakeBroker& fake;
+        std::uint64_t credit = 0;
+        std::uint64_t given = 0;
+    };
+};
+
+}  // namespace ferry::test

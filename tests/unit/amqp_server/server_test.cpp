@@ -1,0 +1,242 @@
+// The order of answers and syncs, which real processes are too quick to show.
+#include "node/amqp/server.hpp"
+
+#include <doctest/doctest.h>
+
+#include "amqp/body.hpp"
+#include "amqp/engine.hpp"
+#include "amqp/message.hpp"
+#include "io/loop.hpp"
+#include "io/stream.hpp"
+#include "tests/unit/amqp_server/fake_broker.hpp"
+
+using namespace ferry;
+using amqp::State;
+using broker::Outcome;
+
+namespace {
+
+struct Socket {
+    io::Stream::Handlers handlers;
+    std::string written;
+    bool closed = false;
+};
+
+class FakeStream final : public io::Stream {
+public:
+    explicit FakeStream(Socket& socket) : socket_(socket) {}
+    void start(Handlers handlers) override { socket_.handlers = std::move(handlers); }
+    void pause() override {}
+    void resume() override {}
+    void write(std::string_view bytes) override { socket_.written += bytes; }
+    [[nodiscard]] std::size_t unsent_bytes() const override { return 0; }
+    void close(Duration /*deadline*/) override { socket_.closed = true; }
+    [[nodiscard]] const std::string& peer_address() const override { return address_; }
+    [[nodiscard]] std::string peer_name() const override { return ""; }
+
+private:
+    Socket& socket_;
+    std::string address_ = "192.0.2.7:50312";
+};
+
+struct KeptLog final : Log {
+    void write(Level /*level*/, std::string_view line) override { text.append(line).append("\n"); }
+    std::string text;
+};
+
+struct Served {
+    Served() { server.accept(std::make_unique<FakeStream>(socket), node::AmqpServer::Door::local_socket); }
+
+    // Steps the server only when it asks for it, as the node does.
+    void run() {
+        for (bool moved = true; moved;) {
+            const std::string output = client.take_output();
+            if (!output.empty() && !socket.closed) {
+                socket.handlers.on_data(output);
+            }
+            moved = server.next_deadline().value_or(Instant::max()) <= now.instant;
+            if (moved) {
+                server.step(now);
+            }
+            client.receive(socket.written);
+        }
+    }
+
+    std::shared_ptr<amqp::Link> attach(bool sends, const std::vector<std::string>& capabilities = {}) {
+        auto link = client.attach(sends, "results", capabilities);
+        run();
+        return link;
+    }
+
+    void send(amqp::Link& link, const std::string& message) {
+        REQUIRE(link.can_begin());
+        link.begin();
+        REQUIRE(link.write(message) == message.size());
+        link.end();
+        run();
+    }
+
+    std::shared_ptr<amqp::Link> receive(const std::vector<std::string>& messages) {
+        for (const std::string& message : messages) {
+            fake.stored.emplace_back(message);
+        }
+        auto link = attach(false);
+        link->grant(10);
+        run();
+        return link;
+    }
+
+    io::Loop loop;
+    test::FakeBroker fake;
+    config::NodeConfig config{.node = "hub"};
+    KeptLog log;
+    Socket socket;
+    Now now{.instant = Instant(1h)};
+    node::AmqpServer server{loop, fake, config, log, {}};
+    amqp::Engine client{{.side = amqp::Side::client}};
+};
+
+const std::string sample = amqp::text_message("sample");
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Served, "a message is stored as it came, and accepted only once committed") {
+    const auto link = attach(true);
+    const std::string message =
+        amqp::encode_head({.priority = 200, .time_to_live = 5s}) + amqp::text_section("x");
+    send(*link, message);
+    const auto& [sent, bytes] = fake.ended.at(0);
+    CHECK(bytes == message);
+    CHECK(sent.priority == highest_priority);
+    CHECK(sent.time_to_live == 5s);
+    CHECK_FALSE(link->poll_disposition());
+
+    sent.on_committed({});
+    run();
+    CHECK(link->poll_disposition().value().second.state == State::accepted);
+}
+
+TEST_CASE_FIXTURE(Served, "a sender that awaits arrival hears of the commit first") {
+    const auto link = attach(true, {std::string(amqp::await_arrival_capability)});
+    send(*link, sample);
+    fake.ended.at(0).first.on_committed({});
+    run();
+    CHECK(link->poll_disposition().value().second.state == State::received);
+    fake.ended.at(0).first.on_arrived(fail(Code::timed_out, "it expired"));
+    run();
+    CHECK(link->poll_disposition().value().second.error.name == amqp::condition::not_arrived);
+}
+
+TEST_CASE_FIXTURE(Served, "bytes that are no message are rejected, and the link goes on") {
+    const auto link = attach(true);
+    send(*link, "not AMQP");
+    CHECK(link->poll_disposition().value().second.state == State::rejected);
+    send(*link, sample);
+    CHECK(fake.ended.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Served, "a sender's detach waits for its commits") {
+    const auto link = attach(true);
+    send(*link, sample);
+    link->close();
+    now.instant += 1min;
+    run();
+    CHECK_FALSE(link->ending());
+    fake.ended.at(0).first.on_committed({});
+    run();
+    CHECK(link->poll_disposition().value().second.state == State::accepted);
+    CHECK(link->ending());
+}
+
+TEST_CASE_FIXTURE(Served, "a sender that is held back gets no credit until there is room") {
+    const auto link = attach(true);
+    fake.full = true;
+    send(*link, sample);
+    CHECK(link->credit() == 0);
+    CHECK(fake.ended.empty());
+    fake.full = false;
+    fake.wake();
+    run();
+    CHECK(link->credit() > 0);
+    CHECK(fake.ended.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Served, "an outcome sent with a close counts, and the close waits for its sync") {
+    const auto link = receive({sample, sample});
+    link->settle(0, {.state = State::accepted});
+    client.close();
+    run();
+    CHECK(fake.outcomes == std::map<std::uint64_t, Outcome>{{0, Outcome::accepted}, {1, Outcome::released}});
+    CHECK_FALSE(client.ending());
+    fake.sync();
+    run();
+    CHECK(client.ending().value().orderly);
+    CHECK(socket.closed);
+}
+
+TEST_CASE_FIXTURE(Served, "what is unsettled when the connection is lost counts as failed") {
+    const auto link = receive({sample, sample});
+    link->settle(0, {.state = State::accepted});
+    socket.handlers.on_data(client.take_output());
+    socket.handlers.on_end({Code::unavailable, "it closed the connection"});
+    run();
+    CHECK(fake.outcomes == std::map<std::uint64_t, Outcome>{{0, Outcome::accepted}, {1, Outcome::failed}});
+}
+
+TEST_CASE_FIXTURE(Served, "each outcome has its meaning") {
+    const auto link = receive({sample, sample, sample, sample, sample});
+    link->settle(0, {.state = State::released});
+    link->settle(1, {.state = State::rejected});
+    link->settle(2, {.state = State::modified, .failed = true});
+    link->settle(3, {});
+    link->settle(4, {.state = State::modified, .failed = true, .undeliverable_here = true});
+    run();
+    CHECK(fake.outcomes ==
+          std::map<std::uint64_t, Outcome>{
+              {0, Outcome::released}, {1, Outcome::rejected}, {2, Outcome::failed}, {3, Outcome::failed}});
+    link->close();
+    run();
+    CHECK(fake.outcomes.at(4) == Outcome::failed);
+}
+
+TEST_CASE_FIXTURE(Served, "a drain is not answered while the disk may still give a message") {
+    fake.reading = true;
+    const auto link = receive({sample});
+    link->drain();
+    run();
+    CHECK(link->credit() == 10);
+    fake.reading = false;
+    fake.wake();
+    run();
+    CHECK(link->unread_messages() == 1);
+    CHECK(link->credit() == 0);
+}
+
+TEST_CASE_FIXTURE(Served, "stored bytes that are no message are delivered as a body") {
+    const std::string delivered = receive({"not AMQP, and long"})->read().value().bytes;
+    const amqp::Head head = amqp::scan_head(delivered, true).value().value();
+    CHECK(head.annotations.find(amqp::origin_annotation).text() == "far");
+    CHECK(amqp::read_body(delivered.substr(head.body_offset)) == "not AMQP, and long");
+}
+
+TEST_CASE_FIXTURE(Served, "a body found damaged midway closes the link, and is never ended") {
+    fake.damaged_from = 100;
+    const auto link = receive({amqp::text_message(std::string(200, 'x'))});
+    fake.sync();
+    run();
+    CHECK(link->ending().value().error.description == "bad checksum");
+    CHECK_FALSE(link->read().value().last);
+    CHECK_FALSE(link->read());
+}
+
+TEST_CASE_FIXTURE(Served, "a client that does not log in in time is dropped") {
+    Socket silent;
+    server.accept(std::make_unique<FakeStream>(silent), node::AmqpServer::Door::network);
+    run();
+    CHECK_FALSE(silent.closed);
+    now.instant += 10s;
+    run();
+    CHECK(silent.closed);
+    CHECK_FALSE(socket.closed);
+    CHECK(log.text == "refused an application at 192.0.2.7:50312: it did not log in within 10s\n");
+}
