@@ -130,7 +130,7 @@ Result<> Wire::health(const amqp::Link* link) const {
 
 Result<std::shared_ptr<amqp::Link>> Wire::attach(bool sends, const std::string& address,
                                                  const std::vector<std::string>& capabilities) {
-    const std::shared_ptr<amqp::Link> link = engine_->attach(sends, address, capabilities);
+    std::shared_ptr<amqp::Link> link = engine_->attach(sends, address, capabilities);
     // A refusal is an attach without an address, and then a detach that says why.
     const auto accepted = wait(link.get(), open_timeout_,
                                [&] { return link->terminus() && !link->terminus()->address.empty(); });

@@ -49,7 +49,7 @@ void warn(const std::string& sentence) {
 
 std::string file_name_for(const client::Received& message) {
     const amqp::Value sent = message.head.application_properties.find(client::filename_property);
-    const std::string name =
+    std::string name =
         safe_file_name(sent.type() == amqp::Type::binary ? sent.bytes() : sent.text().value_or(""));
     if (!name.empty()) {
         return name;
@@ -198,7 +198,7 @@ private:
         receiver_.accept(message.number);
         ++taken_;
         // The acknowledgement leaves now, so that a crash repeats one file at most.
-        const Result<> told = connection_.poll();
+        Result<> told = connection_.poll();
         return output_
             .write((plan_.json ? describe_with_path(message, *path, size) : printable(*path)) + "\n")
             .and_then([&] { return output_.flush(); })

@@ -53,7 +53,7 @@ void RecvOutput::drop_message() {
 }
 
 Result<> RecvOutput::flush() {
-    const Result<> written = write_buffer();
+    Result<> written = write_buffer();
     return accept_written().and_then([&] { return written; });
 }
 
