@@ -13,6 +13,8 @@ namespace {
 // Fills a frame, with room for the performative.
 constexpr std::size_t piece_bytes = max_frame_bytes - 64;
 constexpr std::size_t max_unframed_bytes = 64 * kibibyte;
+// Proton walks through all that wait each time it is asked for output.
+constexpr int max_unframed_messages = 32;
 constexpr std::uint64_t transactional_state = 0x34;
 
 // Capabilities come as one symbol or as an array of them.
@@ -239,7 +241,10 @@ void Link::report_received(TransferId id) {
 
 // Proton takes any amount, and frames as much as the peer's window allows, so both limits are ours.
 bool Link::congested() {
-    const auto piled_up = [&] { return pn_session_outgoing_bytes(session_->session) >= max_unframed_bytes; };
+    const auto piled_up = [&] {
+        return pn_session_outgoing_bytes(session_->session) >= max_unframed_bytes ||
+               pn_link_queued(link_) >= max_unframed_messages;
+    };
     if (piled_up()) {
         engine_->pump();
     }

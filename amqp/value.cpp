@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint64_t unknown_descriptor = std::numeric_limits<std::uint64_t>::max();
 
-std::optional<Type> type_of(std::uint8_t code) {
+constexpr std::optional<Type> type_of(std::uint8_t code) {
     // clang-format off
     switch (code) {
         case 0x40: return Type::null;
@@ -34,6 +34,14 @@ std::optional<Type> type_of(std::uint8_t code) {
     }
     // clang-format on
 }
+
+constexpr auto types_by_code = [] {
+    std::array<std::optional<Type>, 256> types;
+    for (std::size_t code = 0; code < types.size(); ++code) {
+        types[code] = type_of(static_cast<std::uint8_t>(code));
+    }
+    return types;
+}();
 
 // A code's upper half says how the value's size is found: it is fixed, or stands in front.
 std::size_t size_field_bytes(std::uint8_t code) {
@@ -86,7 +94,8 @@ public:
     }
 
     bool take_constructor(std::string_view& input, int depth, Value& value) {
-        value = Value();
+        value.descriptor_.reset();
+        value.encoded_ = {};
         while (!input.empty() && input.front() == type_code::described) {
             input.remove_prefix(1);
             Value descriptor;
@@ -103,7 +112,7 @@ public:
         }
         value.code_ = static_cast<std::uint8_t>(input.front());
         input.remove_prefix(1);
-        const auto type = type_of(value.code_);
+        const std::optional<Type>& type = types_by_code[value.code_];
         value.type_ = type.value_or(Type::null);
         return type || refuse("it has an unknown type code");
     }

@@ -34,7 +34,7 @@ public:
     struct Options {
         std::uint64_t limit =
             unlimited;  // the node sends no more than this many, besides those rejected or passed over
-        std::uint64_t prefetch = 1024;
+        std::uint64_t prefetch = 256;
         // Also hands out what came before the connection ended, which can no longer be acknowledged.
         bool read_after_end = false;
     };

@@ -220,7 +220,7 @@ Result<> receive(const Call& call, const RecvPlan& plan) {
     }
     // Files take their time, so few are held where another receiver could not have them.
     const client::Receiver::Options options{.limit = plan.count.value_or(unlimited),
-                                            .prefetch = plan.folder ? 8U : 1024U};
+                                            .prefetch = plan.folder ? 8U : 256U};
     const auto receiver = client::Receiver::open(**connection, plan.address, options);
     if (!receiver) {
         return fail(receiver.error());

@@ -12,8 +12,9 @@ namespace ferry::tools {
 namespace {
 
 constexpr std::size_t output_buffer_bytes = 64 * kibibyte;
-// Under the number that a node lets a receiver leave unsettled.
-constexpr std::size_t max_unaccepted = 2048;
+// A sync is worth sharing among many messages. Without one, small batches keep the node's memory warm.
+constexpr std::size_t messages_per_sync = 2048;
+constexpr std::size_t messages_per_flush = 128;
 constexpr int stalled_interval_ms = 100;
 
 tl::unexpected<Error> output_failure() {
@@ -39,7 +40,7 @@ Result<> RecvOutput::write(std::string_view bytes) {
 
 Result<> RecvOutput::end_message() {
     unaccepted_.back().end = written_bytes_ + buffer_.size();
-    return unaccepted_.size() >= max_unaccepted ? flush() : Result<>();
+    return unaccepted_.size() >= (to_file_ ? messages_per_sync : messages_per_flush) ? flush() : Result<>();
 }
 
 void RecvOutput::drop_message() {
