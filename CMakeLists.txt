@@ -19,9 +19,7 @@ include(cmake/Layers.cmake)
 
 # In layer order: a folder includes only the folders before it.
 foreach(layer base amqp io config queue/store queue routing channel node/broker node client tools)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-        add_subdirectory(${layer})
-    endif()
+    add_subdirectory(${layer})
 endforeach()
 
 if(FERRY_TESTS)
