@@ -5,7 +5,9 @@ import re
 import unicodedata
 
 import pytest
-from harness import FREE_PORT, MIB, random_file, wait_until
+from harness import FREE_PORT, MIB, PATIENCE_SECONDS, random_file, wait_until
+from proton import Message
+from proton.utils import BlockingConnection
 
 CHAIN = {
     "hospital": {"links": {"hub": {"proxy": True}}},
@@ -151,3 +153,24 @@ def test_viewers_look_and_admins_act(network, bench):
     assert hub.link("leaf")["state"] == "stopped"
     assert remotely("ops", "stop").stdout == "node hub is stopping\n"
     hub.process.wait()
+
+
+def test_a_malformed_request_is_answered_with_an_error(network, bench):
+    password_hash = bench.cli("passwd", input="secret").stdout.strip()
+    users = {"ops": {"role": "admin", "password_hash": password_hash}}
+    (hub,) = network({"hub": {"listen": {"amqp": FREE_PORT}, "users": users}})
+    login = {"user": "ops", "password": "secret", "allow_insecure_mechs": True}
+    connection = BlockingConnection(f"127.0.0.1:{hub.port('amqp')}", timeout=PATIENCE_SECONDS, **login)
+    replies = connection.create_receiver("sys.management")
+    requests = connection.create_sender("sys.management")
+    for request, reason in [
+        ("status", "must be a JSON object"),
+        ("[" * 2000 + "]" * 2000, "must be a JSON object"),
+        (" " * 5000, "at most 4096 bytes"),
+        ('{"command": "sing"}', 'no command "sing"'),
+        ('{"command": "link.stop", "peer": 7}', 'with the text "peer"'),
+    ]:
+        requests.send(Message(body=request))
+        reply = replies.receive()
+        assert "error" in reply.properties and reason in reply.body
+    connection.close()
