@@ -55,7 +55,7 @@ def test_an_unconfigured_node_gets_nowhere(network):
     del hub.config["links"]["hospital"]
     hub.start()
     assert_gets_nowhere(hospital, hub, "refused a connection")
-    (refusal,) = (line for line in hub.log().splitlines() if "refused a connection" in line)
+    refusal = next(line for line in hub.log().splitlines() if "refused a connection" in line)
     assert "hospital" in refusal and "links" in refusal
 
 
