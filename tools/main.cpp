@@ -14,16 +14,23 @@ int main(int argc, char** argv) {
                      "ferry -c centre/node.yaml recv results --count 1", "ferry send --help"},
         .subcommands = {
             // Setting up.
-            check_command(), site_command(), cert_command(), passwd_command(),
+            check_command(),
+            site_command(),
+            cert_command(),
+            passwd_command(),
 
             // Running a node.
-            run_command(), stop_command(),
+            run_command(),
+            stop_command(),
 
             // Sending and receiving.
-            send_command(), recv_command(),
+            send_command(),
+            recv_command(),
 
             // Looking inside.
-            status_command(), link_command(), route_command(),
+            status_command(),
+            link_command(),
+            route_command(),
         }};
     return run_command_line(ferry, argc, argv);
 }
