@@ -35,9 +35,8 @@ def expect_all_to_arrive(hospital, centre):
     assert (centre.depth("blocked"), hospital.depth("sys.dead-letters")) == (0, 0)
 
 
-@pytest.mark.parametrize("when_full", ["block", "reject"])
-def test_a_full_queue(network, when_full):
-    hospital, centre = blocked_network(network, {"max_messages": 10, "when_full": when_full}, "queue-full")
+def test_a_full_queue(network):
+    hospital, centre = blocked_network(network, {"max_messages": 10}, "queue-full")
     assert centre.depth("blocked") == 10
     expect_all_to_arrive(hospital, centre)
 
@@ -63,3 +62,13 @@ def test_a_message_that_can_never_fit_is_dead_lettered_at_its_origin_and_the_res
     assert centre.receive("results", 2) == ["before", "after"]
     assert hospital.receive("sys.dead-letters", 1) == ["x" * 5000]
     hospital.wait_for_depth("sys.transmit.centre", 0)
+
+
+def test_a_full_queue_that_rejects_leaves_the_rest_as_dead_letters_at_their_origin(network):
+    nodes = through_a_hub()
+    nodes["centre"]["queues"]["results"] = {"max_messages": 10, "when_full": "reject"}
+    hospital, _, centre = network(nodes)
+    hospital.send_lines("results@centre", MESSAGES)
+    hospital.wait_for_depth("sys.transmit.centre", 0)
+    assert centre.receive("results", 10) == MESSAGES[:10]
+    assert hospital.receive("sys.dead-letters", len(MESSAGES) - 10) == MESSAGES[10:]

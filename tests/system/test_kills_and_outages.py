@@ -1,7 +1,7 @@
 """Messages arrive once and in order, whichever node is killed or down."""
 
 import pytest
-from harness import GIB, MIB, random_file, wait_until
+from harness import GIB, KIB, MIB, random_file, wait_until
 from layouts import numbered, through_a_hub
 
 
@@ -113,7 +113,8 @@ def test_a_file_far_larger_than_the_relays_room_crosses_in_little_memory(
     sender = hospital.cli("send", "images@centre", "--file", file, timeout=patience)
 
     def arrived():
-        assert sum(stream["bytes"] for stream in hub.status()["relayed"]) <= relay_bytes
+        # Each stream may always hold one chunk, so that a full relay cannot lock up.
+        assert sum(stream["bytes"] for stream in hub.status()["relayed"]) <= relay_bytes + 256 * KIB
         return centre.depth("images") == 1
 
     wait_until(arrived, "the file to arrive", patience if size > GIB else 180)
