@@ -25,8 +25,10 @@ def trust_the_hub_and_expect_the_message(net, doubter):
 
 def test_a_destination_takes_no_other_nodes_stream_from_it(network):
     net = hospital, hub, centre = network_that_distrusts_the_hub(network, "centre")
+    centre.wait_for_log("refused a stream of hospital from hub")
     wait_until(
-        lambda: any(stream["bytes"] for stream in hub.status()["relayed"]), "the hub to hold the message"
+        lambda: (hospital.streams("centre")[0]["waiting"] or {}).get("code") == "untrusted",
+        "the hospital to hear why",
     )
     hub.cli("send", "results@centre", "from the hub", "--wait")
     assert centre.receive("results", 1) == ["from the hub"]
@@ -34,7 +36,7 @@ def test_a_destination_takes_no_other_nodes_stream_from_it(network):
     trust_the_hub_and_expect_the_message(net, "centre")
 
 
-def test_an_origin_lets_go_of_nothing_on_its_word(network):
+def test_an_origin_keeps_its_messages_from_it_even_if_routes_names_it(network):
     net = hospital, hub, _ = network_that_distrusts_the_hub(network, "hospital")
     for text in ("there and back", "and again"):
         hub.cli("send", "images@centre", text, "--wait")
