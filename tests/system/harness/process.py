@@ -21,6 +21,10 @@ class Process:
         self._signals_sent = set()
         self._peak_bytes = 0
         environment = {key: value for key, value in os.environ.items() if not key.startswith("FERRY_")}
+        environment |= env or {}
+        if library := environment.pop("LD_PRELOAD", None):
+            # Not into setpriv too: libfaketime would leave its shared memory behind.
+            words = ["env", f"LD_PRELOAD={library}", *words]
         with tempfile.TemporaryFile() as given:
             if input != subprocess.PIPE:
                 given.write(input.encode() if isinstance(input, str) else input)
@@ -29,7 +33,7 @@ class Process:
             self._popen = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "TERM", *map(str, words)],
                 cwd=folder,
-                env=environment | (env or {}),
+                env=environment,
                 stdin=subprocess.PIPE if input == subprocess.PIPE else given,
                 stdout=self._output,
                 stderr=self._errors,
