@@ -219,7 +219,7 @@ void Channel::pull_data(std::string& out) {
     if (!sending_->has_data() || !pacer_.open(now)) {
         return;
     }
-    if (const Duration wait = throttle_.wait(now); wait > 0s) {
+    if (const Duration wait = std::max(throttle_.wait(now), pacer_.wait(now)); wait > 0s) {
         throttling_.within(wait);
         return;
     }
@@ -239,7 +239,8 @@ Gauge Channel::gauge() const {
 
 Duration Channel::quiet_for() const {
     const bool busy = pacer_.in_flight_bytes() > 0 || (sending_ && sending_->has_data());
-    return busy ? Duration{} : context_.now.instant - active_;
+    // An answer may be on its way, and one to that answer.
+    return busy ? Duration{} : context_.now.instant - active_ - 2 * pacer_.round_trip();
 }
 
 }  // namespace ferry::channel

@@ -1,5 +1,5 @@
 // relayed:  | position: the window's end | number: end | number: settled | number: hops |
-//           | time: last offered | the report |
+//           | time: last offered | the report | position: last wanted |
 #include "channel/transfer/relay.hpp"
 
 #include <algorithm>
@@ -20,6 +20,7 @@ std::optional<Relay::Stored> Relay::decode(const store::Entry& entry) {
     Stored stored{{Position::decode(in), in.number(), in.number(), in.number()}};
     stored.offered_at = in.time();
     stored.report = Report::decode(in);
+    stored.wanted = Position::decode(in);
     return entry.intact && in.finished() ? std::optional(std::move(stored)) : std::nullopt;
 }
 
@@ -38,6 +39,7 @@ Relay::Relay(store::Journal& journal, Dispatcher& dispatcher, CreditPool& pool, 
       settled_(stored.standing.settled),
       hops_(stored.standing.hops),
       offered_at_(stored.offered_at),
+      wanted_(stored.wanted),
       saving_(context_, [this] { save(); }),
       reviewing_(context_, [this] { review(); }),
       recovering_(context_, [this] { refresh(); }) {
@@ -51,6 +53,7 @@ void Relay::save() {
     Encoder out;
     window_.end().encode(out);
     report_.encode(out.number(end_).number(settled_).number(hops_).time(offered_at_));
+    wanted_.encode(out);
     journal_.put(stream_key(store::Table::relayed, id()).take(), out.take());
 }
 
@@ -155,7 +158,10 @@ void Relay::shrink_to(std::uint64_t bytes, bool evict) {
 }
 
 std::optional<Hold> Relay::hold() const {
-    if (hops_ >= most_relay_hops) {
+    const auto from_next_hop = [this](const Inbound* inbound) {
+        return inbound->receiving.peer() == next_hop();
+    };
+    if (hops_ >= most_relay_hops || std::any_of(inbounds().begin(), inbounds().end(), from_next_hop)) {
         return Hold{Hold::Cause::no_route, context_.node,
                     fmt::format("the route to {} loops through {}", id().address.node, context_.node)};
     }
@@ -180,6 +186,7 @@ std::optional<Piece> Relay::read(Position at, std::uint64_t most_bytes) {
 
 void Relay::on_want(Position position) {
     wanted_ = position;
+    saving_.within(save_delay);
     if (position >= floor() && (position < window_.start() || position > window_.end())) {
         restart(position);
     } else if (shortfall_bytes_ > 0 || was_short_) {

@@ -15,6 +15,7 @@ public:
         Standing standing;  // its hint is where an empty window stands
         Report report;
         WallTime offered_at;
+        Position wanted;
     };
     [[nodiscard]] static std::optional<Stored> decode(const store::Entry& entry);
 

@@ -38,7 +38,16 @@ bool Pacer::open(Instant now) const {
     return in_flight_bytes_ < window_bytes_ && flights_.size() < most_flights && !base_is_stale(now);
 }
 
+Duration Pacer::wait(Instant now) const {
+    return in_flight_bytes_ == 0 ? Duration{} : due_ - now;
+}
+
+// Acknowledgements come in clumps when the other direction is busy. Answering a clump with a burst
+// would look like a full link, so a window's frames are spread over most of a round trip.
 void Pacer::sent(std::uint64_t bytes, Instant now) {
+    constexpr Duration timer_slack = 5ms;
+    const Duration spacing(round_trip_.count() * bytes * 7 / 8 / window_bytes_);
+    due_ = (in_flight_bytes_ == 0 ? now - timer_slack : std::max(due_, now - timer_slack)) + spacing;
     in_flight_bytes_ += bytes;
     flights_.push_back({now, bytes, in_flight_bytes_});
 }

@@ -22,6 +22,8 @@ public:
     static constexpr std::uint64_t largest_chunk_bytes = 256 * kibibyte;
 
     [[nodiscard]] bool open(Instant now) const;
+    // How long until the next frame is due; zero or less is now.
+    [[nodiscard]] Duration wait(Instant now) const;
     void sent(std::uint64_t bytes, Instant now);
     // `frames` counts all that the peer has had.
     [[nodiscard]] Result<> acknowledged(std::uint64_t frames, Duration peer_clock, Instant now);
@@ -55,6 +57,7 @@ private:
     Duration base_round_trip_{};
     std::optional<Duration> base_delay_;
     Instant base_seen_;
+    Instant due_;
 };
 
 }  // namespace ferry::channel

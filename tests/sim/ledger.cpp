@@ -1,0 +1,169 @@
+#include "tests/sim/ledger.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "queue/message.hpp"
+
+namespace ferry::sim {
+namespace {
+
+std::string make_payload(std::size_t id, const Parcel& parcel) {
+    std::string bytes((parcel.size + 7) / 8 * 8, ' ');
+    std::uint64_t word = checksum(id, 1);
+    for (std::size_t offset = 0; offset < bytes.size(); offset += 8) {
+        const std::uint64_t stored =
+            parcel.compressible && offset > 0 ? 0x7C7C'5842'4F0D'3030 + (word & 3) : word;
+        std::memcpy(&bytes[offset], &stored, 8);
+        word = word * 6364136223846793005 + 1442695040888963407;
+        word ^= word >> 29;
+    }
+    bytes.resize(parcel.size);
+    return bytes;
+}
+
+bool is_message_key(const std::string& key) {
+    return key.front() == static_cast<char>(store::Table::message);
+}
+
+std::optional<queue::Message> message_in(const Bytes& record) {
+    return queue::Message::decode(record.slice(0, minus(record.size(), 8)));
+}
+
+bool admits_doubt(const std::string& reason) {
+    return reason.find("may have arrived") != std::string::npos;
+}
+
+}  // namespace
+
+std::string Ledger::describe(std::size_t id) const {
+    const Entry& entry = entries_.at(id);
+    return fmt::format("message {} ({} bytes, priority {}, from {} to {})", id, entry.parcel.size,
+                       entry.parcel.priority, entry.origin, entry.parcel.address);
+}
+
+void Ledger::require(bool condition, std::size_t id, std::string_view broken) const {
+    if (!condition && enforced) {
+        throw Violation(fmt::format("{} {}", describe(id), broken));
+    }
+}
+
+std::pair<std::size_t, Bytes> Ledger::make(const std::string& origin, const Parcel& parcel) {
+    const std::size_t id = entries_.size();
+    const Bytes bytes(make_payload(id, parcel));
+    entries_.push_back({origin, parcel, clock_.now()});
+    FERRY_ASSERT(by_checksum_.emplace(store::Body::of(bytes).checksum, id).second);
+    return {id, bytes};
+}
+
+void Ledger::on_answer(std::size_t id, const Result<>& answer) {
+    Entry& entry = entries_.at(id);
+    entry.accepted = answer.has_value();
+    const bool was_stored = entry.copies > 0 || entry.received || entry.buried;
+    require(was_stored == entry.accepted, id,
+            entry.accepted ? "was acknowledged before it was synced" : "was refused, yet stored");
+}
+
+void Ledger::on_confirmed(std::size_t id, const Result<>& outcome) {
+    Entry& entry = entries_.at(id);
+    entry.confirmed = outcome;
+    require(outcome ? entry.stored.has_value() : entry.buried, id, "is not where its origin said it is");
+}
+
+void Ledger::on_commit(const std::string& node, const Disk& disk, const store::Changes& changes) {
+    std::vector<std::size_t> erased;
+    for (const auto& [key, value] : changes) {
+        if (!is_message_key(key)) {
+            continue;
+        }
+        if (value) {
+            on_stored(node, disk, *value);
+        } else if (const auto old = disk.records.find(key); old != disk.records.end()) {
+            const auto message = message_in(old->second);
+            if (const auto known = message ? by_checksum_.find(message->body.checksum) : by_checksum_.end();
+                known != by_checksum_.end()) {
+                erased.push_back(known->second);
+            }
+        }
+    }
+    for (const std::size_t id : erased) {
+        Entry& entry = entries_.at(id);
+        require(--entry.copies > 0 || entry.received || entry.consumed, id,
+                "is lost: its last copy was deleted");
+    }
+}
+
+void Ledger::on_stored(const std::string& node, const Disk& disk, const Bytes& record) {
+    const queue::Message message = message_in(record).value();
+    const auto known = by_checksum_.find(message.body.checksum);
+    if (known == by_checksum_.end()) {
+        return;  // an event
+    }
+    const std::size_t id = known->second;
+    Entry& entry = entries_.at(id);
+    ++entry.copies;
+    if (message.body.file) {
+        const auto file = disk.files.find(*message.body.file);
+        require(file != disk.files.end() && file->second.synced_bytes > message.body.size, id,
+                "was committed before its file was synced");
+    }
+    if (!message.dead_reason.empty()) {
+        check_burial(id, message.dead_reason);
+    } else if (entry.parcel.address.ends_with('@' + node)) {
+        require(!entry.stored, id, "is doubled: it was put in its queue twice");
+        require(entry.dead_reason.empty() || admits_doubt(entry.dead_reason), id,
+                "arrived though reported dead");
+        entry.stored = clock_.now();
+        std::size_t& last = last_stored_[{entry.origin, entry.parcel.address, entry.parcel.priority}];
+        require(std::exchange(last, id) <= id, id, "was put in its queue out of order");
+    }
+}
+
+void Ledger::check_burial(std::size_t id, const std::string& reason) {
+    Entry& entry = entries_.at(id);
+    if (reason.starts_with("expired")) {
+        const auto lifetime = entry.parcel.time_to_live;
+        require(lifetime && (!clocks_are_steady || clock_.now() - entry.sent >= *lifetime), id,
+                "expired early");
+    } else {
+        require(entry.parcel.may_be_refused, id, "became a dead letter: " + reason);
+    }
+    entry.buried = true;
+    // One that expires in its queue has arrived all the same.
+    if (reason.find("before it was received") == std::string::npos) {
+        require(!entry.stored || admits_doubt(reason), id, "was reported dead though it arrived: " + reason);
+        entry.dead_reason = reason;
+    }
+}
+
+std::size_t Ledger::on_delivery(const Address& queue, const broker::Delivery& delivery,
+                                std::string_view bytes) {
+    const auto known = by_checksum_.find(store::Body::of(Bytes(std::string(bytes))).checksum);
+    if (known == by_checksum_.end()) {
+        throw Violation(fmt::format("{} delivered {} bytes that nobody sent", queue.text(), bytes.size()));
+    }
+    const std::size_t id = known->second;
+    Entry& entry = entries_.at(id);
+    require(delivery.origin == entry.origin, id, "names the wrong origin");
+    if (queue.queue == dead_letters_queue) {
+        require(!delivery.dead_reason.empty(), id, "is a dead letter without a reason");
+        entry.consumed = true;
+        return id;
+    }
+    require(queue.text() == entry.parcel.address, id, "came out of " + queue.text());
+    if (std::exchange(entry.received, true)) {
+        require(!entry.consumed || entry.buried, id, "came again after its acknowledgement was synced");
+        require(delivery.failed_deliveries > 0, id, "came again, and was not marked so");
+    } else {
+        std::size_t& last = last_received_[{entry.origin, entry.parcel.address, entry.parcel.priority}];
+        require(std::exchange(last, id) <= id, id, "was received out of order");
+    }
+    return id;
+}
+
+bool Ledger::drained() const {
+    return std::all_of(entries_.begin(), entries_.end(),
+                       [](const Entry& entry) { return entry.copies == 0; });
+}
+
+}  // namespace ferry::sim

@@ -1,0 +1,30 @@
+// ferry-sim FIRST COUNT runs the trials of COUNT seeds. ferry-sim SEED replays one, and prints its trace.
+#include <cstdio>
+
+#include "tests/sim/trial.hpp"
+
+int main(int count, char** words) {
+    using namespace ferry;
+    const auto first = parse_count(count > 1 ? words[1] : "");
+    const auto seeds = parse_count(count > 2 ? words[2] : "1");
+    if (count > 3 || !first || !seeds) {
+        std::fputs("usage: ferry-sim FIRST COUNT, or ferry-sim SEED to print one seed's trace\n", stderr);
+        return 2;
+    }
+    std::uint64_t failed = 0;
+    std::uint64_t messages = 0;
+    std::uint64_t faults = 0;
+    for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
+        const sim::Verdict verdict = sim::run_trial(seed, sim::PlantedBug::none, count == 2);
+        messages += verdict.messages;
+        faults += verdict.faults;
+        if (!verdict.violation.empty()) {
+            ++failed;
+            fmt::print("seed {}: {}\n", seed, verdict.violation);
+            std::fflush(stdout);
+        }
+    }
+    fmt::print("{} seeds, {} messages, {} faults: {} broke the promise\n", format_count(*seeds),
+               format_count(messages), format_count(faults), format_count(failed));
+    return failed == 0 ? 0 : 1;
+}

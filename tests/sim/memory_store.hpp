@@ -1,0 +1,69 @@
+// A store in memory whose operations take simulated time, and which loses what is not synced.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/lifeline.hpp"
+#include "base/units.hpp"
+#include "queue/store/store.hpp"
+#include "tests/sim/clock.hpp"
+
+namespace ferry::sim {
+
+// Faults that the checks must catch. Each has the effect of a bug in the node.
+enum class PlantedBug { none, answer_before_commit, cursor_apart };
+
+// What outlives a process.
+struct Disk {
+    struct File {
+        std::string bytes;
+        std::size_t synced_bytes = 0;  // the rest is only in the page cache
+    };
+
+    std::map<std::string, Bytes, std::less<>> records;
+    std::map<store::BodyId, File> files;
+    Duration slowest = 3ms;
+    std::uint64_t free_bytes = 1024 * gibibyte;
+    bool fails_files = false;
+    bool fails_commits = false;
+    PlantedBug bug = PlantedBug::none;
+
+    void lose_power(Random& random);
+};
+
+class MemoryStore final : public store::Store {
+public:
+    // `on_durable` sees each commit just before the disk has it.
+    MemoryStore(Clock& clock, Disk& disk, std::function<void()> wake,
+                std::function<void(const store::Changes&)> on_durable)
+        : clock_(clock), disk_(disk), wake_(std::move(wake)), on_durable_(std::move(on_durable)) {}
+
+    Result<std::optional<store::Record>> seek(std::string_view from, std::string_view to) override;
+    void commit(store::OperationId id, std::shared_ptr<const store::Changes> changes) override;
+    void write_body(store::OperationId id, store::BodyId body, std::uint64_t offset,
+                    std::vector<Bytes> parts) override;
+    void sync_body(store::OperationId id, store::BodyId body) override;
+    void read_body(store::OperationId id, store::BodyId body, std::uint64_t offset,
+                   std::size_t length) override;
+    void remove_body(store::BodyId body) override;
+    Result<std::vector<store::BodyId>> list_bodies() override;
+    std::uint64_t free_bytes() override { return disk_.free_bytes; }
+    std::optional<store::Completion> poll_completion() override;
+
+private:
+    Duration latency() { return clock_.random.between(20us, disk_.slowest); }
+    void apply(const store::Changes& changes);
+    void complete(store::OperationId id, Result<Bytes> result);
+    void in_turn(store::BodyId body, std::function<void()> action);
+
+    Clock& clock_;
+    Disk& disk_;
+    std::function<void()> wake_;
+    std::function<void(const store::Changes&)> on_durable_;
+    std::deque<store::Completion> completions_;
+    std::map<store::BodyId, Instant> busy_until_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::sim

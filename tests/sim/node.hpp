@@ -1,0 +1,90 @@
+// A real broker on a simulated machine, with the applications that send and receive on it.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "node/broker/broker.hpp"
+#include "tests/sim/ledger.hpp"
+#include "tests/sim/wire.hpp"
+
+namespace ferry::sim {
+
+class World;
+
+class Node final : private Log {
+public:
+    Node(World& world, std::string name);
+
+    // Read at each start.
+    config::NodeConfig config;
+    Disk disk;
+    Duration clock_error{};
+    Duration utc_offset{};
+
+    void start();
+    void stop();
+    // Its peers are told at once, as after SIGKILL, or never, as after a power cut.
+    void crash(bool silently = false);
+    void restart();
+    void wipe();
+
+    // Returns the message's id in the ledger.
+    std::size_t send(const Parcel& parcel);
+    // Keeps a receiver on the queue, through restarts too.
+    void receive(const std::string& queue);
+    void stop_receiving(const std::string& queue);
+
+    [[nodiscard]] const std::string& name() const { return config.node; }
+    [[nodiscard]] bool running() const { return broker_ != nullptr; }
+    // For a call from outside; the node steps after it.
+    [[nodiscard]] broker::Broker& broker();
+    [[nodiscard]] bool logged(std::string_view text) const;
+
+    // For wires.
+    void adopt(const std::shared_ptr<Wire::Socket>& socket);
+    void on_bytes(broker::ConnectionId id, std::string_view bytes);
+    void on_lost(broker::ConnectionId id, std::string_view why);
+    [[nodiscard]] bool is_dialling(broker::ConnectionId id) const { return dials_.contains(id); }
+    [[nodiscard]] std::function<void()> while_alive(std::function<void()> action) const {
+        return lifeline_.guard(std::move(action));
+    }
+
+private:
+    struct Sender {
+        std::unique_ptr<broker::Producer> producer;
+        std::deque<std::pair<std::size_t, Bytes>> waiting;
+    };
+
+    struct Receiver {
+        std::unique_ptr<broker::Consumer> consumer;
+        std::optional<broker::Delivery> delivery;
+        std::string bytes;
+    };
+
+    void write(Level level, std::string_view line) override;
+    [[nodiscard]] Now now() const;
+    void step_at(Instant when);
+    void step();
+    void carry_out(broker::Command command);
+    void feed(Sender& sender);
+    void drain(const std::string& queue, Receiver& receiver);
+    void open_receiver(const std::string& queue);
+
+    World& world_;
+    Clock& clock_;
+    Duration boot_{};  // each start has a monotonic clock of its own
+    std::unique_ptr<MemoryStore> store_;
+    std::unique_ptr<broker::Broker> broker_;
+    std::map<std::pair<std::string, Priority>, Sender> senders_;
+    std::map<std::string, Receiver> receivers_;
+    std::set<std::string> received_queues_;
+    std::map<broker::ConnectionId, std::shared_ptr<Wire::Socket>> sockets_;
+    std::set<broker::ConnectionId> dials_;
+    std::set<Instant> steps_;
+    bool applications_woken_ = false;
+    std::vector<std::string> log_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::sim

@@ -1,0 +1,82 @@
+// What scripted scenarios share: small networks, and ways to ask a node how it stands.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include "channel/wire/frames.hpp"
+#include "queue/store/keys.hpp"
+#include "tests/sim/world.hpp"
+
+namespace ferry::sim {
+
+struct Scenario {
+    World world{1};
+    Node& a = world.node("a");  // sends
+    Node& b = world.node("b");  // has the queue "inbox"
+
+    Scenario() { b.config.queues["inbox"] = {}; }
+
+    // These lay out a network, and start nothing.
+    Wire& direct(std::uint64_t bytes_per_second = mebibyte, const config::Link& settings = {});
+    Node& by_hub();           // a - hub - b, at 1 MiB/s
+    void with_standby_hub();  // and a dearer a - hub2 - b
+
+    // Starts all nodes, and lets their links come up.
+    void start();
+    void wait(const std::function<bool()>& condition, Duration limit = 10min);
+    // For a condition that is costly to ask after every event.
+    void poll(const std::function<bool()>& condition, Duration limit = 10min);
+    void wait_accepted(std::size_t id);
+    void wait_stored(std::size_t id);
+    // Until the origin has been told the outcome, which it returns.
+    Result<> outcome(std::size_t id);
+    // Returns the last id.
+    std::size_t send_many(int count, const Parcel& parcel = {"inbox@b"});
+    void wait_until_b_has(std::uint64_t bytes);
+    [[nodiscard]] Duration since(Instant start) const { return world.clock.now() - start; }
+};
+
+[[nodiscard]] broker::QueueStatus queue_of(Node& node, const std::string& name);
+[[nodiscard]] broker::LinkStatus link_of(Node& node, const std::string& peer);
+// The code of why the node's first stream to this address waits, or nothing.
+[[nodiscard]] std::string wait_code(Node& node, const std::string& address);
+[[nodiscard]] std::uint64_t relayed_bytes(Node& node);
+[[nodiscard]] std::uint64_t file_bytes(const Node& node);
+[[nodiscard]] std::size_t records_in(const Node& node, store::Table table);
+[[nodiscard]] bool contains(std::string_view text, std::string_view part);
+
+// A neighbour played by the test, frame by frame.
+class Puppet {
+public:
+    // The node must have a link to `name`, and be running.
+    Puppet(World& world, Node& node, const std::string& name,
+           const channel::Hello& hello = {.heartbeat = 1h});
+
+    // Each gives the node a moment to answer.
+    void send(const channel::Frame& frame);
+    void send_bytes(std::string_view bytes);
+    void send_pieces(channel::Handle handle, const std::vector<channel::Piece>& pieces);
+    void listen(Duration span = 200ms);
+
+    template <class T>
+    [[nodiscard]] std::optional<T> last() const {
+        for (auto frame = heard_.rbegin(); frame != heard_.rend(); ++frame) {
+            if (const T* wanted = std::get_if<T>(&*frame)) {
+                return *wanted;
+            }
+        }
+        return std::nullopt;
+    }
+
+private:
+    World& world_;
+    Node& node_;
+    broker::ConnectionId connection_;
+    channel::FrameReader reader_;
+    std::vector<channel::Frame> heard_;
+};
+
+// A whole message as one piece.
+[[nodiscard]] channel::Piece whole(std::uint64_t number, const std::string& bytes);
+
+}  // namespace ferry::sim

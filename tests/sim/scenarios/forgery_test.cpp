@@ -1,0 +1,223 @@
+// A neighbour that says what it should not. The test plays it, frame by frame.
+#include "routing/messages.hpp"
+#include "tests/sim/scenarios/fixture.hpp"
+
+using namespace ferry;
+using namespace ferry::sim;
+using namespace ferry::channel;
+
+namespace {
+
+constexpr Handle first_handle{1};
+
+Offer offer_from(const std::string& origin, const Address& address = {"inbox", "b"},
+                 Handle handle = first_handle) {
+    return {handle, StreamId{origin, 7, address, default_priority}, {.end = 10}};
+}
+
+Routing advert_of(const std::string& node, std::vector<routing::AdvertLink> links) {
+    return {Bytes(routing::encode(routing::Advert{node, 1'000'000, std::move(links)}))};
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Scenario, "only a relay may offer another node's stream") {
+    b.config.links["clinic"] = {};
+    start();
+    Puppet clinic(world, b, "clinic");
+    clinic.send(offer_from("a"));
+    CHECK_FALSE(clinic.last<Want>());
+    CHECK(clinic.last<Arrived>()->hold->cause == Hold::Cause::untrusted);
+    CHECK(b.logged("refused a stream of a from clinic"));
+
+    clinic.send(
+        Data{first_handle, 0, 0, Packing::plain, Bytes(encode_pieces({whole(0, "forged")}, WallTime()))});
+    CHECK(queue_of(b, "inbox").depth == 0);
+    CHECK(b.logged("data that was not wanted"));
+}
+
+TEST_CASE_FIXTURE(Scenario, "no other node may put into a queue of the node's own") {
+    b.config.links["clinic"] = {};
+    start();
+    Puppet clinic(world, b, "clinic");
+    clinic.send(offer_from("clinic", {"sys.dead-letters", "b"}));
+    clinic.send_pieces(first_handle, {whole(0, "forged")});
+    CHECK(clinic.last<Arrived>()->hold->cause == Hold::Cause::forbidden);
+    CHECK(queue_of(b, "sys.dead-letters").depth == 0);
+}
+
+TEST_CASE_FIXTURE(Scenario, "only a relay may pass on another node's advert, or draw traffic with its own") {
+    Node& hub = by_hub();
+    hub.config.links["clinic"] = {.cost = 1};
+    world.wire("hub", "b").set_down();
+    start();
+    const std::size_t id = send_many(1);
+    Puppet clinic(world, hub, "clinic", {.trusts_you = true, .heartbeat = 1h});
+    clinic.send(
+        advert_of("clinic", {{"b", 1, routing::Health::up, true}, {"hub", 1, routing::Health::up, true}}));
+    clinic.send(Routing{Bytes(routing::encode(routing::Reach{{{"b", 1}}}))});
+    CHECK(link_of(hub, "clinic").state == "up");
+    clinic.send(advert_of("b", {{"clinic", 1, routing::Health::up, true}}));
+    CHECK(link_of(hub, "clinic").state == "down");
+    CHECK(hub.logged("it sent the advert of b"));
+    CHECK_FALSE(clinic.last<Offer>());
+    world.wire("hub", "b").set_up();
+    CHECK(outcome(id));
+}
+
+TEST_CASE_FIXTURE(Scenario, "`arrived` counts only from the neighbour that was offered the stream") {
+    direct().set_down();
+    a.config.links["clinic"] = {};
+    start();
+    wait_accepted(send_many(3));
+    Puppet clinic(world, a, "clinic");
+    for (std::uint64_t handle = 0; handle < 4; ++handle) {
+        clinic.send(Want{Handle{handle}, 0, {}, mebibyte, unlimited, unlimited});
+        clinic.send(Arrived{Handle{handle}, {.arrived = {3, 0}}});
+    }
+    CHECK_FALSE(clinic.last<Data>());
+    CHECK(queue_of(a, "sys.transmit.b").depth == 3);
+}
+
+TEST_CASE_FIXTURE(Scenario, "`arrived` never counts beyond the stream's end") {
+    a.config.links["c"] = {};
+    start();
+    wait_accepted(send_many(3, {"inbox@c"}));
+    Puppet c(world, a, "c");
+    const Handle handle = c.last<Offer>().value().handle;
+    c.send(Arrived{handle, {.arrived = {4, 0}}});
+    CHECK(queue_of(a, "sys.transmit.c").depth == 3);
+    world.ledger.enforced = false;
+    c.send(Arrived{handle, {.arrived = {2, 0}}});
+    CHECK(queue_of(a, "sys.transmit.c").depth == 1);
+}
+
+TEST_CASE_FIXTURE(Scenario, "a destination takes only the bytes at its cursor, from whoever has them") {
+    b.config.links["hub1"] = b.config.links["hub2"] = {.relay = true};
+    start();
+    Puppet one(world, b, "hub1");
+    Puppet two(world, b, "hub2");
+    one.send(offer_from("a"));
+    two.send(offer_from("a"));
+    Piece half = whole(1, "0123456789");
+    half.data = half.data.slice(0, 4);
+    one.send_pieces(first_handle, {whole(0, ""), half});
+    two.send_pieces(first_handle, {whole(0, ""), whole(1, "0123456789")});
+    CHECK(queue_of(b, "inbox").depth == 2);
+    CHECK(queue_of(b, "inbox").bytes == 10);
+
+    one.send_pieces(first_handle, {whole(3, "too early")});
+    CHECK(queue_of(b, "inbox").depth == 2);
+    CHECK(one.last<Want>()->seek == 1);
+    CHECK(one.last<Want>()->position == Position{2, 0});
+}
+
+TEST_CASE_FIXTURE(Scenario, "a message that fails its checksum is refused, and listed until it is settled") {
+    b.config.links["a"] = {};
+    start();
+    Puppet origin(world, b, "a");
+    origin.send(offer_from("a"));
+    Piece small = whole(0, "result");
+    Piece large = whole(1, std::string(200 * kibibyte, 'x'));
+    ++small.checksum;
+    ++large.checksum;
+    origin.send_pieces(first_handle, {small, large, whole(2, "sound")});
+    CHECK(queue_of(b, "inbox").depth == 1);
+    CHECK(origin.last<Arrived>()->report == Report{{3, 0}, 0, {{0, 2, Refusal::damaged}}});
+    CHECK(file_bytes(b) == 0);
+    origin.send(Offer{first_handle, std::nullopt, {.end = 10, .settled = 3}});
+    CHECK(origin.last<Arrived>()->report == Report{{3, 0}, 3});
+}
+
+TEST_CASE_FIXTURE(
+    Scenario, "a relay restarts its window for a want outside it, but not at its end or below `arrived`") {
+    Node& hub = world.node("hub");
+    hub.config.links["x"] = hub.config.links["y"] = {};
+    start();
+    Puppet origin(world, hub, "x", {.trusts_you = true, .heartbeat = 1h});
+    Puppet destination(world, hub, "y", {.trusts_you = true, .heartbeat = 1h});
+    origin.send(offer_from("x", {"inbox", "y"}));
+    destination.listen();
+    const Handle handle = destination.last<Offer>().value().handle;  // with an empty window
+    origin.send_pieces(first_handle, {whole(0, "a"), whole(1, "b"), whole(2, "c")});
+    const auto after_want = [&](Position position) {
+        destination.send(Want{handle, 0, position});
+        origin.listen();
+        return origin.last<Want>().value();
+    };
+    CHECK(after_want({3, 0}).seek == 0);
+    destination.send(Arrived{handle, {.arrived = {2, 0}}});
+    CHECK(after_want({1, 0}).seek == 0);
+    CHECK(after_want({7, 5}).position == Position{7, 5});
+    CHECK(after_want({4, 0}).position == Position{4, 0});
+    CHECK(origin.last<Want>()->seek == 2);
+}
+
+TEST_CASE_FIXTURE(Scenario,
+                  "an origin's streams are capped, and one that waits is let in when another goes") {
+    b.config.links["a"] = {};
+    start();
+    Puppet origin(world, b, "a");
+    std::string offers;
+    for (std::uint64_t stream = 1; stream <= 10'001; ++stream) {
+        encode_frame(Offer{Handle{stream}, StreamId{"a", stream, {"inbox", "b"}}}, offers);
+    }
+    origin.send_bytes(offers);
+    CHECK(origin.last<Want>()->handle == Handle{10'000});
+    CHECK(origin.last<Arrived>()->hold->cause == Hold::Cause::too_many_streams);
+    origin.send(Withdraw{first_handle});
+    origin.listen(3s);
+    CHECK(origin.last<Want>()->handle == Handle{10'001});
+}
+
+TEST_CASE_FIXTURE(Scenario, "credit is capped for one stream, and for all together") {
+    b.config.links["a"] = {};
+    start();
+    Puppet origin(world, b, "a");
+    std::uint64_t total = 0;
+    for (std::uint64_t stream = 1; stream <= 4; ++stream) {
+        origin.send(Offer{Handle{stream}, StreamId{"a", stream, {"inbox", "b"}}});
+        origin.send(Data{Handle{stream}, 0, gibibyte, Packing::plain,
+                         Bytes(encode_pieces({whole(0, "x")}, WallTime()))});
+        CHECK(origin.last<Want>()->credit_bytes < 17 * mebibyte);
+        total += origin.last<Want>()->credit_bytes;
+    }
+    CHECK(total > 30 * mebibyte);
+    CHECK(total < 33 * mebibyte);
+}
+
+TEST_CASE_FIXTURE(Scenario, "a peer of a later version links if it also speaks this one") {
+    b.config.links["old"] = b.config.links["new"] = {};
+    start();
+    const Puppet old(world, b, "old", {.oldest_version = 1, .newest_version = 9, .heartbeat = 1h});
+    const Puppet recent(world, b, "new", {.oldest_version = 2, .newest_version = 9, .heartbeat = 1h});
+    CHECK(link_of(b, "old").state == "up");
+    CHECK(contains(link_of(b, "new").waiting.value().why, "protocol versions 2 to 9"));
+}
+
+TEST_CASE_FIXTURE(Scenario, "mangled frames end a channel at worst") {
+    Node& hub = by_hub();
+    hub.config.links["x"] = {.relay = true};
+    start();
+    std::string talk;
+    for (const Frame& frame : std::vector<Frame>{
+             offer_from("x"), Offer{first_handle, std::nullopt, {.end = 10, .settled = 1}}, Limit{5000},
+             Data{first_handle, 0, 0, Packing::plain,
+                  Bytes(encode_pieces({whole(1, "a"), whole(2, "bc")}, WallTime()))},
+             Want{first_handle, 1, {1, 1}, 100, 5, 5}, Arrived{first_handle, {{5, 1}, 1, {{2, 3}}}},
+             advert_of("x", {{"hub", 1, routing::Health::up, true}}), Pulse{1, 5s}, Withdraw{first_handle}}) {
+        encode_frame(frame, talk);
+    }
+    for (int round = 0; round < 1000; ++round) {
+        std::string mangled = talk;
+        for (int changes = 0; changes < 1 + round % 3; ++changes) {
+            mangled[world.clock.random.below(talk.size())] = static_cast<char>(world.clock.random.next());
+        }
+        Puppet peer(world, hub, "x", {.trusts_you = true, .heartbeat = 1h});
+        peer.send_bytes(std::string_view(mangled).substr(0, 30));
+        peer.send_bytes(std::string_view(mangled).substr(30));
+    }
+    CHECK(hub.logged("malformed frame"));
+    hub.restart();
+    CHECK(outcome(send_many(1)));
+}

@@ -1,0 +1,33 @@
+// The simulator itself: it repeats exactly, and it notices broken nodes.
+#include "tests/sim/scenarios/fixture.hpp"
+#include "tests/sim/trial.hpp"
+
+using namespace ferry::sim;
+
+namespace {
+
+std::string first_violation(PlantedBug bug) {
+    std::string violation;
+    for (std::uint64_t seed = 1; seed <= 500 && violation.empty(); ++seed) {
+        violation = run_trial(seed, bug).violation;
+    }
+    return violation;
+}
+
+}  // namespace
+
+TEST_CASE("one seed gives one trace") {
+    for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+        const std::uint64_t fingerprint = run_trial(seed).fingerprint;
+        CHECK(run_trial(seed + 1).fingerprint != fingerprint);
+        CHECK(run_trial(seed).fingerprint == fingerprint);
+    }
+}
+
+TEST_CASE("it catches an acknowledgement before the commit") {
+    CHECK(contains(first_violation(PlantedBug::answer_before_commit), "acknowledged before it was synced"));
+}
+
+TEST_CASE("it catches a cursor committed apart from its message") {
+    CHECK(contains(first_violation(PlantedBug::cursor_apart), "is doubled"));
+}

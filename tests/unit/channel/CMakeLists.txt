@@ -1,0 +1,1 @@
+ferry_unit_test(channel ferry_channel)

@@ -1,0 +1,127 @@
+#include <doctest/doctest.h>
+
+#include "base/random.hpp"
+#include "channel/wire/compression.hpp"
+#include "channel/wire/frames.hpp"
+
+using namespace ferry;
+using namespace ferry::channel;
+using namespace std::string_view_literals;
+
+namespace {
+
+std::string encoded(const Frame& frame) {
+    std::string bytes;
+    encode_frame(frame, bytes);
+    return bytes;
+}
+
+std::string error_in(std::string_view bytes) {
+    const auto frame = FrameReader().next(bytes);
+    return frame ? "" : frame.error().message;
+}
+
+std::string noise(Random& random, std::size_t size) {
+    Encoder out;
+    while (out.size() < size) {
+        out.fixed(random.next());
+    }
+    return out.take();
+}
+
+}  // namespace
+
+TEST_CASE("frames have the bytes that the protocol's description gives") {
+    CHECK(encoded(Hello{1, 1, 0x0102030405060708, true, 5s}) ==
+          "\x00\x15"
+          "FERRY\x01\x01\x01\x02\x03\x04\x05\x06\x07\x08\x01\x80\xad\xe2\x04\x00"sv);
+    CHECK(encoded(Want{Handle{1}, 0, {2, 300}, 100, unlimited, 9}) ==
+          "\x06\x08\x01\x00\x02\xac\x02\x64\x00\x0a"sv);
+}
+
+TEST_CASE("every frame survives being read a byte at a time") {
+    const std::vector<Frame> frames{
+        Hello{1, 2, 3, true, 1s, 15min},
+        Bye{Bye::Reason::idle, "idle"},
+        Pulse{7, -5s},
+        Limit{8000},
+        Offer{Handle{1}, StreamId{"a", unlimited, {"检验结果", "b"}, 9}, {{1, 2}, 3, 1, 2}},
+        Withdraw{Handle{1}},
+        Want{Handle{1}, 2, {3, 4}, 5, unlimited, 0},
+        Arrived{
+            Handle{1}, {{9, 1}, 2, {{2, 4, Refusal::expired}}, 0, 1}, Hold{Hold::Cause::disk, "b", "full"}},
+        Data{Handle{1}, 2, 3, Packing::zstd, Bytes(std::string(300, 'x'))},
+        Routing{Bytes()}};
+    FrameReader reader;
+    for (const Frame& frame : frames) {
+        const std::string bytes = encoded(frame);
+        std::optional<Frame> read;
+        for (const char& byte : bytes) {
+            REQUIRE_FALSE(read);
+            std::string_view one(&byte, 1);
+            read = reader.next(one).value();
+        }
+        CHECK(encoded(read.value()) == bytes);
+    }
+}
+
+TEST_CASE("a frame that is unknown, too long or malformed is refused before it is buffered or believed") {
+    CHECK(error_in("\x0a") == "it sent a frame of unknown type 10");
+    CHECK(error_in("\x08\x81\x80\x40") == "it sent a frame above 1.0 MiB");
+    CHECK(error_in("\x05\x02\x01\x01") == "it sent a malformed frame of type 5");
+    CHECK(error_in(encoded(Offer{Handle{1}, StreamId{"a\nb", 1, {"q", "b"}}})) ==
+          "it sent a malformed frame of type 4");
+    CHECK(error_in(encoded(Arrived{Handle{1}, {.arrived = {1, 0}, .echo = 2}})) ==
+          "it sent a malformed frame of type 7");
+}
+
+TEST_CASE("a batch carries lifetimes, not deadlines, and no piece may overrun its message") {
+    const WallTime here(100h);
+    const WallTime there(3h);
+    Piece piece{.start = {4, 2}, .size = 5, .expires = here + 60s, .data = Bytes("abc")};
+    const Piece skip{.kind = Piece::Kind::skip, .start = {5, 0}, .count = 3};
+    const auto pieces = decode_pieces(Bytes(encode_pieces({piece, skip}, here)), there).value();
+    CHECK(pieces.at(0).expires == there + 60s);
+    CHECK(pieces.at(1).end() == Position{8, 0});
+    piece.size = 4;
+    CHECK_FALSE(decode_pieces(Bytes(encode_pieces({piece}, here)), there));
+}
+
+TEST_CASE("small batches compress against their stream's history") {
+    Random random({1});
+    const std::string common = noise(random, 400);
+    Zstd zstd;
+    Packer packer;
+    Unpacker unpacker;
+    Data frame;
+    for (int batch = 0; batch < 200; ++batch) {
+        const std::string plain = common + noise(random, 8);
+        packer.pack(zstd, Bytes(plain), 3, frame);
+        REQUIRE(unpacker.unpack(zstd, frame)->view() == plain);
+    }
+    CHECK(frame.batch.size() < 50);
+}
+
+TEST_CASE("data that does not compress goes plain and is seldom tried, until it changes") {
+    Random random({1});
+    Zstd zstd;
+    Packer packer;
+    Data frame;
+    for (int batch = 0; batch < 100; ++batch) {
+        packer.pack(zstd, Bytes(noise(random, 4096)), 3, frame);
+        REQUIRE(frame.packing == Packing::plain);
+    }
+    int untried = 0;
+    for (; packer.pack(zstd, Bytes(std::string(4096, 'x')), 3, frame), frame.packing == Packing::plain;
+         ++untried) {
+        REQUIRE(untried <= 32);
+    }
+    CHECK(untried > 0);
+}
+
+TEST_CASE("a batch may not decompress to more than a frame holds") {
+    Zstd zstd;
+    const Bytes bomb = zstd.compress(std::string(most_frame_bytes + 1, 'x'), {}, 1).value();
+    CHECK_FALSE(zstd.decompress(bomb.view(), {}));
+    CHECK_FALSE(zstd.decompress("not zstd", {}));
+}

@@ -1,0 +1,1 @@
+ferry_unit_test(store ferry_simulator)

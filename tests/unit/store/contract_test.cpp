@@ -1,0 +1,192 @@
+// What a node relies on in a store. The simulator's passes the same test as the real one.
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <semaphore>
+
+#include "queue/store/body.hpp"
+#include "queue/store/disk_store.hpp"
+#include "tests/sim/memory_store.hpp"
+
+using namespace ferry;
+using namespace ferry::store;
+
+namespace {
+
+struct OnDisk {
+    std::string folder = std::filesystem::temp_directory_path() / "ferry-store-XXXXXX";
+    std::counting_semaphore<> completions{0};
+    std::unique_ptr<Store> store;
+
+    OnDisk() { REQUIRE(mkdtemp(folder.data()) != nullptr); }
+    ~OnDisk() {
+        store.reset();
+        std::error_code ignored;
+        std::filesystem::remove_all(folder, ignored);
+    }
+
+    void reopen() {
+        store.reset();
+        store = open_disk_store(folder + "/deep/data", [this] { completions.release(); }).value();
+    }
+    void wait() { completions.acquire(); }
+};
+
+struct InMemory {
+    sim::Clock clock{1};
+    sim::Disk disk;
+    std::unique_ptr<Store> store;
+
+    void reopen() {
+        disk.lose_power(clock.random);
+        store = std::make_unique<sim::MemoryStore>(clock, disk, [] {}, [](const Changes&) {});
+    }
+    void wait() { REQUIRE(clock.step(clock.now() + 1h)); }
+};
+
+template <class Place>
+Result<Bytes> completion_of(Place& place, std::uint64_t id) {
+    std::optional<Completion> completion;
+    while (!(completion = place.store->poll_completion())) {
+        place.wait();
+    }
+    REQUIRE(completion->id == OperationId{id});
+    return completion->result;
+}
+
+std::string key_from(Store& store, std::string_view from, std::string_view to = "\xff\xff") {
+    const auto record = store.seek(from, to).value();
+    return record ? record->key + '=' + std::string(record->value.view()) : "none";
+}
+
+class NoLog final : public Log {
+    void write(Level /*level*/, std::string_view /*line*/) override {}
+};
+
+template <class Place>
+void run_until_idle(Place& place, Journal& journal) {
+    for (journal.flush(); !journal.idle(); journal.flush()) {
+        if (!journal.settle()) {
+            place.wait();
+        }
+    }
+}
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("records are ordered by unsigned bytes, and outlive the process", Place, OnDisk,
+                   InMemory) {
+    Place place;
+    place.reopen();
+    place.store->commit(OperationId{1},
+                        std::make_shared<Changes>(
+                            Changes{{"b", Bytes("2")}, {"\xf0", Bytes("3")}, {"a", Bytes()}, {"gone", {}}}));
+    CHECK(completion_of(place, 1));
+    place.store->commit(OperationId{2}, std::make_shared<Changes>(Changes{{"b", {}}, {"c", Bytes("4")}}));
+    CHECK(completion_of(place, 2));
+    place.reopen();
+    CHECK(key_from(*place.store, "a") == "a=");
+    CHECK(key_from(*place.store, "b") == "c=4");
+    CHECK(key_from(*place.store, "b", "c") == "none");
+    CHECK(key_from(*place.store, "d") == "\xf0=3");
+}
+
+TEST_CASE_TEMPLATE("operations on a body run in order, and a synced one outlives the process", Place, OnDisk,
+                   InMemory) {
+    Place place;
+    place.reopen();
+    const BodyId body{0xABC};
+    place.store->write_body(OperationId{1}, body, 0, {Bytes("hello"), Bytes(" there")});
+    place.store->write_body(OperationId{2}, body, 6, {Bytes("world!")});
+    place.store->sync_body(OperationId{3}, body);
+    for (std::uint64_t id = 1; id <= 3; ++id) {
+        CHECK(completion_of(place, id));
+    }
+    place.reopen();
+    CHECK(place.store->list_bodies().value() == std::vector{body});
+    place.store->read_body(OperationId{4}, body, 4, 100);
+    place.store->remove_body(body);
+    place.store->read_body(OperationId{5}, body, 0, 100);
+    place.store->write_body(OperationId{6}, body, 12, {Bytes("more")});
+    CHECK(completion_of(place, 4)->view() == "o world!");
+    CHECK(completion_of(place, 5)->empty());
+    CHECK_FALSE(completion_of(place, 6));
+    CHECK(place.store->list_bodies()->empty());
+}
+
+TEST_CASE("a data folder has one user at a time") {
+    OnDisk place;
+    place.reopen();
+    const auto second = open_disk_store(place.folder + "/deep/data", [] {});
+    CHECK(second.error().message.find("in use by another ferry process") != std::string::npos);
+}
+
+TEST_CASE_TEMPLATE("a journal reads its own changes, and answers only after their commit", Place, OnDisk,
+                   InMemory) {
+    Place place;
+    place.reopen();
+    NoLog log;
+    Context context("a", log, {}, {1});
+    Journal journal(context, *place.store);
+    journal.put("k1", "committed");
+    journal.put("k2", "erased later");
+    run_until_idle(place, journal);
+    journal.erase("k2");
+    journal.put("k3", "committing");
+    journal.put("k4", "replaced later");
+    journal.flush();
+    journal.put("k4", "gathering");
+    std::string seen;
+    journal.after_commit([&] { seen += key_from(*place.store, "k4").substr(0, 12); });
+    journal.scan("k", [&](const Entry& entry) { seen += std::string(entry.value.view()) + ' '; });
+    run_until_idle(place, journal);
+    CHECK(seen == "committed committing gathering k4=gathering");
+}
+
+TEST_CASE("a store of a later format, or of another node, is refused") {
+    InMemory place;
+    place.reopen();
+    NoLog log;
+    Context context("a", log, {}, {1});
+    Journal journal(context, *place.store);
+    REQUIRE(journal.open());
+    run_until_idle(place, journal);
+    Context other("b", log, {}, {1});
+    CHECK(Journal(other, *place.store).open().error().message.find(R"(belongs to node "a")") !=
+          std::string::npos);
+    journal.put(key(Table::format).take(), Encoder().number(format_version + 1).take());
+    CHECK(journal.open().error().message.find("has format 2") != std::string::npos);
+}
+
+TEST_CASE_TEMPLATE("a body of any size reads back as written, with one checksum however it came", Place,
+                   OnDisk, InMemory) {
+    Place place;
+    place.reopen();
+    NoLog log;
+    Context context("a", log, {}, {1});
+    Journal journal(context, *place.store);
+    for (const std::uint64_t size : {std::uint64_t{0}, block_bytes, most_inline_bytes, most_inline_bytes + 1,
+                                     4 * block_bytes, 13 * block_bytes + 5}) {
+        std::string bytes;
+        while (bytes.size() < size) {
+            bytes += std::to_string(bytes.size());
+        }
+        bytes.resize(size);
+        BodyWriter writer(journal, [] {});
+        for (std::size_t offset = 0; offset < size; offset += 50'000) {
+            writer.append(std::string_view(bytes).substr(offset, 50'000));
+        }
+        writer.finish();
+        run_until_idle(place, journal);
+        REQUIRE(writer.done());
+        CHECK(writer.synced().file.has_value() == (size > most_inline_bytes));
+        CHECK(writer.synced().checksum == Body::of(Bytes(bytes)).checksum);
+        BodyReader reader(journal, writer.synced(), [] {});
+        std::string read;
+        for (; read.size() < size; run_until_idle(place, journal)) {
+            read += reader.read(read.size())->view();
+        }
+        CHECK((read == bytes));
+    }
+}
