@@ -182,6 +182,10 @@ private:
     }
 
     void grant_credit() {
+        // Whether a large message fits its queue shows only after its end, too late to stop the next.
+        if (recent_bytes_ == credit_bytes && !committing_.empty()) {
+            return;
+        }
         const std::uint64_t window = std::min(credit_bytes / recent_bytes_, max_credit);
         const std::uint64_t open = link_->credit() + link_->unread_messages();
         const std::uint64_t more =

@@ -151,11 +151,11 @@ def test_a_message_that_is_too_large_is_rejected_alone(node):
     assert node.receive("small", 1) == ["fits"]
 
 
-@pytest.mark.parametrize("size", [10, 3 * MIB], ids=["small", "large"])
+@pytest.mark.parametrize("size", [10, 8 * MIB], ids=["small", "large"])
 def test_a_full_queue_holds_back_only_its_own_sender(node, size):
     with connect(node) as connection:
         held = connection.create_sender("narrow").link
-        bodies = [bytes([number]) * size for number in range(8)]
+        bodies = [bytes([number]) * size for number in range(5)]
         deliveries = [held.send(Message(body)) for body in bodies]
         connection.wait(lambda: deliveries[1].settled)
 
