@@ -74,8 +74,9 @@ def test_an_expired_message_becomes_a_dead_letter_with_its_reason(node):
     assert "ttl_ms" not in for_programs
 
 
-def test_a_full_disk_acknowledges_nothing(bench, node):
+def test_a_full_disk_or_a_closed_output_acknowledges_nothing(bench, node):
     node.send_lines("results", "ab")
+    assert "standard output" in in_shell(bench, node, "recv >&-", expect=1).stderr
     assert "no space left" in in_shell(bench, node, "recv > /dev/full", expect=1).stderr
     assert node.receive("results", 2) == ["a", "b"]
 

@@ -133,6 +133,20 @@ def test_a_receiver_decides_what_becomes_of_a_message(node):
     assert "rejected" in dead["dead_reason"]
 
 
+def test_a_body_that_cannot_be_read_does_not_block_the_command(node):
+    with connect(node) as connection:
+        link = connection.create_sender("results").link
+        delivery = link.delivery("torn")
+        link.stream(Message("cut short").encode()[:-1])
+        link.advance()
+        connection.wait(lambda: delivery.settled)
+    node.cli("send", "results", "whole")
+    receiver = node.cli("recv", "results", "--count", 1)
+    assert receiver.stdout == "whole\n" and "sys.dead-letters" in receiver.stderr
+    assert "passed over" in node.cli("recv", "sys.dead-letters", "--timeout", "0s").stderr
+    assert node.depth("sys.dead-letters") == 1
+
+
 def test_a_sender_that_wants_no_outcomes_loses_nothing_by_closing(node):
     with connect(node) as connection:
         sender = connection.create_sender("results", options=AtMostOnce())
