@@ -7,6 +7,17 @@
 namespace ferry {
 
 void Context::raise(Event event) {
+    constexpr Duration interval = 10ms;
+    constexpr Duration burst = 10'000 * interval;
+    events_paid_until_ = std::max(events_paid_until_, now.instant);
+    if (events_paid_until_ - now.instant >= burst) {
+        ++dropped_events_;
+        return;
+    }
+    events_paid_until_ += interval;
+    if (dropped_events_ > 0) {
+        log.warning("{} events came too fast, and were dropped", std::exchange(dropped_events_, 0));
+    }
     log.write(event.level, event.text);
     if (on_event) {
         on_event(std::move(event));

@@ -44,6 +44,7 @@ public:
     // it, so setting the clock expires nothing.
     [[nodiscard]] WallTime clock() const { return now.wall + clock_correction; }
 
+    // Logs it and hands it on. A neighbour can cause events, so their rate is capped.
     void raise(Event event);
 
     // Returns whether any timer was due.
@@ -54,6 +55,8 @@ private:
     friend class Timer;
     using Schedule = std::multimap<Instant, Timer*>;  // equal times keep their order of arming
     Schedule timers_;
+    Instant events_paid_until_;
+    std::uint64_t dropped_events_ = 0;
 };
 
 // Calls back from Context::run_timers(). The callback may destroy the timer.

@@ -81,7 +81,8 @@ public:
     // delivery is over.
     virtual Result<Bytes> read(DeliveryId id, std::uint64_t offset) = 0;
 
-    // `reason` is kept with a rejected message. An id that is already settled is ignored.
+    // `reason`, which a rejection must give, is kept with the dead letter. An id that is already settled is
+    // ignored.
     virtual void settle(DeliveryId id, Outcome outcome, std::string_view reason) = 0;
     // Calls `done` once every outcome given so far is synced.
     virtual void when_synced(std::function<void()> done) = 0;

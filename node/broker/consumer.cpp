@@ -88,9 +88,7 @@ public:
         if (outcome == Outcome::accepted) {
             queue_.remove(lease.mapped());
         } else if (outcome == Outcome::rejected) {
-            queue_.reject(lease.mapped(),
-                          reason.empty() ? "rejected by its receiver"
-                                         : "rejected by its receiver: " + printable(reason.substr(0, 512)));
+            queue_.reject(lease.mapped(), printable(reason.substr(0, 1024)));
         } else {
             queue_.give_back(lease.mapped(), outcome == Outcome::failed);
         }

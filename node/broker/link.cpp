@@ -146,7 +146,7 @@ void Link::dial() {
     }
     dialling_ = &add_connection(true);
     board_.commands.push_back({Command::Kind::dial, dialling_->id_, peer_, settings_.addresses[address_]});
-    dial_deadline_.after(std::clamp<Duration>(3 * settings_.heartbeat, 5s, 60s));
+    dial_deadline_.after(std::clamp<Duration>(3 * settings_.heartbeat, 5s, 20s));
 }
 
 bool Link::demand() {

@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(OneNode, "a rejected message becomes a dead letter with its re
     world.ledger.enforced = false;
     open("sys.dead-letters");
     const broker::Delivery dead = next();
-    CHECK(dead.dead_reason == "rejected by its receiver: no such patient");
+    CHECK(dead.dead_reason == "no such patient");
     CHECK(dead.dead_address == "inbox");
     CHECK(consumer->read(dead.id, 0)->size() == 500);
 }
