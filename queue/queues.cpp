@@ -10,6 +10,7 @@ namespace {
 using config::QueueType;
 
 constexpr std::uint64_t most_events = 10'000;
+constexpr std::size_t most_transmit_queues = 10'000;
 
 tl::unexpected<Error> system_queue(const std::string& name) {
     return fail(Code::forbidden,
@@ -85,6 +86,10 @@ Result<Address> Queues::resolve(std::string_view address) const {
             return system_queue(target->queue);
         }
         if (!target->node.empty() && target->node != config_.node) {
+            if (transmits_.size() >= most_transmit_queues && !transmits_.contains(target->node)) {
+                return fail(Code::full, "{} has transmit queues for {} nodes, which is the limit",
+                            config_.node, most_transmit_queues);
+            }
             return target;
         }
         const auto entry = config_.queues.find(target->queue);

@@ -62,7 +62,9 @@ private:
     void stage();
     void on_synced();
     void review();
-    [[nodiscard]] bool stalled() const { return disk_error_ || too_many_refusals_; }
+    [[nodiscard]] bool stalled() const {
+        return disk_error_ || too_many_refusals_ || (partial_ && partial_->salvaging());
+    }
 
     store::Journal& journal_;
     Context& context_;

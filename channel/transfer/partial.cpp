@@ -4,7 +4,7 @@
 namespace ferry::channel {
 namespace {
 
-// A crash costs at most this much of a file, beyond what the disk had not got round to.
+// A power cut costs at most this much of a file, beyond what the disk had not got round to.
 constexpr std::uint64_t checkpoint_bytes = 256 * kibibyte;
 constexpr Duration checkpoint_interval = 100ms;
 
@@ -45,7 +45,28 @@ std::unique_ptr<Partial> Partial::load(store::Journal& journal, const store::Ent
         std::make_unique<store::BodyWriter>(journal, [self = partial.get()] { self->on_disk(); }, synced);
     partial->recorded_bytes_ = synced.size;
     partial->touched_ = touched;
+    partial->salvage_ =
+        std::make_unique<store::BodyReader>(journal, store::Body{.size = first.size, .file = synced.file},
+                                            [self = partial.get()] { self->salvage(); });
+    partial->salvage();
     return partial;
+}
+
+// A killed process leaves all that it wrote, synced or not. Writing it again makes sure that the next
+// sync covers it. The last block is left to the sender, whose piece ends the message.
+void Partial::salvage() {
+    while (writer_->size() + store::block_bytes < size_) {
+        const Result<Bytes> block = salvage_->read(writer_->size());
+        if (!block) {
+            break;
+        }
+        if (block->empty()) {
+            return;
+        }
+        writer_->append(block->view());
+    }
+    salvage_.reset();
+    on_disk();
 }
 
 void Partial::append(const Piece& piece) {

@@ -21,6 +21,9 @@ public:
     [[nodiscard]] static std::unique_ptr<Partial> load(store::Journal& journal, const store::Entry& entry,
                                                        std::function<void()> wake);
 
+    // After load(), while it looks for sound blocks beyond the recorded ones. Nothing may be appended.
+    [[nodiscard]] bool salvaging() const { return salvage_ != nullptr; }
+
     // Whether the piece is of the same message as those before it.
     [[nodiscard]] bool matches(const Piece& piece) const {
         return piece.size == size_ && piece.checksum == checksum_;
@@ -45,6 +48,7 @@ public:
 
 private:
     void on_disk();
+    void salvage();
 
     store::Journal& journal_;
     std::string key_;
@@ -55,6 +59,7 @@ private:
     std::optional<WallTime> expires_;
     WallTime touched_;
     std::unique_ptr<store::BodyWriter> writer_;
+    std::unique_ptr<store::BodyReader> salvage_;
     std::uint64_t recorded_bytes_ = 0;
     Timer syncing_;
 };

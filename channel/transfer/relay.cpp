@@ -171,6 +171,9 @@ std::optional<Hold> Relay::hold() const {
     if (auto further_on = obstacle(); further_on || !was_short_) {
         return further_on;
     }
+    if (const auto shortage = space_.disk_shortage()) {
+        return Hold{Hold::Cause::disk, context_.node, shortage->message};
+    }
     return Hold{Hold::Cause::relay_full, context_.node,
                 fmt::format("{} has no room for more until it has passed some on to {} (relay_bytes: {})",
                             context_.node, next_hop(), format_size(space_.limit_bytes()))};

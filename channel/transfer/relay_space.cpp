@@ -1,7 +1,8 @@
 #include "channel/transfer/relay_space.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <map>
+#include <ranges>
 
 #include "channel/transfer/sink.hpp"
 
@@ -21,6 +22,11 @@ std::uint64_t RelaySpace::chunk_bytes() const {
     return std::min(base_credit_bytes, limit_bytes() / 8);
 }
 
+std::optional<Error> RelaySpace::disk_shortage() const {
+    const bool short_of_disk = space_.disk_bytes() < minus(limit_bytes(), totals_.held_bytes);
+    return short_of_disk ? std::optional(space_.disk_shortage()) : std::nullopt;
+}
+
 bool RelaySpace::overrun() const {
     return minus(totals_.held_bytes, tenants_.size() * 2 * chunk_bytes()) >
            plus(limit_bytes(), limit_bytes() / 4);
@@ -32,35 +38,35 @@ void RelaySpace::balance() {
         std::uint64_t held_bytes;
         std::uint64_t short_bytes;
     };
-    std::vector<Need> needs;
-    needs.reserve(tenants_.size());
+    std::multimap<std::uint64_t, Need> needs;  // by what each would hold if it could
     for (Tenant* tenant : tenants_) {
-        needs.push_back({tenant, tenant->held_bytes(), tenant->take_shortfall()});
+        const Need need{tenant, tenant->held_bytes(), tenant->take_shortfall()};
+        needs.emplace(need.held_bytes + need.short_bytes, need);
     }
-    std::stable_sort(needs.begin(), needs.end(), [](const Need& left, const Need& right) {
-        return left.held_bytes + left.short_bytes < right.held_bytes + right.short_bytes;
-    });
 
     // The share is the level at which what the small ones need and equal parts for the rest add up.
     std::uint64_t left = std::min(limit_bytes(), plus(totals_.held_bytes, space_.disk_bytes()));
     share_bytes_ = unlimited;
-    for (std::size_t index = 0; index < needs.size() && share_bytes_ == unlimited; ++index) {
-        const std::uint64_t need = needs[index].held_bytes + needs[index].short_bytes;
-        const std::uint64_t even = left / (needs.size() - index);
-        share_bytes_ = need > even ? even : unlimited;
-        left = minus(left, need);
+    std::size_t sharers = needs.size();
+    for (const auto& [bytes, need] : needs) {
+        if (bytes > left / sharers) {
+            share_bytes_ = left / sharers;
+            break;
+        }
+        left -= bytes;
+        --sharers;
     }
 
     std::uint64_t owed = 0;
-    for (const Need& need : needs) {
+    for (const auto& [bytes, need] : needs) {
         owed += std::min(need.short_bytes, minus(share_bytes_, need.held_bytes));
     }
-    for (auto need = needs.rbegin(); need != needs.rend(); ++need) {
-        if (need->held_bytes > share_bytes_ && minus(limit_bytes(), totals_.held_bytes) < owed) {
-            need->tenant->shrink_to(share_bytes_, need->tenant->blocked());
+    for (const auto& [bytes, need] : std::views::reverse(needs)) {
+        if (need.held_bytes > share_bytes_ && minus(limit_bytes(), totals_.held_bytes) < owed) {
+            need.tenant->shrink_to(share_bytes_, need.tenant->blocked());
         }
     }
-    for (const Need& need : needs) {
+    for (const auto& [bytes, need] : needs) {
         if (need.short_bytes > 0) {
             need.tenant->on_room();
             note_shortage();

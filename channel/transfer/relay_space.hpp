@@ -39,6 +39,8 @@ public:
     [[nodiscard]] std::uint64_t chunk_bytes() const;
     // Senders that ignore their credit have gone well past the limit.
     [[nodiscard]] bool overrun() const;
+    // Set if it is the disk, and not `relay_bytes`, that leaves no room.
+    [[nodiscard]] std::optional<Error> disk_shortage() const;
     [[nodiscard]] std::uint64_t limit_bytes() const { return space_.limits().relay_bytes; }
     [[nodiscard]] WindowTotals& totals() { return totals_; }
 

@@ -164,7 +164,8 @@ void Window::release(Position position, std::uint64_t wanted_bytes, std::uint64_
     auto kept = segments_.upper_bound(position);
     for (std::uint64_t behind = 0; kept != segments_.begin();) {
         const Segment& previous = std::prev(kept)->second;
-        if (previous.end() <= position && (behind += previous.bytes()) > kept_bytes) {
+        behind += previous.end() <= position ? previous.bytes() : 0;
+        if (behind > kept_bytes) {
             break;
         }
         --kept;

@@ -27,7 +27,7 @@ Waiting advise(const channel::Hold& hold) {
         case Cause::link_idle:
             return waiting("link-idle", "wait, or shorten `poll` for this link of {}");
         case Cause::link_stopped:
-            return waiting("link-stopped", "run `ferry link start` on {}");
+            return waiting("link-stopped", "run `ferry link start NEIGHBOUR` on {}");
         case Cause::untrusted:
             return waiting("untrusted", "set `relay: true` on that link in the node file of {}");
         case Cause::too_many_streams:

@@ -21,9 +21,8 @@ public:
           resuming_(context_, [this] { resume(); }) {}
 
     void begin(Send send) override {
-        Upload& upload = current_.emplace();
-        upload.target = queues_.resolve(send.address);
-        upload.send = std::move(send);
+        Result<Address> target = queues_.resolve(send.address);
+        current_ = Upload{std::move(send), std::move(target)};
     }
 
     Result<> write(Bytes part) override {
@@ -125,7 +124,7 @@ private:
 
     // Nothing while the message waits for the disk or for room.
     std::optional<Result<>> try_to_store(Upload& upload) {
-        if (const Result<> sound = upload.target ? check(upload) : fail(upload.target.error()); !sound) {
+        if (Result<> sound = upload.target ? check(upload) : fail(upload.target.error()); !sound) {
             return sound;
         }
         if (upload.writer && !upload.writer->done()) {

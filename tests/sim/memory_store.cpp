@@ -14,9 +14,9 @@ void Disk::lose_power(Random& random) {
     std::erase_if(files,
                   [&](const auto& file) { return file.second.synced_bytes == 0 && random.below(2) == 0; });
     for (auto& [id, file] : files) {
-        const std::size_t left = random.below(file.bytes.size() - file.synced_bytes + 1);
-        file.bytes.resize(file.synced_bytes);
-        file.bytes.append(left, '?');
+        const std::size_t unsynced_bytes = file.bytes.size() - file.synced_bytes;
+        file.bytes.resize(file.synced_bytes + (random.below(2) == 0 ? 0 : random.below(unsynced_bytes + 1)));
+        file.bytes.append(random.below(unsynced_bytes + 1), '?');
     }
 }
 

@@ -25,6 +25,7 @@ struct Disk {
     std::map<store::BodyId, File> files;
     Duration slowest = 3ms;
     std::uint64_t free_bytes = 1024 * gibibyte;
+    bool keeps_page_cache = false;  // a crash is then a kill, not a power cut
     bool fails_files = false;
     bool fails_commits = false;
     PlantedBug bug = PlantedBug::none;

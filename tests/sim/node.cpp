@@ -64,7 +64,9 @@ void Node::crash(bool silently) {
     store_.reset();
     dials_.clear();
     steps_.clear();
-    disk.lose_power(clock_.random);
+    if (!disk.keeps_page_cache) {
+        disk.lose_power(clock_.random);
+    }
 }
 
 void Node::restart() {

@@ -73,7 +73,7 @@ private:
         for (std::uint64_t burst = chance(20) ? 1 + random().below(10) : 1; burst > 0 && from.running();
              --burst) {
             const std::uint64_t largest = chance(6) ? 450 * kibibyte : (chance(15) ? 20 * kibibyte : 1500);
-            Parcel parcel{queue + '@' + to, 8 + random().below(largest), priority};
+            Parcel parcel{Address{queue, to}.text(), 8 + random().below(largest), priority};
             if (chance(12)) {
                 parcel.time_to_live = random().between(0s, chance(50) ? 500ms : 20s);
             }
@@ -94,7 +94,7 @@ private:
                 wire.cut(chance(40));
             } else {
                 wire.set_down(chance(40));
-                world_.clock.after(lasting, [&wire = wire] { wire.set_up(); });
+                world_.clock.after(lasting, [mended = &wire] { mended->set_up(); });
             }
         } else if (kind < 9) {
             crash(node, lasting);
@@ -114,6 +114,7 @@ private:
         if (!node.running()) {
             return;
         }
+        node.disk.keeps_page_cache = chance(30);
         node.crash(chance(30));
         if (node.name() == layout_.spare && chance(40)) {
             dead_ = node.name();
@@ -198,7 +199,8 @@ private:
             }
             for (int waited = 0; waited < (pause == 0 ? 6 : 40); ++waited) {
                 world_.run_for(3s);
-                if ((leftover = find_leftover()).empty()) {
+                leftover = find_leftover();
+                if (leftover.empty()) {
                     return;
                 }
             }

@@ -142,7 +142,8 @@ void Puppet::listen(Duration span) {
     world_.run_for(span);
     for (std::string bytes; !(bytes = node_.broker().connections().pull_output(connection_)).empty();) {
         for (std::string_view rest = bytes; !rest.empty();) {
-            heard_.push_back(reader_.next(rest).value().value());
+            const channel::Frame frame = reader_.next(rest).value().value();
+            heard_.insert_or_assign(frame.index(), frame);
         }
     }
 }

@@ -60,12 +60,8 @@ public:
 
     template <class T>
     [[nodiscard]] std::optional<T> last() const {
-        for (auto frame = heard_.rbegin(); frame != heard_.rend(); ++frame) {
-            if (const T* wanted = std::get_if<T>(&*frame)) {
-                return *wanted;
-            }
-        }
-        return std::nullopt;
+        const auto frame = heard_.find(channel::Frame(T()).index());
+        return frame == heard_.end() ? std::nullopt : std::optional(std::get<T>(frame->second));
     }
 
 private:
@@ -73,7 +69,7 @@ private:
     Node& node_;
     broker::ConnectionId connection_;
     channel::FrameReader reader_;
-    std::vector<channel::Frame> heard_;
+    std::map<std::size_t, channel::Frame> heard_;  // the last of each type
 };
 
 // A whole message as one piece.

@@ -31,6 +31,25 @@ TEST_CASE_FIXTURE(Scenario,
     CHECK(world.wire("a", "hub").bytes() < 12 * mebibyte * 101 / 100);
 }
 
+TEST_CASE_FIXTURE(Scenario, "a destination that is killed keeps what it had written, though not yet synced") {
+    Wire& wire = direct(20 * mebibyte);
+    b.disk.slowest = 300ms;
+    b.disk.keeps_page_cache = true;
+    start();
+    const std::size_t file = a.send({"inbox@b", 24 * mebibyte});
+    const auto unsynced_bytes = [&] {
+        return b.disk.files.empty() ? 0 : file_bytes(b) - b.disk.files.begin()->second.synced_bytes;
+    };
+    wait([&] { return records_in(b, store::Table::partial) == 1 && unsynced_bytes() > mebibyte; });
+    const std::uint64_t written_bytes = file_bytes(b);
+    wire.set_down();
+    b.restart();
+    world.run_for(10s);
+    CHECK(b.broker().status().incoming.at(0).received_bytes > written_bytes - 300 * kibibyte);
+    wire.set_up();
+    CHECK(outcome(file));
+}
+
 TEST_CASE_FIXTURE(Scenario,
                   "a relay dies with half a file: the standby goes on from the destination's offset") {
     Node& hub = by_hub();
@@ -187,7 +206,9 @@ TEST_CASE_FIXTURE(Scenario, "a full relay cuts back its largest blocked window, 
 TEST_CASE_FIXTURE(Scenario, "a relay with no disk to spare still passes a chunk at a time") {
     by_hub().disk.free_bytes = 0;
     start();
-    CHECK(outcome(a.send({"inbox@b", mebibyte})));
+    const std::size_t file = a.send({"inbox@b", mebibyte});
+    poll([&] { return wait_code(a, "inbox@b") == "disk"; }, 1s);
+    CHECK(outcome(file));
 }
 
 TEST_CASE_FIXTURE(Scenario, "what an origin abandons is dropped after a week, by relay and destination") {
