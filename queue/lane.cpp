@@ -170,12 +170,13 @@ void Lanes::watch(WallTime expires) {
 }
 
 void Lanes::expire() {
-    // Deleting much in one commit would leave LMDB a huge free list.
-    constexpr int most_per_commit = 1000;
+    if (awaiting_commit_) {
+        return;
+    }
     const WallTime now = journal_.context().clock();
     std::string from = store::key(Table::expiry).take();
     const std::string to = store::prefix_end(from);
-    for (int swept = 0; swept < most_per_commit; ++swept) {
+    for (RemovalBudget budget; budget.left();) {
         const auto entry = journal_.seek(from, to);
         if (!entry) {
             return;
@@ -194,12 +195,17 @@ void Lanes::expire() {
         }
         from = entry->key + '\0';
         journal_.erase(entry->key);
-        if (const auto stored = lane != nullptr ? lane->at(number) : std::nullopt;
-            stored && stored->message.expired(now)) {
+        const auto stored = lane != nullptr ? lane->at(number) : std::nullopt;
+        budget.spend(stored ? stored->message.body.bytes.size() : 0);
+        if (stored && stored->message.expired(now)) {
             lane->owner_->on_expired(lane->state_.priority, *stored);
         }
     }
-    journal_.after_commit(lifeline_.guard([this] { expiring_.soon(); }));
+    awaiting_commit_ = true;
+    journal_.after_commit(lifeline_.guard([this] {
+        awaiting_commit_ = false;
+        expiring_.soon();
+    }));
 }
 
 }  // namespace ferry::queue

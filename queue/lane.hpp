@@ -22,6 +22,17 @@ struct Numbered {
     Message message;
 };
 
+// Bounds the messages that one commit removes. More would stall the loop, fill memory with the copies
+// that become dead letters, and leave LMDB a huge free list.
+class RemovalBudget {
+public:
+    [[nodiscard]] bool left() const { return spent_.messages < 4096 && spent_.bytes < 8 * mebibyte; }
+    void spend(std::uint64_t bytes) { spent_.add({1, bytes}); }
+
+private:
+    Usage spent_;
+};
+
 class LaneOwner {
 public:
     virtual ~LaneOwner() = default;
@@ -101,6 +112,7 @@ private:
     store::Journal& journal_;
     std::map<LaneId, std::unique_ptr<Lane>> lanes_;
     std::uint64_t last_id_ = 0;
+    bool awaiting_commit_ = false;
     Timer expiring_;
     Lifeline lifeline_;
 };

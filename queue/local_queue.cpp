@@ -89,13 +89,23 @@ std::optional<Numbered> LocalQueue::peek(Level& level) {
 }
 
 std::optional<Lease> LocalQueue::take(Receiver& receiver) {
-    held_up_ = false;
-    if (receiver.credit == 0) {
+    held_up_ = burying_;
+    if (receiver.credit == 0 || burying_) {
         return std::nullopt;
     }
+    RemovalBudget budget;
     for (auto& [priority, level] : levels_) {
         auto stored = peek(level);
         for (; stored && stored->message.expired(journal_.context().clock()); stored = peek(level)) {
+            if (!budget.left()) {
+                held_up_ = burying_ = true;
+                journal_.after_commit(lifeline_.guard([this] {
+                    burying_ = false;
+                    waking_.soon();
+                }));
+                return std::nullopt;
+            }
+            budget.spend(stored->message.body.bytes.size());
             on_expired(priority, *stored);
         }
         if (!stored) {

@@ -85,7 +85,9 @@ private:
     std::list<Receiver*> receivers_;
     std::uint64_t credit_ = 0;  // of all receivers
     bool held_up_ = false;
+    bool burying_ = false;  // a commit full of expired messages is under way
     Timer waking_;
+    Lifeline lifeline_;
 };
 
 }  // namespace ferry::queue

@@ -14,10 +14,12 @@ std::uint64_t Space::disk_bytes() const {
     return minus(minus(journal_.free_bytes(), limits_.min_free_disk), promised_disk_bytes_);
 }
 
-Error Space::disk_shortage() const {
-    return {Code::full,
-            fmt::format("the disk of {} is too full: {} free (min_free_disk: {})", journal_.context().node,
-                        format_size(journal_.free_bytes()), format_size(limits_.min_free_disk))};
+Error Space::disk_shortage(std::uint64_t needed_bytes) const {
+    const std::uint64_t coming_bytes = needed_bytes + promised_disk_bytes_;
+    return {Code::full, fmt::format("the disk of {} is too full: {} free{} (min_free_disk: {})",
+                                    journal_.context().node, format_size(journal_.free_bytes()),
+                                    coming_bytes > 0 ? ", and " + format_size(coming_bytes) + " to come" : "",
+                                    format_size(limits_.min_free_disk))};
 }
 
 void Space::grant() {
@@ -33,9 +35,9 @@ void Space::grant() {
     }
 }
 
-Claim::Claim(Room& room, std::uint64_t size, std::uint64_t unwritten_bytes, std::function<void()> on_granted)
-    : room_(room), size_(size), unwritten_bytes_(unwritten_bytes), on_granted_(std::move(on_granted)) {
-    if (room_.admits(size_, unwritten_bytes_)) {
+Claim::Claim(Room& room, const Need& need, std::function<void()> on_granted)
+    : room_(room), need_(need), on_granted_(std::move(on_granted)) {
+    if (room_.admits(need_)) {
         grant();
         return;
     }
@@ -46,8 +48,8 @@ Claim::Claim(Room& room, std::uint64_t size, std::uint64_t unwritten_bytes, std:
 
 Claim::~Claim() {
     if (granted_) {
-        wrote(unwritten_bytes_);
-        room_.give_back({1, size_});
+        wrote(need_.unwritten_bytes);
+        room_.give_back({1, need_.size});
     } else {
         room_.line_.erase(place_);
         room_.space_.granting_.soon();
@@ -56,13 +58,13 @@ Claim::~Claim() {
 
 void Claim::grant() {
     granted_ = true;
-    room_.take({1, size_});
-    room_.space_.promised_disk_bytes_ += unwritten_bytes_;
+    room_.take({1, need_.size});
+    room_.space_.promised_disk_bytes_ += need_.unwritten_bytes;
 }
 
 void Claim::wrote(std::uint64_t bytes) {
-    FERRY_ASSERT(granted_ && bytes <= unwritten_bytes_);
-    unwritten_bytes_ -= bytes;
+    FERRY_ASSERT(granted_ && bytes <= need_.unwritten_bytes);
+    need_.unwritten_bytes -= bytes;
     room_.space_.promised_disk_bytes_ -= bytes;
 }
 
@@ -88,22 +90,39 @@ Usage Room::unreserved() const {
                      minus(space_.limits_.max_bytes, space_.taken_.bytes))};
 }
 
-bool Room::fits(std::uint64_t size, std::uint64_t unwritten_bytes) const {
+bool Room::fits(const Need& need) const {
     const Usage left = unreserved();
-    return left.messages > 0 && size <= left.bytes && unwritten_bytes <= space_.disk_bytes();
+    // Two nodes that are each full of messages for the other would wait for ever, so an empty queue
+    // takes one message from afar beyond the node's limits.
+    const bool unblocks = need.from_afar && taken_.messages == 0 && space_.outgoing_messages_ > 0;
+    return ((left.messages > 0 && need.size <= left.bytes) || unblocks) &&
+           need.unwritten_bytes <= space_.disk_bytes();
 }
 
-bool Room::admits(std::uint64_t size, std::uint64_t unwritten_bytes) const {
-    return line_.empty() && fits(size, unwritten_bytes);
+// One that the disk cannot hold may wait for good, so it keeps nobody else waiting.
+Claim* Room::next_in_line() const {
+    const auto next = std::find_if(line_.begin(), line_.end(), [this](const Claim* claim) {
+        return claim->need_.unwritten_bytes <= space_.disk_bytes();
+    });
+    return next == line_.end() ? nullptr : *next;
+}
+
+bool Room::admits(const Need& need) const {
+    return next_in_line() == nullptr && fits(need);
 }
 
 Usage Room::vacancy() const {
     const Usage left = unreserved();
-    return line_.empty() ? Usage{left.messages, std::min(left.bytes, space_.disk_bytes())} : Usage{};
+    return next_in_line() == nullptr ? Usage{left.messages, std::min(left.bytes, space_.disk_bytes())}
+                                     : Usage{};
 }
 
-Shortage Room::shortage(std::uint64_t size) const {
-    size = line_.empty() ? size : line_.front()->size_;
+Shortage Room::shortage(const Need& need) const {
+    if (need.unwritten_bytes > space_.disk_bytes()) {
+        return {space_.disk_shortage(need.unwritten_bytes), true};
+    }
+    const Claim* ahead = next_in_line();
+    const std::uint64_t size = ahead != nullptr ? ahead->need_.size : need.size;
     const config::Limits& node = space_.limits_;
     std::string limit;
     if (taken_.messages >= settings_.max_messages) {
@@ -114,8 +133,6 @@ Shortage Room::shortage(std::uint64_t size) const {
         limit = fmt::format("limits.max_messages: {}", node.max_messages);
     } else if (size > minus(node.max_bytes, space_.taken_.bytes)) {
         limit = "limits.max_bytes: " + format_size(node.max_bytes);
-    } else if (size > space_.disk_bytes()) {
-        return {space_.disk_shortage(), true};
     } else {
         limit = "earlier senders wait for room";
     }
@@ -146,6 +163,9 @@ void Room::take(Usage usage) {
     if (settings_.type != config::QueueType::event) {
         space_.taken_.add(usage);
     }
+    if (settings_.type == config::QueueType::transmit) {
+        space_.outgoing_messages_ += usage.messages;
+    }
 }
 
 void Room::give_back(Usage usage) {
@@ -153,17 +173,19 @@ void Room::give_back(Usage usage) {
     if (settings_.type != config::QueueType::event) {
         space_.taken_.remove(usage);
     }
+    if (settings_.type == config::QueueType::transmit) {
+        space_.outgoing_messages_ = minus(space_.outgoing_messages_, usage.messages);
+    }
     if (!space_.contended_.empty()) {
         space_.granting_.soon();
     }
 }
 
 void Room::grant() {
-    while (!line_.empty() && fits(line_.front()->size_, line_.front()->unwritten_bytes_)) {
-        Claim& claim = *line_.front();
-        line_.pop_front();
-        claim.grant();
-        call_copy(claim.on_granted_);
+    for (Claim* claim = next_in_line(); claim != nullptr && fits(claim->need_); claim = next_in_line()) {
+        line_.erase(claim->place_);
+        claim->grant();
+        call_copy(claim->on_granted_);
     }
 }
 

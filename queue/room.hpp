@@ -21,6 +21,13 @@ struct Usage {
     void remove(Usage less) { *this = {minus(messages, less.messages), minus(bytes, less.bytes)}; }
 };
 
+// What a message asks of a room.
+struct Need {
+    std::uint64_t size = 0;
+    std::uint64_t unwritten_bytes = 0;  // the part that has yet to reach the disk
+    bool from_afar = false;             // another node sends it
+};
+
 struct Shortage {
     Error error;
     bool of_disk = false;
@@ -35,7 +42,7 @@ public:
 
     // What may still be written, keeping `min_free_disk` and what is promised to messages on their way.
     [[nodiscard]] std::uint64_t disk_bytes() const;
-    [[nodiscard]] Error disk_shortage() const;
+    [[nodiscard]] Error disk_shortage(std::uint64_t needed_bytes = 0) const;
     [[nodiscard]] const config::Limits& limits() const { return limits_; }
 
 private:
@@ -45,7 +52,8 @@ private:
 
     store::Journal& journal_;
     config::Limits limits_;
-    Usage taken_;  // stored or reserved
+    Usage taken_;                          // stored or reserved
+    std::uint64_t outgoing_messages_ = 0;  // those of them in transmit queues
     std::uint64_t promised_disk_bytes_ = 0;
     std::map<std::string, Room*> contended_;
     Timer granting_;
@@ -54,14 +62,14 @@ private:
 // A place in line, and then a reservation, until it is destroyed.
 class Claim {
 public:
-    // `unwritten_bytes` is the part of the message that has yet to reach the disk. `on_granted` is not
-    // called if the claim is granted at once.
-    Claim(Room& room, std::uint64_t size, std::uint64_t unwritten_bytes, std::function<void()> on_granted);
+    // `on_granted` is not called if the claim is granted at once.
+    Claim(Room& room, const Need& need, std::function<void()> on_granted);
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
     ~Claim();
 
     [[nodiscard]] bool granted() const { return granted_; }
+    [[nodiscard]] const Need& need() const { return need_; }
     void wrote(std::uint64_t bytes);
 
 private:
@@ -69,8 +77,7 @@ private:
     void grant();
 
     Room& room_;
-    std::uint64_t size_;
-    std::uint64_t unwritten_bytes_;
+    Need need_;
     std::function<void()> on_granted_;
     bool granted_ = false;
     std::list<Claim*>::iterator place_;
@@ -85,9 +92,11 @@ public:
     // An error if a message of this size can never fit.
     [[nodiscard]] Result<> check_size(std::uint64_t size) const;
     // Whether one fits now, with nobody waiting ahead of it.
-    [[nodiscard]] bool admits(std::uint64_t size, std::uint64_t unwritten_bytes) const;
-    // Which limit stands in the way of the oldest waiter, or else of a message of this size.
-    [[nodiscard]] Shortage shortage(std::uint64_t size) const;
+    [[nodiscard]] bool admits(const Need& need) const;
+    // Which limit stands in the way of this message, or of those that wait ahead of it.
+    [[nodiscard]] Shortage shortage(const Need& need) const;
+    // The same for the oldest waiter, of which there is one.
+    [[nodiscard]] Shortage shortage() const { return shortage(line_.front()->need()); }
     // What a newcomer could put now.
     [[nodiscard]] Usage vacancy() const;
     [[nodiscard]] bool contended() const { return !line_.empty(); }
@@ -106,7 +115,8 @@ private:
     friend class Space;
     friend class Claim;
     [[nodiscard]] Usage unreserved() const;
-    [[nodiscard]] bool fits(std::uint64_t size, std::uint64_t unwritten_bytes) const;
+    [[nodiscard]] bool fits(const Need& need) const;
+    [[nodiscard]] Claim* next_in_line() const;
     void take(Usage usage);
     void give_back(Usage usage);
     void grant();

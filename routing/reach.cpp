@@ -29,6 +29,7 @@ void Asker::disconnected(const std::string& peer, bool forget) {
     const auto uplink = uplinks_.find(peer);
     if (uplink != uplinks_.end()) {
         uplink->second = forget ? Uplink{} : Uplink{std::move(uplink->second.distances)};
+        std::erase_if(uplink->second.distances, [](const auto& told) { return !told.second; });
     }
 }
 

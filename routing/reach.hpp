@@ -16,7 +16,8 @@ public:
 
     void watch(const std::string& node);
     void connected(const std::string& peer);
-    // What a relay said holds while its link is idle, but not once it has failed.
+    // A distance holds while the link is idle, but not once it has failed. "No path" never outlasts the
+    // channel, or the link would not be dialled to ask again.
     void disconnected(const std::string& peer, bool forget);
     void receive(const std::string& peer, const Reach& reach);
     [[nodiscard]] std::optional<Message> pull(const std::string& peer);

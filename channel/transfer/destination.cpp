@@ -10,6 +10,10 @@ namespace {
 
 constexpr Duration reservation_lapses_after = 60s;
 
+queue::Need need_of(const Piece& piece) {
+    return {piece.size, piece.size - piece.start.offset, true};
+}
+
 }  // namespace
 
 Destination::Destination(store::Journal& journal, queue::Queues& queues, Network& network, CreditPool& pool,
@@ -99,7 +103,7 @@ bool Destination::take(Piece piece) {
     }
     // Most messages come whole, find room, and have nothing to wait for.
     if (piece.starts_message() && piece.ends_message() && piece.size <= store::most_inline_bytes && !claim_ &&
-        landings_.empty() && (*queue_)->room().admits(piece.size, piece.size)) {
+        landings_.empty() && (*queue_)->room().admits(need_of(piece))) {
         if (const store::Body body = store::Body::of(piece.data); body.checksum == piece.checksum) {
             deliver(body, piece.expires);
             landed_.report.arrived.number = ++next_;
@@ -123,22 +127,20 @@ std::optional<Refusal> Destination::refusal_of(const Piece& piece) const {
     if (piece.expires && *piece.expires <= context_.clock()) {
         return Refusal::expired;
     }
-    if ((partial_ && !partial_->matches(piece)) || (claim_ && claim_size_ != piece.size)) {
+    if ((partial_ && !partial_->matches(piece)) || (claim_ && claim_->need().size != piece.size)) {
         return Refusal::damaged;
     }
     // A full disk is no reason to turn a message away.
-    return !claim_ && room.rejects() && !room.admits(piece.size, 0) ? std::optional(Refusal::full)
-                                                                    : std::nullopt;
+    return !claim_ && room.rejects() && !room.admits({piece.size, 0, true}) ? std::optional(Refusal::full)
+                                                                            : std::nullopt;
 }
 
 bool Destination::reserve(const Piece& piece) {
     if (!claim_) {
-        claim_size_ = piece.size;
-        claim_ = std::make_unique<queue::Claim>((*queue_)->room(), piece.size,
-                                                piece.size - piece.start.offset, [this] {
-                                                    lapsing_.after(reservation_lapses_after);
-                                                    refresh();
-                                                });
+        claim_ = std::make_unique<queue::Claim>((*queue_)->room(), need_of(piece), [this] {
+            lapsing_.after(reservation_lapses_after);
+            refresh();
+        });
     }
     claim_used_ = claim_->granted();
     if (claim_used_) {
@@ -307,7 +309,7 @@ Allowance Destination::allowance(std::uint64_t ask_bytes, std::uint64_t held_byt
     }
     queue::Usage room = (*queue_)->room().vacancy();
     if (claim_ || partial_) {
-        room = {plus(room.messages, 1), plus(room.bytes, partial_ ? 0 : claim_size_)};
+        room = {plus(room.messages, 1), plus(room.bytes, partial_ ? 0 : claim_->need().size)};
     }
     return {memory_credit(base_credit_bytes + ask_bytes, held_bytes, backlog_bytes), room};
 }
@@ -330,7 +332,7 @@ std::optional<Hold> Destination::hold() const {
                                    context_.node, id_.origin));
     }
     if (claim_ && !claim_->granted()) {
-        const queue::Shortage shortage = (*queue_)->room().shortage(claim_size_);
+        const queue::Shortage shortage = (*queue_)->room().shortage(claim_->need());
         return because(shortage.of_disk ? Hold::Cause::disk : Hold::Cause::queue_full,
                        shortage.error.message);
     }

@@ -78,8 +78,7 @@ private:
     std::uint64_t settled_;
     std::unique_ptr<Partial> partial_;
     std::unique_ptr<queue::Claim> claim_;  // for message `next_`
-    std::uint64_t claim_size_ = 0;
-    bool claim_used_ = false;  // since the last review
+    bool claim_used_ = false;              // since the last review
     std::deque<Landing> landings_;
     bool too_many_refusals_ = false;
     std::optional<Error> disk_error_;

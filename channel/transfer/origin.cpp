@@ -132,6 +132,10 @@ std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
         return piece;
     }
     const Result<Bytes> bytes = read_body(at.offset);
+    unreadable_ = !bytes && bytes.error().code != Code::damaged;
+    if (unreadable_) {
+        return std::nullopt;
+    }
     if (!bytes) {
         lane_.quarantine(*open_, bytes.error());
         close_message();
@@ -174,6 +178,13 @@ void Origin::on_sent(const Piece& piece) {
 void Origin::close_message() {
     open_.reset();
     reader_.reset();
+    unreadable_ = false;
+}
+
+std::optional<Hold> Origin::waiting() const {
+    return unreadable_ ? Hold{Hold::Cause::disk, context_.node,
+                              fmt::format("{} cannot read the message's file", context_.node)}
+                       : delay();
 }
 
 void Origin::on_expired(Priority /*priority*/, const queue::Numbered& expired) {
@@ -227,13 +238,14 @@ void Origin::on_report(const Report& report) {
 }
 
 void Origin::settle() {
-    constexpr int most_per_commit = 4096;
+    queue::RemovalBudget budget;
     const std::uint64_t end = std::min(report_.arrived.number, lane_.synced_end());
     std::uint64_t settled = settled_.latest();
-    for (int removed = 0; settled < end && removed < most_per_commit; ++removed) {
+    while (settled < end && budget.left()) {
         const auto stored = lane_.first(settled, end);
         settled = stored ? stored->number + 1 : end;
         if (stored) {
+            budget.spend(stored->message.body.bytes.size());
             conclude(*stored, fate(stored->number));
         }
     }

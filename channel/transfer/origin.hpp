@@ -41,6 +41,7 @@ public:
     [[nodiscard]] queue::Usage usage() const { return lane_.state().usage; }
     [[nodiscard]] std::optional<queue::Numbered> oldest() { return lane_.first(settled_.latest()); }
     [[nodiscard]] Position arrived() const { return report_.arrived; }
+    [[nodiscard]] std::optional<Hold> waiting() const;
 
 private:
     [[nodiscard]] Standing standing() const override;
@@ -73,6 +74,7 @@ private:
     bool released_ = false;
     bool settling_ = false;  // a long `arrived` is being worked off, a commit at a time
     bool overtaken_ = false;
+    bool unreadable_ = false;
     std::optional<queue::Numbered> open_;  // the message being sent
     std::unique_ptr<store::BodyReader> reader_;
     std::pair<std::uint64_t, std::uint64_t> synced_gap_;

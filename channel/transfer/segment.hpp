@@ -42,6 +42,7 @@ public:
     [[nodiscard]] std::uint64_t saved_bytes() const { return saved_bytes_; }
     [[nodiscard]] bool open() const { return open_; }
     [[nodiscard]] bool writing() const { return writer_ != nullptr; }
+    [[nodiscard]] bool fetching() const { return reader_ != nullptr; }
     [[nodiscard]] bool in_memory() const { return !pieces_.empty(); }
     [[nodiscard]] const std::optional<Error>& error() const { return error_; }
 

@@ -21,7 +21,9 @@ Window::Window(store::Journal& journal, const StreamId& id, Position start, Wind
       end_(start),
       tending_(journal.context(), [this] { tend(); }),
       cooling_(journal.context(), [this] {
-          if (std::exchange(was_read_, false)) {
+          // A reader that waits for a slow disk has not gone away.
+          const bool awaited = reading_ && warm_.contains(*reading_) && segments_.at(*reading_).fetching();
+          if (std::exchange(was_read_, awaited) || awaited) {
               cooling_.after(cool_after);
           } else {
               reading_.reset();

@@ -97,7 +97,8 @@ std::optional<std::vector<Piece>> decode_pieces(const Bytes& bytes, WallTime now
             in.require(at.offset + piece.data.size() <= piece.size &&
                        (piece.size == 0 || !piece.data.empty()));
         }
-        in.require(piece.end().number <= Decoder::largest_number && pieces.size() < most_pieces);
+        // Every number that follows from a piece must be one that the next node accepts too.
+        in.require(piece.end().number < Decoder::largest_number && pieces.size() < most_pieces);
         pieces.push_back(std::move(piece));
     }
     return in.finished() && !pieces.empty() ? std::optional(std::move(pieces)) : std::nullopt;

@@ -15,7 +15,7 @@ Waiting advise(const channel::Hold& hold) {
         case Cause::forbidden:
             return waiting("forbidden", "add this node to the queue's `from:` on {} and restart that node");
         case Cause::disk:
-            return waiting("disk", "free space on the disk of {}, and read its log");
+            return waiting("disk", "check the disk of {} and its free space, and read its log");
         case Cause::no_route:
             return waiting("no-route",
                            "check the node's name, and that each link toward it has `relay: true`; see "

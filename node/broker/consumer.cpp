@@ -65,6 +65,9 @@ public:
             open(id, message->body);
         }
         Result<Bytes> bytes = reader_->read(offset);
+        if (!bytes && bytes.error().code != Code::damaged) {
+            return Bytes();
+        }
         if (!bytes) {
             queue_.quarantine(lease->second, bytes.error());
             leases_.erase(lease);

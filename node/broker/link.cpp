@@ -83,10 +83,12 @@ Link::Link(Switchboard& board, std::string peer, const config::Link& settings)
       settings_(settings),
       stopped_(board.journal.get(stop_key()).has_value()),
       changed_(context_.now.instant),
+      working_since_(changed_),
       dialling_next_(context_, [this] { dial(); }),
       dial_deadline_(context_, [this] { ended(*dialling_, Ending::failure, "no answer in time"); }),
       idling_(context_, [this] { check_idle(); }),
       health_timer_(context_, [this] { on_health_timer(); }),
+      damping_(context_, [this] { set_health(Health::up); }),
       burying_(context_, [this] { closed_.clear(); }) {
     set_health(on_demand() && !stopped_ ? Health::up : Health::down);
     dialling_next_.soon();
@@ -194,10 +196,11 @@ void Link::come_up() {
     if (health_ >= Health::down) {
         context_.raise({"link.up", Level::info, fmt::format("link to {} is up", peer_), {{"peer", peer_}}});
         trouble_.clear();
+        working_since_ = changed_;
         set_health(flaps_ > 0 ? Health::shaky : Health::up);
     } else {
         context_.log.debug("link to {} is connected", peer_);
-        set_health(health_);
+        watch_health();
     }
     if (settings_.mode == config::LinkMode::on_demand) {
         idling_.after(settings_.idle);
@@ -218,9 +221,12 @@ void Link::go_idle() {
     context_.log.debug("link to {} is idle", peer_);
     changed_ = context_.now.instant;
     failed_dials_ = 0;
-    set_health(health_);
+    watch_health();
+    // Streams that the neighbour had no route for turn to this link again, which is no news to dial for.
+    const int calls = unanswered_calls_;
+    board_.streams.dispatcher().reroute();
     const bool unsettled = board_.streams.dispatcher().awaits(peer_);
-    unanswered_calls_ = unsettled ? unanswered_calls_ + 1 : 0;
+    unanswered_calls_ = unsettled ? calls + 1 : 0;
     dialling_next_.after(unsettled ? doubled(settings_.idle, unanswered_calls_ - 1, poll()) : poll());
 }
 
@@ -232,13 +238,12 @@ void Link::ended(Connection& connection, Ending ending, const std::string& why) 
         go_idle();
     } else if (was_current && ending == Ending::replaced) {
         // The connection that takes its place is about to say hello.
-        health_timer_.after(crossing_dials_within);
+        watch_health();
         dialling_next_.after(context_.random.between(1s, 2s));
     } else if (was_current) {
         // A link that drops as soon as it is up is dialled no faster than one that never answers.
         const Duration lasted = context_.now.instant - changed_;
         failed_dials_ = lasted > 1s ? 0 : failed_dials_ + 1;
-        flaps_ = static_cast<int>(std::max<std::int64_t>(flaps_ - lasted / 1min, 0)) + 1;
         go_down(why);
         redial_later();
     } else if (was_dial && current_ == nullptr) {
@@ -275,6 +280,7 @@ void Link::go_down(const std::string& why) {
     const bool news = std::exchange(trouble_, why) != why;
     if (health_ < Health::down) {
         changed_ = context_.now.instant;
+        flaps_ = static_cast<int>(std::max<std::int64_t>(flaps_ - (changed_ - working_since_) / 1min, 0)) + 1;
         set_health(Health::down);
         context_.raise({"link.down",
                         Level::warning,
@@ -285,30 +291,35 @@ void Link::go_down(const std::string& why) {
     }
 }
 
-// One timer serves each state's way out: damping ends, polls are missed, or down becomes gone.
 void Link::set_health(Health health) {
     health_ = health;
     board_.router.set_health(peer_, health);
-    health_timer_.cancel();
-    if (health == Health::down) {
-        health_timer_.after(gone_after);
-    } else if (health == Health::shaky) {
-        health_timer_.after(doubled(1s, flaps_, 5min));
+    damping_.cancel();
+    if (health == Health::shaky) {
+        damping_.after(doubled(1s, flaps_, 5min));
     }
-    if (health < Health::down && current_ == nullptr && settings_.addresses.empty()) {
-        health_timer_.within(health == Health::shaky ? 5min : 2 * poll() + 5s);
+    watch_health();
+}
+
+// Down becomes gone, and an idle link that only the neighbour can dial must hear its polls.
+void Link::watch_health() {
+    health_timer_.cancel();
+    if (health_ == Health::down) {
+        health_timer_.after(gone_after);
+    } else if (health_ < Health::down && current_ == nullptr && !on_demand()) {
+        health_timer_.after(crossing_dials_within);
+    } else if (health_ < Health::down && current_ == nullptr && settings_.addresses.empty()) {
+        health_timer_.after(2 * poll() + 5s);
     }
 }
 
 void Link::on_health_timer() {
     if (health_ == Health::down) {
         set_health(Health::gone);
-    } else if (health_ == Health::shaky && (current_ != nullptr || on_demand())) {
-        set_health(Health::up);
-    } else if (current_ == nullptr && !on_demand()) {
-        go_down("its connection was replaced, and the new one did not come up");
-    } else if (current_ == nullptr && settings_.addresses.empty()) {
+    } else if (on_demand()) {
         go_down(fmt::format("it has missed two polls of {}", format_duration(poll())));
+    } else {
+        go_down("its connection was replaced, and the new one did not come up");
     }
 }
 

@@ -88,6 +88,7 @@ private:
     void redial_later();
     void check_idle();
     void set_health(routing::Health health);
+    void watch_health();
     void on_health_timer();
 
     [[nodiscard]] bool on_demand() const {
@@ -115,6 +116,7 @@ private:
     routing::Health health_ = routing::Health::down;
     std::string trouble_;  // why it is down; empty before the first attempt
     Instant changed_;
+    Instant working_since_;
     std::uint64_t bytes_sent_ = 0;
     std::uint64_t bytes_received_ = 0;
     std::uint64_t times_up_ = 0;
@@ -122,6 +124,7 @@ private:
     Timer dial_deadline_;
     Timer idling_;
     Timer health_timer_;
+    Timer damping_;
     Timer burying_;
 };
 

@@ -131,11 +131,12 @@ private:
             return std::nullopt;
         }
         queue::Room& room = room_of(*upload.target);
-        if (!upload.claim && !room.admits(upload.size, 0)) {
+        if (!upload.claim && !room.admits({upload.size})) {
             if (room.rejects()) {
-                return fail(room.shortage(upload.size).error);
+                return fail(room.shortage({upload.size}).error);
             }
-            upload.claim = std::make_unique<queue::Claim>(room, upload.size, 0, [this] { resuming_.soon(); });
+            upload.claim =
+                std::make_unique<queue::Claim>(room, queue::Need{upload.size}, [this] { resuming_.soon(); });
         }
         if (upload.claim && !upload.claim->granted()) {
             return std::nullopt;

@@ -19,7 +19,7 @@ Duration age_of(WallTime accepted, const Context& context) {
 QueueStatus status_of(const queue::Room& room, std::string type) {
     QueueStatus status{room.name(), std::move(type), {}, room.stored().messages, room.stored().bytes};
     if (room.contended()) {
-        const queue::Shortage shortage = room.shortage(0);
+        const queue::Shortage shortage = room.shortage();
         status.waiting = {
             shortage.of_disk ? "disk" : "queue-full", "senders wait: " + shortage.error.message,
             shortage.of_disk ? "free space on the disk" : "let the queue drain, or raise that limit"};
@@ -39,7 +39,7 @@ std::optional<StreamStatus> status_of(const channel::Origins::Line& line, const 
                 *std::find_if(line.begin(), line.end(), [](const auto& s) { return !s->drained(); });
             status = {stream->id().address.text(), stream->id().priority};
             status->next_hop = first->next_hop();
-            status->waiting = advise_on(first->delay());
+            status->waiting = advise_on(first->waiting());
             if (const auto oldest = stream->oldest()) {
                 status->oldest_age = age_of(oldest->message.accepted, context);
                 status->oldest_size = oldest->message.body.size;

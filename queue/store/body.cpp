@@ -127,6 +127,12 @@ void BodyWriter::finish() {
     sync();
 }
 
+BodyReader::BodyReader(Journal& journal, Body body, std::function<void()> wake)
+    : journal_(journal), body_(std::move(body)), wake_(std::move(wake)), retrying_(journal.context(), [this] {
+          std::erase_if(spans_, [](const auto& held) { return !held.second; });
+          call_copy(wake_);
+      }) {}
+
 Result<Bytes> BodyReader::read(std::uint64_t offset) {
     FERRY_ASSERT(offset < body_.size);
     if (!body_.file) {
@@ -154,6 +160,12 @@ void BodyReader::fetch(std::uint64_t span) {
     const std::uint64_t length = bytes + (bytes + block_bytes - 1) / block_bytes * trailer_bytes;
     journal_.read_body(*body_.file, span * span_blocks * stored_block_bytes, length,
                        lifeline_.guard([this, span](Result<Bytes> stored) {
+                           if (!stored) {
+                               retrying_.within(2s);
+                               if (!std::exchange(has_failed_, true)) {
+                                   journal_.context().log.error("{}", stored.error().message);
+                               }
+                           }
                            if (const auto held = spans_.find(span); held != spans_.end()) {
                                held->second = checked(span, std::move(stored));
                                call_copy(wake_);

@@ -82,10 +82,10 @@ private:
 // Reads a body, checking each block, and a little ahead.
 class BodyReader {
 public:
-    BodyReader(Journal& journal, Body body, std::function<void()> wake)
-        : journal_(journal), body_(std::move(body)), wake_(std::move(wake)) {}
+    BodyReader(Journal& journal, Body body, std::function<void()> wake);
 
-    // Some bytes from `offset`, which is below the size, or none until woken.
+    // Some bytes from `offset`, which is below the size, or none until woken. Only Code::damaged is final:
+    // after any other error, such as a lack of descriptors, it wakes when it is ready to try again.
     [[nodiscard]] Result<Bytes> read(std::uint64_t offset);
 
 private:
@@ -96,6 +96,8 @@ private:
     Body body_;
     std::function<void()> wake_;
     std::map<std::uint64_t, Result<Bytes>> spans_;  // empty while being read
+    bool has_failed_ = false;
+    Timer retrying_;
     Lifeline lifeline_;
 };
 

@@ -59,6 +59,13 @@ Result<> Journal::check_format(bool has_bodies) {
                         "whole folder, or move it aside to start empty");
         }
         put(key(Table::format).take(), Encoder().number(format_version).text(context_.node).take());
+        before_format_.emplace();
+        after_commit([this] {
+            const auto operations = std::exchange(before_format_, std::nullopt);
+            for (const auto& operation : *operations) {
+                operation();
+            }
+        });
         return {};
     }
     if (!entry->intact) {
@@ -179,6 +186,19 @@ OperationId Journal::track(Done done) {
     return id;
 }
 
+// Files without a format record mean that the records were lost, so a new store writes that first.
+void Journal::once_formatted(std::function<void()> operation) {
+    if (before_format_) {
+        before_format_->push_back(std::move(operation));
+    } else {
+        operation();
+    }
+}
+
+void Journal::remove_unreferenced(BodyId body) {
+    once_formatted([this, body] { store_.remove_body(body); });
+}
+
 void Journal::write_body(BodyId body, std::uint64_t offset, std::vector<Bytes> parts, Done done) {
     std::uint64_t bytes = 0;
     for (const Bytes& part : parts) {
@@ -189,11 +209,13 @@ void Journal::write_body(BodyId body, std::uint64_t offset, std::vector<Bytes> p
         unwritten_bytes_ -= bytes;
         done(std::move(result));
     });
-    store_.write_body(id, body, offset, std::move(parts));
+    once_formatted([this, id, body, offset, parts = std::move(parts)]() mutable {
+        store_.write_body(id, body, offset, std::move(parts));
+    });
 }
 
 void Journal::sync_body(BodyId body, Done done) {
-    store_.sync_body(track(std::move(done)), body);
+    once_formatted([this, id = track(std::move(done)), body] { store_.sync_body(id, body); });
 }
 
 void Journal::read_body(BodyId body, std::uint64_t offset, std::size_t length, Done done) {

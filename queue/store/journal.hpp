@@ -58,7 +58,7 @@ public:
     void write_body(BodyId body, std::uint64_t offset, std::vector<Bytes> parts, Done done);
     void sync_body(BodyId body, Done done);
     void read_body(BodyId body, std::uint64_t offset, std::size_t length, Done done);
-    void remove_unreferenced(BodyId body) { store_.remove_body(body); }
+    void remove_unreferenced(BodyId body);
 
     // Takes the store's completions and runs their callbacks. Returns whether there were any.
     bool settle();
@@ -78,6 +78,7 @@ private:
     Result<> check_format(bool has_bodies);
     std::optional<Record> seek_committed(std::string_view from, std::string_view to);
     OperationId track(Done done);
+    void once_formatted(std::function<void()> operation);
 
     Context& context_;
     Store& store_;
@@ -87,6 +88,7 @@ private:
     CommitNumber synced_ = 0;
     std::deque<std::pair<CommitNumber, std::function<void()>>> waiters_;
     std::map<OperationId, Done> operations_;
+    std::optional<std::vector<std::function<void()>>> before_format_;
     std::uint64_t operations_started_ = 0;
     std::uint64_t gathered_bytes_ = 0;
     std::uint64_t unwritten_bytes_ = 0;

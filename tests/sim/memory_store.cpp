@@ -103,6 +103,10 @@ void MemoryStore::sync_body(OperationId id, BodyId body) {
 
 void MemoryStore::read_body(OperationId id, BodyId body, std::uint64_t offset, std::size_t length) {
     in_turn(body, [this, id, body, offset, length] {
+        if (disk_.fails_files) {
+            complete(id, fail(Code::failed, "too many open files"));
+            return;
+        }
         const auto file = disk_.files.find(body);
         const bool there = file != disk_.files.end() && offset < file->second.bytes.size();
         complete(id, there ? Bytes(file->second.bytes.substr(offset, length)) : Bytes());

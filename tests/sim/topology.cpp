@@ -43,6 +43,7 @@ void add_link(World& world, const std::string& from, const std::string& to) {
 }
 
 void configure_end(World& world, Node& node) {
+    node.config.limits.max_messages = one_of<std::uint64_t>(world, {unlimited, unlimited, unlimited, 6});
     node.config.queues["inbox"] = {};
     node.config.queues["tight"] = {.max_messages = 1 + world.clock.random.below(3),
                                    .max_bytes = one_of<std::uint64_t>(world, {unlimited, 600 * kibibyte})};

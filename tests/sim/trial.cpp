@@ -87,7 +87,7 @@ private:
         Node& node = any_of(world_.nodes()).second;
         auto& [ends, wire] = any_of(world_.wires());
         const Duration lasting = random().between(0s, chance(70) ? 1s : 15s);
-        const std::uint64_t kind = random().below(12);
+        const std::uint64_t kind = random().below(13);
         if (kind < 4) {
             world_.note(ends.first + '-' + ends.second, kind < 2 ? "is cut" : "goes down");
             if (kind < 2) {
@@ -105,6 +105,11 @@ private:
             node.disk.free_bytes = node.disk.fails_files ? Disk().free_bytes : 0;
             world_.note(node.name(), "has trouble with its disk");
             world_.clock.after(lasting, [&node] { mend_disk(node); });
+        } else if (kind == 10 && node.disk.slowest < 1s) {
+            world_.note(node.name(), "has a disk that crawls");
+            world_.clock.after(lasting, [&node, usual = std::exchange(node.disk.slowest, 8s)] {
+                node.disk.slowest = usual;
+            });
         } else {
             world_.node(any_of(layout_.ends)).stop_receiving(any_of(end_queues));
         }
@@ -148,7 +153,7 @@ private:
         for (const std::string& end : layout_.ends) {
             receive_all(world_.node(end));
         }
-        world_.run_for(16s);
+        world_.run_for(25s);
     }
 
     void require_drained() {

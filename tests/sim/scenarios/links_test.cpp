@@ -159,3 +159,26 @@ TEST_CASE_FIXTURE(Scenario, "an on-demand link waits for answers, however short 
     start();
     CHECK(outcome(a.send({"inbox@b", mebibyte})));
 }
+
+TEST_CASE_FIXTURE(Scenario, "an on-demand link that polls often is preferred again after a drop") {
+    by_hub();
+    Wire& wire = direct(mebibyte, {.mode = config::LinkMode::on_demand, .idle = 500ms, .poll = 500ms});
+    start();
+    poll([&] { return link_of(a, "b").state == "up"; });
+    wire.cut();
+    world.run_for(20s);
+    CHECK(outcome(a.send({"inbox@b", mebibyte})));
+    CHECK(wire.bytes() > mebibyte);
+}
+
+TEST_CASE_FIXTURE(Scenario, "an on-demand leaf that was told of no route asks again, with backoff") {
+    Wire& wire = world.link("a", "hub", {.mode = config::LinkMode::on_demand, .idle = 10s, .poll = 24h});
+    start();
+    const std::size_t id = send_many(1);
+    world.run_for(10min);
+    CHECK(wire.dials() <= 7);
+    world.link("b", "hub");
+    world.node("hub").restart();
+    b.restart();
+    wait([&] { return world.ledger[id].confirmed.has_value(); }, 11min);
+}

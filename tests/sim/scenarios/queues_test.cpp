@@ -195,3 +195,40 @@ TEST_CASE_FIXTURE(OneNode,
         CHECK(b.disk.files.size() == 2);
     }
 }
+
+TEST_CASE_FIXTURE(OneNode, "a file that cannot be read for a while is not taken for damaged, at either end") {
+    direct().set_down();
+    start();
+    const std::size_t file = a.send({"inbox@b", mebibyte});
+    wait_accepted(file);
+    a.disk.fails_files = true;
+    world.wire("a", "b").set_up();
+    poll([&] { return wait_code(a, "inbox@b") == "disk"; });
+    a.disk.fails_files = false;
+    CHECK(outcome(file));
+    b.disk.fails_files = true;
+    b.receive("inbox");
+    world.run_for(10s);
+    b.disk.fails_files = false;
+    wait([&] { return world.ledger[file].consumed; });
+}
+
+TEST_CASE_FIXTURE(OneNode, "a backlog that has expired is buried a commit at a time") {
+    world.ledger.enforced = false;
+    start();
+    std::size_t last = 0;
+    for (int sent = 0; sent < 300; ++sent) {
+        last = b.send({.address = "inbox@b", .size = 100 * kibibyte, .time_to_live = 1h});
+    }
+    wait_accepted(last);
+    put(10);
+    b.crash();
+    world.run_for(2h);
+    b.start();
+    open();
+    CHECK_FALSE(consumer->next());
+    CHECK_FALSE(consumer->exhausted());
+    CHECK(queue_of(b, "sys.dead-letters").depth < 100);
+    CHECK(next().size == 10);
+    CHECK(queue_of(b, "sys.dead-letters").depth == 300);
+}

@@ -227,3 +227,30 @@ TEST_CASE_FIXTURE(Scenario,
     b.disk.fails_files = false;
     CHECK(outcome(file));
 }
+
+TEST_CASE_FIXTURE(Scenario, "a file too large for the far disk keeps no other sender waiting") {
+    direct();
+    b.disk.free_bytes = b.config.limits.min_free_disk + mebibyte;
+    start();
+    a.send({"inbox@b", 2 * mebibyte});
+    poll([&] { return wait_code(a, "inbox@b") == "disk"; });
+    CHECK(contains(queue_of(a, "sys.transmit.b").streams.at(0).waiting->why, "2.0 MiB to come"));
+    CHECK(outcome(a.send({"inbox@b", 100, highest_priority})));
+}
+
+TEST_CASE_FIXTURE(Scenario, "two nodes that are each full of messages for the other still drain") {
+    direct().set_down();
+    a.config.queues["inbox"] = {};
+    a.config.limits.max_messages = b.config.limits.max_messages = 3;
+    a.receive("inbox");
+    b.receive("inbox");
+    start();
+    for (int sent = 0; sent < 5; ++sent) {
+        a.send({"inbox@b"});
+        b.send({"inbox@a"});
+    }
+    world.run_for(1s);
+    world.wire("a", "b").set_up();
+    CHECK(outcome(8));
+    CHECK(outcome(9));
+}

@@ -251,3 +251,15 @@ TEST_CASE_FIXTURE(Scenario, "a thousand idle streams cost no traffic, and leave 
     CHECK(link_of(a, "hub").state == "up");
     CHECK(wire.bytes() - before < 2000);
 }
+
+TEST_CASE_FIXTURE(Scenario, "a relay waits for a disk that takes many seconds to read") {
+    Node& hub = by_hub();
+    world.wire("hub", "b").set_down();
+    start();
+    const std::size_t file = a.send({"inbox@b", 2 * mebibyte});
+    world.run_for(10s);
+    a.crash();
+    hub.disk.slowest = 20s;
+    world.wire("hub", "b").set_up();
+    wait_stored(file);
+}

@@ -85,6 +85,8 @@ TEST_CASE("a batch carries lifetimes, not deadlines, and no piece may overrun it
     CHECK(pieces.at(1).end() == Position{8, 0});
     piece.size = 4;
     CHECK_FALSE(decode_pieces(Bytes(encode_pieces({piece}, here)), there));
+    const Piece beyond_counting{.start = {Decoder::largest_number, 0}, .size = 2, .data = Bytes("a")};
+    CHECK_FALSE(decode_pieces(Bytes(encode_pieces({beyond_counting}, here)), there));
 }
 
 TEST_CASE("small batches compress against their stream's history") {

@@ -190,3 +190,18 @@ TEST_CASE_TEMPLATE("a body of any size reads back as written, with one checksum 
         CHECK((read == bytes));
     }
 }
+
+TEST_CASE("a new store writes no file before its format, so a crash never leaves it unable to open") {
+    InMemory place;
+    place.reopen();
+    NoLog log;
+    Context context("a", log, {}, {1});
+    Journal journal(context, *place.store);
+    REQUIRE(journal.open());
+    BodyWriter writer(journal, [] {}, 0);
+    writer.append("body");
+    writer.finish();
+    CHECK_FALSE(place.clock.step(place.clock.now() + 1h));
+    run_until_idle(place, journal);
+    CHECK(writer.done());
+}
