@@ -69,8 +69,9 @@ std::uint64_t Sink::memory_credit(std::uint64_t wanted_bytes, std::uint64_t held
                                   std::uint64_t backlog_bytes) {
     wanted_bytes = minus(std::min(wanted_bytes, most_stream_credit_bytes), backlog_bytes);
     const std::uint64_t credit = pool_.allow(wanted_bytes, held_bytes);
-    if (credit == 0 && wanted_bytes > 0) {
-        retrying_.within(20ms);
+    // The writes that fill the backlog may be other streams', or be dropped before they end.
+    if (credit == 0) {
+        retrying_.within(50ms);
     }
     return credit;
 }
