@@ -129,7 +129,7 @@ Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message
         if (encoded.empty()) {
             continue;
         }
-        const auto value = take_value(encoded, max_bytes);
+        const auto value = take_value(encoded);
         if (!value) {
             return malformed_message(value.error().message);
         }

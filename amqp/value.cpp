@@ -1,5 +1,6 @@
 #include "amqp/value.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
@@ -100,7 +101,7 @@ public:
             input.remove_prefix(1);
             Value descriptor;
             if (++depth > max_nesting) {
-                return refuse("it is nested too deeply");
+                return refuse("it is nested too deeply", Code::too_large);
             }
             if (!take(input, depth, descriptor)) {
                 return false;
@@ -152,14 +153,14 @@ public:
     [[nodiscard]] static std::uint8_t code(const Value& value) { return value.code_; }
     [[nodiscard]] bool ran_out() const { return ran_out_; }
     [[nodiscard]] tl::unexpected<Error> error() const {
-        return fail(Code::invalid, "an AMQP value cannot be read: {}", problem_);
+        return fail(problem_code_, "an AMQP value cannot be read: {}", problem_);
     }
 
 private:
     bool take_content(std::string_view& input, int depth, Value& value) {
         // Counted one by one, since an array of nulls takes no bytes however long it claims to be.
         if (values_left_-- == 0) {
-            return refuse("it has too many parts");
+            return refuse("it has too many parts", Code::too_large);
         }
         const std::size_t width = size_field_bytes(value.code_);
         if (input.size() < width) {
@@ -175,7 +176,7 @@ private:
             return true;
         }
         if (depth >= max_nesting) {
-            return refuse("it is nested too deeply");
+            return refuse("it is nested too deeply", Code::too_large);
         }
         return each(value, depth + 1, [](const Value&) { return true; });
     }
@@ -185,7 +186,8 @@ private:
         return refuse("it is cut short");
     }
 
-    bool refuse(const char* problem) {
+    bool refuse(const char* problem, Code code = Code::invalid) {
+        problem_code_ = code;
         problem_ = problem;
         return false;
     }
@@ -194,6 +196,7 @@ private:
     std::size_t values_left_;
     bool ran_out_ = false;
     const char* problem_ = "";
+    Code problem_code_ = Code::invalid;
 };
 
 namespace {
@@ -281,7 +284,7 @@ Value Value::find(std::string_view key) const {
 }
 
 Result<Value> take_value(std::string_view& input, std::size_t max_values) {
-    ValueParser parser(true, max_values);
+    ValueParser parser(true, std::min(max_values, input.size() + spare_values));
     Value value;
     if (!parser.take(input, 0, value)) {
         return parser.error();

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,9 @@
 namespace ferry::amqp {
 
 constexpr int max_nesting = 32;
-constexpr std::size_t default_max_values = 65'536;
+// An array's nulls, zeros or booleans may take no bytes at all. So that work follows size, a value has at
+// most one part for each byte, and this many more.
+constexpr std::size_t spare_values = 64;
 
 enum class Type {
     null,
@@ -70,8 +73,10 @@ private:
     std::string_view encoded_;
 };
 
-// Removes one value from `input`, and checks everything inside it.
-[[nodiscard]] Result<Value> take_value(std::string_view& input, std::size_t max_values = default_max_values);
+// Removes one value from `input`, and checks everything inside it, in a time that the size of `input` bounds.
+// Code::too_large: it may be well formed, but has too many parts or is nested too deeply.
+[[nodiscard]] Result<Value> take_value(std::string_view& input,
+                                       std::size_t max_values = std::numeric_limits<std::size_t>::max());
 
 // How a described value begins. It tells the size before the content has come.
 struct Opening {

@@ -86,13 +86,28 @@ MessageJson json_of(const amqp::Value& value) {
     return compound;
 }
 
+// A section is read by itself, so that its parts are limited by its own size and not by what follows it.
+Result<amqp::Value> take_section(std::string_view& sections) {
+    const auto opening = amqp::peek_described(sections);
+    std::string_view section = opening && *opening
+                                   ? sections.substr(0, (*opening)->prefix_bytes + (*opening)->content_bytes)
+                                   : sections;
+    auto value = amqp::take_value(section);
+    if (value) {
+        sections.remove_prefix(value->encoded().size());
+    } else if (value.error().code == Code::too_large) {
+        return fail(Code::too_large,
+                    "the next message stays in the queue: its body is too complex for JSON ({}); receive it "
+                    "with an AMQP client",
+                    value.error().message);
+    }
+    return value;
+}
+
 Result<MessageJson> json_of_sections(std::string_view sections) {
     MessageJson joined = MessageJson::array();
     while (!sections.empty()) {
-        // Every value but an array's empty elements takes a byte, so this bounds the whole by the size.
-        const auto opening = amqp::peek_described(sections);
-        const auto value =
-            amqp::take_value(sections, opening && *opening ? (*opening)->content_bytes + 1024 : 0);
+        const auto value = take_section(sections);
         if (!value) {
             return fail(value.error());
         }

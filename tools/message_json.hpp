@@ -19,6 +19,7 @@ using JsonFields = std::vector<std::pair<const char*, std::variant<std::string, 
 [[nodiscard]] std::string json_line(const JsonFields& fields);
 
 // A body that is neither text nor bytes, such as a map, given as its encoded sections.
+// Code::invalid: it is malformed. Code::too_large: it is beyond the limits on values.
 [[nodiscard]] Result<std::string> structured_body_as_json(std::string_view sections);
 
 // A received message with its body, or with the file that holds it.

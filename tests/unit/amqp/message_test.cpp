@@ -119,3 +119,16 @@ TEST_CASE("a body that is cut short or mixes its kinds is an error") {
     CHECK_FALSE(read_body(data_prefix(1) + "a" + text_section("b")));
     CHECK_FALSE(read_body(text_section("a") + text_section("b")));
 }
+
+TEST_CASE("a small head cannot claim a great many parts") {
+    const auto head_with_nulls = [](std::uint32_t count) {
+        std::string array("\xf0\0\0\0\x05", 5);
+        append_big_endian(array, count, 4);
+        array += static_cast<char>(type_code::null);
+        return map_section(section::application_properties, Writer().string("k").encoded(array));
+    };
+    CHECK(scan_head(head_with_nulls(spare_values), true));
+    const auto refused = scan_head(head_with_nulls(262'000) + text_section(std::string(300'000, 'x')), true);
+    REQUIRE_FALSE(refused);
+    CHECK(refused.error().message.ends_with("too many parts"));
+}
