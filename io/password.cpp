@@ -4,6 +4,7 @@
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
 #include <charconv>
 #include <optional>
@@ -89,6 +90,16 @@ bool verify_password(std::string_view password, std::string_view hash) {
     const std::string digest = derive_digest(password, parts.salt, parts.rounds);
     return digest.size() == parts.digest.size() &&
            CRYPTO_memcmp(digest.data(), parts.digest.data(), digest.size()) == 0;
+}
+
+std::string password_fingerprint(std::string_view password) {
+    static const std::string key = random_bytes(digest_bytes);
+    std::string digest(digest_bytes, '\0');
+    const bool hashed =
+        HMAC(EVP_sha256(), key.data(), digest_bytes, reinterpret_cast<const unsigned char*>(password.data()),
+             password.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr;
+    FERRY_ASSERT(hashed);
+    return digest;
 }
 
 Result<> check_password_hash(std::string_view hash) {

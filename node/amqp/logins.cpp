@@ -5,49 +5,99 @@
 
 #include "base/text.hpp"
 #include "io/password.hpp"
+#include "node/host.hpp"
 
 namespace ferry::node {
 namespace {
 
 // The other workers stay free for name look-ups.
 constexpr std::size_t max_running_checks = 2;
-constexpr std::size_t max_waiting_per_host = 128;
+// Other hosts are limited only by the number of connections.
+constexpr std::size_t max_waiting_per_slowed_host = 128;
 constexpr std::size_t free_failures = 5;
 constexpr Duration pause_after_failure = 1s;
 constexpr Duration failures_remembered = 1min;
-
-std::string host_of(const std::string& peer_address) {
-    return peer_address.substr(0, peer_address.rfind(':'));
-}
 
 }  // namespace
 
 Logins::Logins(io::Loop& loop, const config::NodeConfig& config, Log& log)
     : loop_(loop), config_(config), log_(log) {}
 
+void Logins::Host::forgive(Instant now) {
+    if (last_failure + failures_remembered < now) {
+        failures = 0;
+    }
+    if (last_miss + failures_remembered < now) {
+        misses = 0;
+    }
+}
+
+bool Logins::Host::slowed() const {
+    return failures >= free_failures;
+}
+
 Instant Logins::Host::next_start() const {
-    return failures < free_failures ? Instant() : last_failure + pause_after_failure;
+    return slowed() ? last_failure + pause_after_failure : Instant();
 }
 
 Result<> Logins::submit(const std::shared_ptr<Login>& login) {
+    const Instant now = io::read_clock().instant;
     Host& host = hosts_[host_of(login->peer_address)];
+    host.forgive(now);
+    due_ = Instant();
+    if (admit_if_known(host, *login, now)) {
+        return {};
+    }
     std::erase_if(host.waiting, [](const auto& waiting) { return waiting.expired(); });
-    if (host.waiting.size() >= max_waiting_per_host) {
-        return fail(Code::full, "{} logins from that host are waiting already", host.waiting.size());
+    if (host.slowed() && host.waiting.size() >= max_waiting_per_slowed_host) {
+        return fail(Code::full, "too many logins from that host are waiting already");
     }
     host.waiting.push_back(login);
-    due_ = Instant();
     return {};
+}
+
+// A miss still gets the slow check, so that its refusal takes as long as an unknown user's.
+bool Logins::admit_if_known(Host& host, Login& login, Instant now) {
+    const auto user = config_.users.find(login.credentials.user);
+    if (host.slowed() || host.misses >= free_failures || login.compared || user == config_.users.end()) {
+        return false;
+    }
+    const auto known = fingerprints_.find(user->second.password_hash);
+    if (known == fingerprints_.end()) {
+        return false;
+    }
+    login.compared = true;
+    if (io::password_fingerprint(login.credentials.password) != known->second) {
+        ++host.misses;
+        host.last_miss = now;
+        return false;
+    }
+    login.credentials.password.clear();
+    login.verdict = user->second;
+    login.wake();
+    return true;
+}
+
+void Logins::admit_known_waiting(Instant now) {
+    for (auto& [name, host] : hosts_) {
+        for (const auto& waiting : std::exchange(host.waiting, {})) {
+            if (const auto login = waiting.lock(); login && !admit_if_known(host, *login, now)) {
+                host.waiting.push_back(login);
+            }
+        }
+    }
 }
 
 void Logins::step(Instant now) {
     if (!due_ || *due_ > now) {
         return;
     }
-    std::erase_if(hosts_, [&](const auto& entry) {
+    for (auto& [name, host] : hosts_) {
+        host.forgive(now);
+    }
+    std::erase_if(hosts_, [](const auto& entry) {
         const Host& host = entry.second;
-        return host.waiting.empty() && host.running == 0 &&
-               (host.failures == 0 || host.last_failure + failures_remembered < now);
+        return host.waiting.empty() && host.running == 0 && host.failures == 0 && host.misses == 0;
     });
     while (due_ && *due_ <= now) {
         start_next(now);
@@ -62,11 +112,8 @@ void Logins::start_next(Instant now) {
     }
     auto chosen = hosts_.end();
     for (auto entry = hosts_.begin(); entry != hosts_.end(); ++entry) {
-        Host& host = entry->second;
-        if (host.last_failure + failures_remembered < now) {
-            host.failures = 0;
-        }
-        if (host.waiting.empty() || (host.running > 0 && host.failures >= free_failures)) {
+        const Host& host = entry->second;
+        if (host.waiting.empty() || (host.running > 0 && host.slowed())) {
             continue;
         }
         due_ = std::min(due_.value_or(Instant::max()), host.next_start());
@@ -93,19 +140,23 @@ void Logins::start(const std::string& host_name, const std::shared_ptr<Login>& l
     const std::string& user = login->credentials.user;
     const auto known = config_.users.find(user);
     const auto matched = std::make_shared<bool>(false);
+    const std::string fingerprint = io::password_fingerprint(login->credentials.password);
     auto check = [matched, password = std::exchange(login->credentials.password, {}),
                   hash = known == config_.users.end() ? "" : known->second.password_hash] {
         *matched = io::verify_password(password, hash);
     };
     // A failure is counted and logged even if the client has hung up.
-    auto conclude = [this, matched, host_name, user, peer = login->peer_address,
+    auto conclude = [this, matched, fingerprint, host_name, user, peer = login->peer_address,
                      attempt = std::weak_ptr(login)] {
         Host& host = hosts_[host_name];
         --running_;
         --host.running;
         due_ = Instant();
         Result<config::User> verdict = judge(user, *matched);
-        if (!verdict) {
+        if (verdict) {
+            fingerprints_[verdict->password_hash] = fingerprint;
+            admit_known_waiting(io::read_clock().instant);
+        } else {
             ++host.failures;
             host.last_failure = io::read_clock().instant;
             log_.warning("refused the login of user {} from {}: {}", quote(user), peer,

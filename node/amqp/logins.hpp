@@ -2,6 +2,9 @@
 //
 // An unknown user costs the same time as a wrong password, and gets the same answer. Only the log
 // tells the two apart.
+//
+// A password that has passed once is known again at once, by its fingerprint. That also tells a guesser at
+// once that a guess is wrong, so a host has only a few such misses, even if it hangs up after each.
 #pragma once
 
 #include <cstddef>
@@ -26,13 +29,15 @@ struct Login {
     std::string peer_address;
     std::function<void()> wake;
     std::optional<Result<config::User>> verdict;
+    bool compared = false;  // with a fingerprint
 };
 
 class Logins {
 public:
     Logins(io::Loop& loop, const config::NodeConfig& config, Log& log);
 
-    // An error says that too many wait already. Otherwise the verdict comes later, with a wake().
+    // An error says that a host that is slowed has too many waiting. Otherwise the verdict comes with a
+    // wake().
     [[nodiscard]] Result<> submit(const std::shared_ptr<Login>& login);
 
     void step(Instant now);
@@ -43,12 +48,18 @@ private:
         std::deque<std::weak_ptr<Login>> waiting;
         std::size_t running = 0;
         std::size_t failures = 0;
+        std::size_t misses = 0;  // passwords that differed from a fingerprint
         Instant last_start;
         Instant last_failure;
+        Instant last_miss;
 
+        void forgive(Instant now);
+        [[nodiscard]] bool slowed() const;
         [[nodiscard]] Instant next_start() const;
     };
 
+    [[nodiscard]] bool admit_if_known(Host& host, Login& login, Instant now);
+    void admit_known_waiting(Instant now);
     void start_next(Instant now);
     void start(const std::string& host_name, const std::shared_ptr<Login>& login);
     [[nodiscard]] Result<config::User> judge(const std::string& user, bool password_matches) const;
@@ -57,6 +68,7 @@ private:
     const config::NodeConfig& config_;
     Log& log_;
     std::map<std::string, Host> hosts_;
+    std::map<std::string, std::string> fingerprints_;  // by the `password_hash` that the password passed
     std::size_t running_ = 0;
     std::optional<Instant> due_;
     Lifeline lifeline_;
