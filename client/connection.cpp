@@ -14,11 +14,12 @@ constexpr std::size_t max_reply_bytes = 256 * mebibyte;
 Result<std::string> await_reply(Receiver& replies, const std::string& id, Timeout timeout) {
     for (;;) {
         const auto reply = replies.next(timeout);
-        if (!reply) {
+        if (!reply && reply.error().code != Code::timed_out) {
             return fail(reply.error());
         }
-        if (*reply == nullptr) {
-            return fail(Code::timed_out, "the node did not reply within {}", format_duration(*timeout));
+        if (!reply || *reply == nullptr) {
+            return fail(Code::timed_out, "the node did not reply within {}",
+                        format_duration(timeout.value_or(Duration())));
         }
         const amqp::Head& head = (*reply)->head;
         auto body = replies.read_all(max_reply_bytes);

@@ -54,7 +54,12 @@ Result<bool> Receiver::drain() {
     return wire_
         .wait(link_.get(), drain_timeout,
               [&] { return link_->readable() || (link_->credit() == 0 && !link_->ending()); })
-        .map([&](bool /*answered*/) { return link_->readable(); });
+        .and_then([&](bool answered) -> Result<bool> {
+            if (!answered) {
+                return fail(Code::timed_out, "the node has stopped answering");
+            }
+            return link_->readable();
+        });
 }
 
 Result<const Received*> Receiver::next(Timeout timeout) {

@@ -50,6 +50,7 @@ public:
     [[nodiscard]] Result<bool> ready(Timeout timeout);
     // The next message, passing over what is unread of the last. Null: the time ran out and, asked once
     // more, the node had nothing. So even a timeout of zero gets what is in the queue.
+    // Code::timed_out: it did not answer that question within five more seconds.
     [[nodiscard]] Result<const Received*> next(Timeout timeout);
 
     // The body's next bytes, which last until the next call; empty at its end. It waits for as long as

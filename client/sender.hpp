@@ -45,7 +45,7 @@ class Sender {
 public:
     struct Options {
         bool await_arrival = false;
-        Timeout timeout;                                 // the longest wait in which nothing moves
+        Timeout timeout;                                 // the longest wait for room or for a receipt
         std::function<void(const Receipt&)> on_receipt;  // called inside the sender's own calls
     };
 

@@ -22,6 +22,8 @@ constexpr std::size_t max_json_body_bytes = 16 * mebibyte;
 constexpr std::size_t max_structured_body_bytes = mebibyte;
 // A pause this long in the flow of messages writes out those that are gathered.
 constexpr Duration gathering_pause = 2ms;
+// With no outcome to confirm, closing is only a courtesy.
+constexpr Duration idle_close_timeout = 1s;
 
 struct RecvPlan {
     std::string address;
@@ -74,9 +76,11 @@ public:
         }
         const Result<> flushed = output_.flush();
         output_.put_back_the_rest();
-        const Result<> closed = connection_.close();
-        if (!(going && flushed) && !interrupted()) {
-            return fail(going ? flushed.error() : going.error());
+        const Result<> closed = close();
+        const Result<> worked = going.and_then([&](bool /*more*/) { return flushed; });
+        // A node that has fallen silent matters less than the outcomes that it has not confirmed.
+        if (!worked && !interrupted() && (closed || worked.error().code != Code::timed_out)) {
+            return fail(worked.error());
         }
         if (!closed) {
             return fail(Code::failed, "{}; the last messages may be delivered again", closed.error().message);
@@ -91,6 +95,14 @@ public:
 private:
     using Sink = std::function<Result<>(std::string_view)>;
 
+    Result<> close() {
+        if (any_came_) {
+            return connection_.close();
+        }
+        static_cast<void>(connection_.close(idle_close_timeout));
+        return {};
+    }
+
     // False if none came in time.
     Result<bool> take_next() {
         const Result<bool> flowing = output_.waiting() ? receiver_.ready(gathering_pause) : true;
@@ -101,6 +113,7 @@ private:
         if (!message || *message == nullptr) {
             return message.map([](const client::Received*) { return false; });
         }
+        any_came_ = true;
         const Result<> taken = explain_if_dead(**message).and_then(
             [&] { return inbox_ != nullptr ? save(**message) : print(**message); });
         if (!taken && taken.error().code == Code::invalid) {
@@ -211,6 +224,7 @@ private:
     client::Receiver& receiver_;
     RecvOutput output_;
     std::uint64_t taken_ = 0;
+    bool any_came_ = false;
 };
 
 Result<> receive(const Call& call, const RecvPlan& plan) {
@@ -227,7 +241,8 @@ Result<> receive(const Call& call, const RecvPlan& plan) {
     }
     auto inbox = plan.folder ? Inbox::open(*plan.folder) : Inbox();
     if (!inbox) {
-        return (*connection)->close().and_then([&] { return Result<>(fail(inbox.error())); });
+        static_cast<void>((*connection)->close(idle_close_timeout));
+        return fail(inbox.error());
     }
     (*connection)->watch([] { return !interrupted(); });
     return Receiving(plan, plan.folder ? &*inbox : nullptr, **connection, **receiver).run();

@@ -159,3 +159,14 @@ def test_a_receiver_killed_midway_leaves_nothing_and_the_file_comes_again_marked
     again = json.loads(hub.cli("recv", "results", "--dir", tmp_path / "in", "--count", 1, "--json").stdout)
     assert (again["redelivered"], again["size"]) == (True, 4 * MIB)
     assert [str(path) for path in (tmp_path / "in").iterdir()] == [again["path"]]
+
+
+def test_a_frozen_node_does_not_hold_a_receiver_that_has_nothing_to_confirm(node):
+    receiver = node.spawn("recv", "results", "--count", 1, "--timeout", "5s")
+    wait_until(lambda: node.queue("results")["receivers"] == 1, "the receiver")
+    node.process.signal(signal.SIGSTOP)
+    try:
+        receiver.wait(expect=3, timeout=50)  # less than the wait for a confirmation
+    finally:
+        node.process.signal(signal.SIGCONT)
+    assert "stopped answering" in receiver.stderr
