@@ -134,6 +134,9 @@ void Engine::check_limits() {
     for (const Session& session : sessions_) {
         links += session.links.size();
         unread_bytes += session.unread_bytes + session.held_bytes;
+        for (const auto& link : session.links) {
+            unread_bytes += link->kept_bytes_;
+        }
     }
     if (sessions_.size() > max_sessions || links > max_links) {
         abort(

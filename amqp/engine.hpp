@@ -28,7 +28,7 @@ namespace ferry::amqp {
 constexpr std::size_t max_sessions = 256;
 constexpr std::size_t max_links = 1024;
 // Incoming bytes that nobody has read yet: a session stops its peer at about twice the first, and a
-// connection ends above the second.
+// connection ends above the second, which also counts what the links' readers keep.
 constexpr std::size_t session_window_bytes = 2 * mebibyte;
 constexpr std::size_t max_unread_bytes = 64 * mebibyte;
 

@@ -88,7 +88,7 @@ void Link::accept(const std::vector<std::string>& capabilities) {
                   capabilities);
     pn_link_set_snd_settle_mode(link_, pn_link_remote_snd_settle_mode(link_));
     pn_link_set_rcv_settle_mode(link_, sends_ ? pn_link_remote_rcv_settle_mode(link_) : PN_RCV_FIRST);
-    presettles_ = sends_ && pn_link_remote_snd_settle_mode(link_) == PN_SND_SETTLED;
+    presettles_ = pn_link_remote_snd_settle_mode(link_) == PN_SND_SETTLED;
     pn_link_open(link_);
 }
 
@@ -108,6 +108,7 @@ void Link::close(const Condition& why) {
     while (read()) {
     }
     closed_ = true;
+    kept_bytes_ = 0;
     write_condition(pn_link_condition(link_), why);
     if (peer_detached_ && (pn_link_state(link_) & PN_REMOTE_CLOSED) == 0 && why.name.empty()) {
         pn_link_detach(link_);

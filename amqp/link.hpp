@@ -92,6 +92,8 @@ public:
     void refuse(const Condition& why);
     void close(const Condition& why = {});
 
+    // Once accepted: the peer has asked that messages be settled as they are sent, with no outcomes.
+    [[nodiscard]] bool presettles() const { return presettles_; }
     // How many more messages may begin.
     [[nodiscard]] std::uint64_t credit() const;
     // Gives a message's outcome and forgets it. An unknown id is ignored. A message that is still
@@ -104,6 +106,8 @@ public:
     [[nodiscard]] bool readable() const { return !parts_.empty(); }
     // Messages that have begun, and whose last part has not been read.
     [[nodiscard]] std::uint64_t unread_messages() const { return unread_messages_; }
+    // How many of the bytes that were read still wait in memory. They count towards the connection's limit.
+    void report_kept(std::size_t bytes) { kept_bytes_ = bytes; }
     void report_received(TransferId id);
     // Asks the sender for what it has now. It gives back the rest of the credit.
     void drain();
@@ -115,8 +119,6 @@ public:
     [[nodiscard]] std::size_t write(std::string_view bytes);
     void end();
     void abort();
-    // The peer wants its messages settled as they are sent, and gives no outcomes.
-    [[nodiscard]] bool presettles() const { return presettles_; }
     [[nodiscard]] std::optional<std::uint64_t> peer_max_message_bytes() const;
     // The peer's latest word on a message, lowest id first.
     [[nodiscard]] std::optional<std::pair<TransferId, Disposition>> poll_disposition();
@@ -156,6 +158,7 @@ private:
 
     std::uint64_t granted_ = 0;
     std::uint64_t unread_messages_ = 0;
+    std::size_t kept_bytes_ = 0;
     bool settle_current_ = false;
     std::deque<Part> parts_;
 };

@@ -12,8 +12,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t max_management_request_bytes = 4096;  // which also bounds its nesting
-
 template <class T>
 Json encode(const std::optional<T>& value);
 template <class T>
@@ -209,9 +207,6 @@ Result<std::string> text_member(const Json& request, std::string_view name) {
 
 Result<> dispatch_request(const Managed& managed, std::string_view text, config::Role role,
                           const Answer& answer) {
-    if (text.size() > max_management_request_bytes) {
-        return fail(Code::invalid, "a management request has at most {} bytes", max_management_request_bytes);
-    }
     const Json request = Json::parse(text, nullptr, false);
     const Result<std::string> name = text_member(request, "command");
     if (!name) {

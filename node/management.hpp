@@ -20,7 +20,8 @@ struct Managed {
     std::function<void()> stop;  // asks the process to stop, once the reply is on its way
 };
 
-// Calls `reply` once: at once, or inside a later Broker::advance().
+// Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's
+// size.
 void manage(const Managed& managed, std::string_view request, config::Role role, ManagementReply reply);
 
 }  // namespace ferry::node

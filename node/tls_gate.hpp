@@ -8,11 +8,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 
 #include "base/log.hpp"
 #include "io/tls.hpp"
+#include "node/refusal_log.hpp"
 
 namespace ferry::node {
 
@@ -37,21 +37,16 @@ private:
     void make_room();
     std::string dismiss(Callers::iterator caller);
     void log_refusal(const std::string& address, const std::string& why);
-    void log_summary();
 
     io::Loop& loop_;
     io::SharedTls tls_;
-    Log& log_;
     std::string port_name_;
     Admit admit_;
 
     Callers callers_;
     std::map<std::string, std::size_t> callers_by_host_;
     std::uint64_t next_ticket_ = 0;
-
-    std::map<std::string, std::set<std::string>> hosts_logged_;  // by reason, in this minute
-    std::uint64_t unlogged_ = 0;
-    io::Timer minute_;
+    RefusalLog refusals_;
 };
 
 }  // namespace ferry::node

@@ -51,8 +51,8 @@ bool AmqpConnection::step(Now now) {
         const Result<> going = log_in(now.instant);
         stream_->write(sasl_.take_output());
         if (!going) {
-            facilities_.refusals.warning("refused an application at {}: {}", stream_->peer_address(),
-                                         going.error().message);
+            const std::string& peer = stream_->peer_address();
+            facilities_.refusals.note(peer, "refused an application at " + peer, going.error().message);
         }
         if (sasl_.stage() == amqp::SaslServer::Stage::refused || !going || (!engine_ && stream_end_)) {
             stream_->close(farewell_deadline);
@@ -165,8 +165,9 @@ void AmqpConnection::flush() {
 void AmqpConnection::end() {
     const std::optional<amqp::Ending>& ending = engine_->ending();
     if (ending && !ending->orderly && ending->error.name != amqp::condition::forced) {
-        facilities_.refusals.warning("the connection of an application at {} ended: {}",
-                                     stream_->peer_address(), amqp::to_error(ending->error).message);
+        const std::string& peer = stream_->peer_address();
+        facilities_.refusals.note(peer, fmt::format("the connection of an application at {} ended", peer),
+                                  amqp::to_error(ending->error).message);
     }
     for (const auto& service : services_) {
         service->abandon();

@@ -22,7 +22,7 @@ struct AmqpFacilities {
     broker::Applications& applications;
     const config::NodeConfig& config;
     Log& log;
-    Log& refusals;
+    RefusalLog& refusals;
     Logins& logins;
     ManagementHandler manage;
 };

@@ -12,6 +12,8 @@ namespace {
 // fits in the session's window, and leaves the session's other links room.
 constexpr std::uint64_t credit_bytes = mebibyte;
 constexpr std::uint64_t max_credit = 2048;
+// A sender that wants no outcomes may close without waiting for more credit, and drops what it has left.
+constexpr std::uint64_t first_presettled_credit = 256;
 constexpr std::uint64_t credit_batch = 64;
 constexpr std::uint64_t max_unanswered = 4096;
 // Stock clients expect an outcome after their last byte, so only a long message gets its refusal early.
@@ -33,6 +35,7 @@ public:
             take(*link_->read(), now.wall);
             progressed_ = true;
         }
+        link_->report_kept(incoming_.start.size());
         if (fatal_ || (link_->ending() && ready_to_close(now.instant))) {
             link_->close(fatal_.value_or(amqp::Condition()));
             return false;
@@ -182,6 +185,10 @@ private:
     }
 
     void grant_credit() {
+        if (std::exchange(first_grant_, false) && link_->presettles()) {
+            presettling_ = true;
+            link_->grant(first_presettled_credit);
+        }
         // Whether a large message fits its queue shows only after its end, too late to stop the next.
         if (recent_bytes_ == credit_bytes && !committing_.empty()) {
             return;
@@ -220,6 +227,7 @@ private:
     std::map<amqp::TransferId, bool> committing_;  // and whether each is presettled
     std::uint64_t travelling_ = 0;
     std::uint64_t recent_bytes_ = credit_bytes;  // the first message is sent alone, to learn its size
+    bool first_grant_ = true;
     bool presettling_ = false;
     bool progressed_ = false;
     std::optional<Instant> give_up_at_;

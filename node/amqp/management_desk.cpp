@@ -6,7 +6,6 @@
 namespace ferry::node {
 namespace {
 
-constexpr std::size_t max_request_bytes = mebibyte;
 constexpr std::size_t max_unanswered_requests = 4;
 
 }  // namespace
@@ -18,10 +17,10 @@ public:
     bool step(Now /*now*/) override {
         while (const auto part = link_->read()) {
             request_ += part->bytes;
-            if (request_.size() > max_request_bytes) {
-                link_->close(
-                    amqp::to_condition({Code::too_large, fmt::format("a request may take {} at most",
-                                                                     format_size(max_request_bytes))}));
+            if (request_.size() > max_management_request_bytes) {
+                link_->close(amqp::to_condition(
+                    {Code::too_large, fmt::format("a management request may take {} at most",
+                                                  format_size(max_management_request_bytes))}));
                 return false;
             }
             if (part->last) {
@@ -33,6 +32,7 @@ public:
                                                                 .error = amqp::to_condition(taken.error())});
             }
         }
+        link_->report_kept(request_.size());
         if (link_->ending()) {
             link_->close();
             return false;

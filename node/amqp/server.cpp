@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "node/amqp/connection.hpp"
-#include "node/amqp/refusal_log.hpp"
+#include "node/refusal_log.hpp"
 
 namespace ferry::node {
 namespace {
@@ -22,7 +22,7 @@ class AmqpServer::State {
 public:
     State(io::Loop& loop, broker::Applications& applications, const config::NodeConfig& config, Log& log,
           ManagementHandler manage)
-        : refusals_(log),
+        : refusals_(loop, log, "applications or requests of theirs"),
           logins_(loop, config, log),
           facilities_{applications, config, log, refusals_, logins_, std::move(manage)} {}
 
@@ -49,7 +49,6 @@ public:
     }
 
     void step(Now now) {
-        refusals_.step(now.instant);
         while (!deadlines_.empty() && deadlines_.begin()->first <= now.instant) {
             const std::uint64_t id = deadlines_.extract(deadlines_.begin()).value().second;
             wake(id, connections_.at(id));
@@ -70,7 +69,6 @@ public:
         const Instant due =
             std::min({deadlines_.empty() ? Instant::max() : deadlines_.begin()->first,
                       logins_.next_deadline().value_or(Instant::max()),
-                      refusals_.next_deadline().value_or(Instant::max()),
                       stopping_ && !stopped() ? stop_at_.value_or(Instant()) : Instant::max()});
         return due == Instant::max() ? std::nullopt : std::optional(due);
     }

@@ -5,6 +5,7 @@
 // and disconnected, and the log says so. Nothing that a client does can fail the server.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -21,6 +22,9 @@ class Stream;
 }  // namespace ferry::io
 
 namespace ferry::node {
+
+// For the whole message. It is small because it also bounds the nesting of the JSON.
+constexpr std::size_t max_management_request_bytes = 4096;
 
 // Takes JSON, or an error that the client's call then returns. It is called once, at once or later, and
 // does nothing if the client or the server has gone.

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "amqp/link.hpp"
-#include "base/log.hpp"
 #include "node/amqp/rights.hpp"
 #include "node/broker/application.hpp"
+#include "node/refusal_log.hpp"
 
 namespace ferry::node {
 
@@ -18,12 +18,12 @@ namespace ferry::node {
 struct Caller {
     broker::Applications& applications;
     Rights rights;
-    Log& refusals;
+    RefusalLog& refusals;
     std::string peer_address;
     std::function<void()> wake;  // asks for a step of the connection
 
     void log_refusal(const std::string& why) const {
-        refusals.warning("refused a request from {}: {}", peer_address, why);
+        refusals.note(peer_address, "refused a request from " + peer_address, why);
     }
 };
 

@@ -1,5 +1,6 @@
 """Who gets in over TCP and TLS, and what they may do."""
 
+import contextlib
 import socket
 import struct
 import subprocess
@@ -136,3 +137,32 @@ def test_a_connection_over_the_limit_is_told_so_and_the_operator_still_gets_in(b
     wait_until(
         lambda: run_as(bench, hub, "app", "status", expect=None).returncode == 0, "room for a connection"
     )
+
+
+def test_a_repeated_refusal_is_logged_once_and_hides_no_other(bench, net):
+    hub = net["hub"]
+    for _ in range(60):
+        with socket.create_connection(("127.0.0.1", hub.port("amqp")), PATIENCE_SECONDS) as client:
+            client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+            client.makefile("rb").read()
+    run_as(bench, hub, "app", "send", "results", "x", expect=1)
+    hub.wait_for_log("may not send")
+    assert hub.log().count("does not speak AMQP") == 1
+
+
+def test_the_first_burst_of_logins_from_one_host_all_get_in(net):
+    response = f"\0app\0{PASSWORD}".encode()
+    login = frame(1, 0x41, [b"\xa3\x05PLAIN", bytes([0xA0, len(response)]) + response])
+    address = ("127.0.0.1", net["hub"].port("amqp"))
+    with contextlib.ExitStack() as stack:
+        clients = [
+            stack.enter_context(socket.create_connection(address, PATIENCE_SECONDS)) for _ in range(200)
+        ]
+        for client in clients:
+            client.sendall(SASL_HEADER + login + AMQP_HEADER + OPEN)
+        for client in clients:
+            answer = b""
+            while AMQP_HEADER not in answer:
+                more = client.recv(4096)
+                assert more, answer
+                answer += more

@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 from harness import FREE_PORT, MIB, PATIENCE_SECONDS, random_file, wait_until
 from proton import Message
-from proton.utils import BlockingConnection
+from proton.utils import BlockingConnection, LinkDetached
 
 CHAIN = {
     "hospital": {"links": {"hub": {"proxy": True}}},
@@ -166,11 +166,12 @@ def test_a_malformed_request_is_answered_with_an_error(network, bench):
     for request, reason in [
         ("status", "must be a JSON object"),
         ("[" * 2000 + "]" * 2000, "must be a JSON object"),
-        (" " * 5000, "at most 4096 bytes"),
         ('{"command": "sing"}', 'no command "sing"'),
         ('{"command": "link.stop", "peer": 7}', 'with the text "peer"'),
     ]:
         requests.send(Message(body=request))
         reply = replies.receive()
         assert "error" in reply.properties and reason in reply.body
+    with pytest.raises(LinkDetached, match="4.0 KiB at most"):
+        requests.send(Message(body=" " * 5000))
     connection.close()

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 from harness import FREE_PORT, MIB, random_file
-from proton import Delivery, Message, Terminus, int32, symbol, timestamp, ubyte, ulong
+from proton import ConnectionException, Delivery, Message, Terminus, int32, symbol, timestamp, ubyte, ulong
 from proton.reactor import AtMostOnce, Copy, Selector
 from proton.utils import LinkDetached
 from stock_client import account, connect
@@ -181,3 +181,44 @@ def test_a_full_queue_holds_back_only_its_own_sender(node, size):
             assert receiver.receive().body == body
             receiver.accept()
     assert node.depth("orders") == 1
+
+
+def test_a_sender_that_wants_no_outcomes_may_close_the_connection_at_once(node):
+    with connect(node) as connection:
+        link = connection.create_sender("results", options=AtMostOnce()).link
+        for number in range(10):
+            link.send(Message(str(number)))
+    assert node.receive("results", 10) == [str(number) for number in range(10)]
+
+
+def test_unfinished_properties_count_towards_what_a_connection_may_hold(node):
+    start = Message(properties={"notes": "x" * 255_000}).encode()[:250_000]
+    with pytest.raises(ConnectionException, match="held back"), connect(node) as connection:
+        for number in range(300):
+            link = connection.create_sender("results", name=f"link-{number}").link
+            link.delivery("unfinished")
+            link.stream(start)
+        connection.wait(lambda: False)
+    assert node.depth("results") == 0
+
+
+def nested_maps(depth):
+    return {"inner": nested_maps(depth - 1)} if depth else "core"
+
+
+ARRAY_OF_500_NULLS = b"\0\x53\x77\xf0\0\0\0\5\0\0\1\xf4\x40"
+
+
+@pytest.mark.parametrize(
+    "encoded", [Message(nested_maps(33)).encode(), ARRAY_OF_500_NULLS], ids=["nesting", "parts"]
+)
+def test_a_body_too_complex_for_the_command_stays_in_the_queue(node, encoded):
+    with connect(node) as connection:
+        link = connection.create_sender("results").link
+        delivery = link.delivery("complex")
+        link.stream(encoded)
+        link.advance()
+        connection.wait(lambda: delivery.settled)
+    for options in ([], ["--json"]):
+        assert "stays in the queue" in node.cli("recv", "results", "--count", 1, *options, expect=1).stderr
+    assert (node.depth("results"), node.depth("sys.dead-letters")) == (1, 0)
