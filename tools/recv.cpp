@@ -77,7 +77,7 @@ public:
         const Result<> flushed = output_.flush();
         output_.put_back_the_rest();
         const Result<> closed = close();
-        const Result<> worked = going.and_then([&](bool /*more*/) { return flushed; });
+        const Result<> worked = going ? flushed : fail(going.error());
         // A node that has fallen silent matters less than the outcomes that it has not confirmed.
         if (!worked && !interrupted() && (closed || worked.error().code != Code::timed_out)) {
             return fail(worked.error());
