@@ -31,6 +31,57 @@ void lay_over(Value& under, const Value& over) {
     }
 }
 
+// Null if `settings` has no such map.
+Value* section_of(Value& settings, std::string_view name) {
+    const auto found = std::ranges::find(settings.children, name, &Value::key);
+    return found != settings.children.end() && found->kind == Value::Kind::map ? &*found : nullptr;
+}
+
+bool is_remote(const Value& queue) {
+    const Value* type = queue.find("type");
+    return type != nullptr && parse_word(type->text, {"remote"});
+}
+
+// A remote queue and one that stores have no setting in common, so a change of type starts afresh.
+void lay_settings_over(Value& settings, const Value* layer) {
+    if (layer == nullptr || layer->kind != Value::Kind::map) {
+        return;
+    }
+    const Value* given = layer->find("queues");
+    if (Value* queues = section_of(settings, "queues"); queues != nullptr && given != nullptr) {
+        std::map<std::string, bool> given_as_remote;
+        for (const Value& queue : given->children) {
+            if (queue.find("type") != nullptr) {
+                given_as_remote[queue.key] = is_remote(queue);
+            }
+        }
+        std::erase_if(queues->children, [&](const Value& inherited) {
+            const auto own = given_as_remote.find(inherited.key);
+            return own != given_as_remote.end() && own->second != is_remote(inherited);
+        });
+    }
+    lay_over(settings, *layer);
+}
+
+// `defaults: {routes: {centre: [hub]}}` is meant for every node but those two.
+void drop_mentions_of(const std::string& node, Value& inherited) {
+    if (Value* queues = section_of(inherited, "queues")) {
+        queues->remove(std::string(transmit_prefix) + node);
+    }
+    Value* routes = section_of(inherited, "routes");
+    if (routes == nullptr) {
+        return;
+    }
+    const auto is_node = [&](const Value& hop) { return hop.text == node; };
+    std::erase_if(routes->children, [&](const Value& route) {
+        const bool has_only_node = !route.children.empty() && std::ranges::all_of(route.children, is_node);
+        return route.key == node || is_node(route) || has_only_node;
+    });
+    for (Value& route : routes->children) {
+        std::erase_if(route.children, is_node);
+    }
+}
+
 // Checks the keys of `defaults`, of a group or of a node. Their values are checked once they are laid
 // together.
 void take_shared_keys(Fields& fields) {
@@ -73,11 +124,8 @@ Endpoint listener_for(const Endpoint& address) {
 
 // What both halves of a link agree on, unless each says its own.
 void inherit_link_settings(Value& half, const Value& other) {
-    const Value* own_mode = half.find("mode");
-    const bool stays_persistent = own_mode != nullptr && parse_word(own_mode->text, {"persistent"});
-    for (const std::string key : {"mode", "idle", "poll", "cost", "heartbeat"}) {
-        const Value* setting = other.find(key);
-        if (setting != nullptr && !(stays_persistent && (key == "idle" || key == "poll"))) {
+    for (const char* key : {"mode", "idle", "poll", "cost", "heartbeat"}) {
+        if (const Value* setting = other.find(key)) {
             half.set_default(key, *setting);
         }
     }
@@ -157,11 +205,10 @@ private:
         const Value* group = nullptr;
         fields.read("group", group, [this](std::string_view name) { return find_group(name); });
         member.settings.set_default("node", Value::of_text(entry.key, entry.key_place));
-        for (const Value* layer : {static_cast<const Value*>(&defaults_), group, &entry}) {
-            if (layer != nullptr && layer->kind == Value::Kind::map) {
-                lay_over(member.settings, *layer);
-            }
-        }
+        lay_settings_over(member.settings, &defaults_);
+        lay_settings_over(member.settings, group);
+        drop_mentions_of(member.name, member.settings);
+        lay_settings_over(member.settings, &entry);
         weight_ += member.settings.weight();
         if (const auto relay = member.settings.remove("relay")) {
             fields.read(&*relay, member.relay, parse_switch);

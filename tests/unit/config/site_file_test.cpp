@@ -76,6 +76,41 @@ nodes:
     CHECK(nodes.at("a").links.at("c").rate.size() == 1);
 }
 
+TEST_CASE("a node overrides the mode of an inherited link, and the type of an inherited queue") {
+    const auto nodes = nodes_from(R"(
+site: east
+defaults: {queues: {results: {type: remote, target: results@hub}, orders: {max_bytes: 1}}}
+groups: {clinic: {links: {hub: {mode: on-demand, idle: 5s, poll: 15m}}}}
+nodes:
+  hub: {address: hub:1, queues: {results: {type: local}, orders: {type: local}}}
+  b: {group: clinic, links: {hub: {mode: persistent}}, queues: {orders: {type: remote, target: orders@hub}}})");
+    CHECK(nodes.at("b").links.at("hub").mode == LinkMode::persistent);
+    CHECK(nodes.at("hub").links.at("b").mode == LinkMode::persistent);
+    CHECK(nodes.at("hub").queues.at("results").type == QueueType::local);
+    CHECK(nodes.at("hub").queues.at("orders").max_bytes == 1);
+    CHECK(nodes.at("b").queues.at("orders").type == QueueType::remote);
+}
+
+TEST_CASE("what a node inherits about itself is left out") {
+    const auto nodes = nodes_from(R"(
+site: east
+defaults:
+  links: [hub, standby]
+  routes: {centre: [hub], far: [hub, standby]}
+  queues: {sys.transmit.centre: {type: transmit, max_bytes: 1GiB}}
+groups: {g: {routes: {near: hub}}}
+nodes:
+  hub: {address: hub:1, group: g}
+  standby: {address: standby:1}
+  centre: {})");
+    CHECK(nodes.at("hub").routes.size() == 1);
+    CHECK(nodes.at("hub").routes.at("far") == std::vector<std::string>{"standby"});
+    CHECK(nodes.at("hub").queues.contains("sys.transmit.centre"));
+    CHECK(nodes.at("standby").routes.at("centre") == std::vector<std::string>{"hub"});
+    CHECK_FALSE(nodes.at("centre").routes.contains("centre"));
+    CHECK(nodes.at("centre").queues.empty());
+}
+
 TEST_CASE("odd text survives being written to a node file") {
     for (const std::string name :
          {"null", "~", "-", "---", "a，b", "'", "\"", "\\n", "[x]", "&a", "%", "结果𠀀"}) {
@@ -112,6 +147,8 @@ TEST_CASE("mistakes point at the site file's own lines, once") {
                        {"  a: {links: {hub: {cost: x}}}", "5:27", "not a whole number"},
                        {"  a: {address: a:1, links: [a]}", "5:29", "this node itself"},
                        {"  a: {links: [hub], routes: {hub: quiet}}", "5:35", "not a link"},
+                       {"  a: {links: [hub], routes: {a: hub}}", "5:30", "this node itself"},
+                       {"  a: {queues: {sys.transmit.a: }}", "5:16", "this node itself"},
                    });
 }
 
