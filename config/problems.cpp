@@ -31,6 +31,9 @@ Error Problems::error(std::string_view file, std::string_view text) const {
             std::ranges::count_if(line_of(text, place.line).substr(0, place.column), starts_character);
         lines += fmt::format("{}{}:{}:{}: {}", lines.empty() ? "" : "\n", printable(file), place.line + 1,
                              column + 1, problem);
+        if (const auto hint = hints_.find(place); hint != hints_.end()) {
+            lines += fmt::format(" ({})", hint->second);
+        }
     }
     if (overflowing()) {
         lines += fmt::format("\n{}: stopped after {} problems", printable(file), most_listed);

@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstddef>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ public:
         }
     }
 
+    // No problem in itself, but told with any that is found at the same place.
+    void hint(Place place, std::string words) { hints_.emplace(place, std::move(words)); }
+
     [[nodiscard]] bool empty() const { return found_.empty(); }
     [[nodiscard]] bool overflowing() const { return found_.size() >= most_listed; }
 
@@ -41,6 +45,7 @@ public:
 
 private:
     std::set<std::pair<Place, std::string>> found_;
+    std::map<Place, std::string> hints_;
 };
 
 // Empty if `text` has no such line.

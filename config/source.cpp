@@ -3,10 +3,10 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 #include "base/text.hpp"
+#include "config/lookalikes.hpp"
 
 namespace ferry::config {
 namespace {
@@ -66,33 +66,11 @@ void check_characters(std::string_view text, Problems& problems) {
     }
 }
 
-struct Lookalike {
-    std::string_view typed;
-    std::string_view name;
-    std::string_view meant;
-};
-
-constexpr std::array lookalikes{
-    Lookalike{"：", R"(full-width colon "：")", R"(":" and a space)"},
-    Lookalike{"，", R"(full-width comma "，")", R"(",")"},
-    Lookalike{"、", R"(ideographic comma "、")", R"(",")"},
-    Lookalike{"＃", R"(full-width "＃")", R"("#")"},
-    Lookalike{"｛", R"(full-width brace "｛")", R"("{")"},
-    Lookalike{"［", R"(full-width bracket "［")", R"("[")"},
-    Lookalike{"【", R"(full-width bracket "【")", R"("[")"},
-    Lookalike{"“", "curly quote “", "a straight quote"},
-    Lookalike{"‘", "curly quote ‘", "a straight quote"},
-    Lookalike{"\u3000", "full-width space", "a plain space"},
-    Lookalike{"\u00A0", "no-break space", "a plain space"},
-    Lookalike{"\u200B", "zero-width space", "nothing here"},
-    Lookalike{"\uFEFF", "byte-order mark inside the file", "nothing here"},
-};
-
 bool is_among(char character, std::string_view set) {
     return set.find(character) != std::string_view::npos;
 }
 
-// Knows just enough YAML to tell comments and quoted text from the rest.
+// Knows just enough YAML to tell comments, quoted text, keys and values apart.
 class SlipFinder {
 public:
     SlipFinder(std::string_view text, Problems& problems) : text_(text), problems_(problems) {}
@@ -107,14 +85,32 @@ public:
     }
 
 private:
-    [[nodiscard]] Place here() const { return Place::at(text_, at_); }
+    // What came before: the start of a line or of an entry in brackets, "key:", "-", or a whole value.
+    enum class After { start, colon, dash, value };
+
+    // Counts on from where it last stopped, because every name in a long file may ask.
+    Place here() {
+        for (; counted_ < at_; ++counted_) {
+            place_ =
+                text_[counted_] == '\n' ? Place{place_.line + 1, 0} : Place{place_.line, place_.column + 1};
+        }
+        return place_;
+    }
     [[nodiscard]] char ahead(std::size_t distance) const {
         return at_ + distance < text_.size() ? text_[at_ + distance] : '\n';
     }
 
+    [[nodiscard]] bool in_brackets() const { return !brackets_.empty(); }
+    [[nodiscard]] bool at_comment() const {
+        return ahead(0) == '#' && (at_ == 0 || is_among(text_[at_ - 1], " \t\n"));
+    }
+    [[nodiscard]] bool at_colon() const {
+        return ahead(0) == ':' && is_among(ahead(1), in_brackets() ? " \t\n,]}" : " \t\n");
+    }
+
     void check_indentation() {
         const std::size_t end = text_.find_first_not_of(" \t", at_);
-        if (brackets_ > 0 || end == std::string_view::npos || is_among(text_[end], "\n#")) {
+        if (in_brackets() || end == std::string_view::npos || is_among(text_[end], "\n#")) {
             return;
         }
         if (const std::size_t tab = text_.substr(at_, end - at_).find('\t'); tab != std::string_view::npos) {
@@ -124,26 +120,76 @@ private:
 
     void step() {
         const char character = text_[at_];
-        if (character == '#' && (at_ == 0 || is_among(text_[at_ - 1], " \t\n"))) {
+        if (at_comment()) {
             at_ = text_.find('\n', at_);
-            return;
+        } else if (is_among(character, "&!")) {
+            at_ = text_.find_first_of(" \t\n,]}", at_);  // an anchor or a tag
+        } else if (is_among(character, " \t") || take_punctuation(character)) {
+            ++at_;
+        } else {
+            take_plain_text();
         }
-        if (value_may_start_ && is_among(character, "\"'")) {
+    }
+
+    bool take_punctuation(char character) {
+        if (character == '\n') {
+            after_ = in_brackets() ? after_ : After::start;
+        } else if (is_among(character, "\"'")) {
             skip_quoted(character);
-        } else if ((value_may_start_ || brackets_ > 0) && is_among(character, "[{")) {
+            after_ = After::value;
+        } else if (is_among(character, "[{")) {
             check_bracketed_address();
-            ++brackets_;
-            value_may_start_ = true;
-        } else if (brackets_ > 0 && is_among(character, "]},")) {
-            brackets_ -= character == ',' ? 0 : 1;
-            value_may_start_ = true;
-        } else if (character == '\n' || (character == ':' && is_among(ahead(1), " \t"))) {
-            value_may_start_ = true;
-        } else if (!is_among(character, " \t") && !(character == '-' && ahead(1) == ' ')) {
-            check_lookalike();
-            value_may_start_ = false;
+            brackets_ += character;
+            after_ = After::start;
+        } else if (in_brackets() && is_among(character, "]}")) {
+            brackets_.pop_back();
+            after_ = After::value;
+        } else if (in_brackets() && character == ',') {
+            after_ = After::start;
+        } else if (at_colon() || (character == ':' && after_ == After::value)) {
+            after_ = After::colon;
+        } else if (character == '-' && ahead(1) == ' ') {
+            after_ = After::dash;
+        } else {
+            return false;
         }
-        ++at_;
+        return true;
+    }
+
+    void take_plain_text() {
+        const Place place = here();
+        const std::size_t start = at_;
+        while (!is_among(ahead(0), in_brackets() ? "\n,[]{}" : "\n") && !at_colon() && !at_comment()) {
+            ++at_;
+        }
+        const std::string_view plain = text_.substr(start, at_ - start);
+        const auto found = find_lookalike(plain.substr(0, plain.find_last_not_of(" \t") + 1), position());
+        if (found && found->stands_in) {
+            problems_.add({place.line, place.column + found->offset},
+                          "{}; type {}, or put the text in quotes if it is meant", found->name, found->meant);
+        } else if (found) {
+            problems_.hint(place, fmt::format("note the {}", found->name));
+        }
+        // Text in brackets may go on over several lines.
+        after_ = in_brackets() && ahead(0) == '\n' ? after_ : After::value;
+    }
+
+    // Of the plain text that ends here.
+    [[nodiscard]] Position position() const {
+        const bool opens_bracket = in_brackets() && is_among(ahead(0), "[{");
+        if (after_ == After::value || opens_bracket || (after_ == After::colon && at_colon())) {
+            return Position::stray;
+        }
+        if (at_colon()) {
+            return Position::key;
+        }
+        if (after_ != After::start) {
+            return Position::value;
+        }
+        if (!in_brackets()) {
+            return Position::lone_on_line;
+        }
+        return brackets_.back() == '[' ? Position::flow_item : Position::lone_in_flow;
     }
 
     // Stops on the closing quote.
@@ -172,20 +218,13 @@ private:
         }
     }
 
-    void check_lookalike() {
-        for (const Lookalike& lookalike : lookalikes) {
-            if (text_.substr(at_).starts_with(lookalike.typed)) {
-                problems_.add(here(), "{}; type {}, or put the text in quotes if it is meant", lookalike.name,
-                              lookalike.meant);
-            }
-        }
-    }
-
     std::string_view text_;
     Problems& problems_;
     std::size_t at_ = 0;
-    std::size_t brackets_ = 0;
-    bool value_may_start_ = true;
+    std::string brackets_;  // those that are open
+    After after_ = After::start;
+    std::size_t counted_ = 0;
+    Place place_;  // of `counted_`
 };
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace ferry::config {
 // UTF-8 with "\n" line ends and no byte-order mark, from UTF-8 or UTF-16 with any line ends.
 [[nodiscard]] std::string decode_text(std::string_view bytes, Problems& problems);
 
-// Tabs as indentation, full-width punctuation, backslashes in double quotes, and the like. `text` is UTF-8.
+// Tabs as indentation, full-width punctuation in place of YAML's, backslashes in double quotes, and the like.
+// `text` is UTF-8.
 void find_slips(std::string_view text, Problems& problems);
 
 }  // namespace ferry::config

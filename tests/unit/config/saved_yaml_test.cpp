@@ -95,6 +95,44 @@ TEST_CASE("slips of the keyboard and the editor are named") {
                         {"{node: a}\n, data: d", "2:1", "second document"}});
 }
 
+TEST_CASE("names and paths may hold full-width punctuation without quotes") {
+    for (const std::string name :
+         {"检验、结果", "结果【急】", "【急】结果", "结果：急", "甲，乙", "“急”件", "床＃1"}) {
+        for (const char* form :
+             {"node: a\ndata: {0}  # c\nqueues:\n  {0}: {{}}\n  r:\n    type: remote\n    target: {0}",
+              "{{node: a, data: {0}, queues: &all {{{0}: , r: {{target: {0}, type: remote}}}}}}"}) {
+            const NodeConfig config = node_from(fmt::format(fmt::runtime(form), name));
+            CHECK(config.queues.contains(name));
+            CHECK(config.queues.at("r").target.queue == name);
+            CHECK(config.data.ends_with("/" + name));
+        }
+    }
+    CHECK(node_from("node: a\nqueues:\n  【急】:").queues.contains("【急】"));
+    CHECK(node_from("node: a\ndata: 甲\u3000乙").data.ends_with("/甲\u3000乙"));
+    CHECK(node_from(R"({"node":"a","data":"“d”"})").data.ends_with("/“d”"));
+}
+
+TEST_CASE("full-width punctuation in place of YAML's own is never taken for text") {
+    check_mistakes("node: a\n", {
+                                    {"queues: {甲，乙}", "2:11", "full-width comma"},
+                                    {"queues: {甲：}", "2:11", "full-width colon"},
+                                    {"queues: {甲：{}}", "2:11", "full-width colon"},
+                                    {"queues: {甲: {}，乙: {}}", "2:15", "full-width comma"},
+                                    {"queues:\n  甲：{max_bytes: 1}", "3:4", "full-width colon"},
+                                    {"queues:\n  ＃甲: {}", "3:3", "＃"},
+                                    {"queues:\n  “甲”: {}", "3:3", "curly quote"},
+                                    {"users: {u: {send: &s [甲、乙]}}", "2:24", "ideographic comma"},
+                                    {"users: {u: {send: 【甲】}}", "2:19", "full-width bracket"},
+                                    {"tls: {ca: a，cert: b}", "2:12", "full-width comma"},
+                                    {"data: d\n  log：x", "3:6", "full-width colon"},
+                                    {"data: d ＃ c", "2:9", "＃"},
+                                    {"data: d\u3000# c", "2:8", "full-width space"},
+                                    {"data: d\u00A0", "2:8", "no-break space"},
+                                    {"data: d\u200Be", "2:8", "zero-width space"},
+                                    {"listen: {amqp: host：1}", "2:16", "(note the full-width colon"},
+                                });
+}
+
 TEST_CASE("size, nesting, aliases and the list of problems have limits") {
     check_mistakes("node: a\n", {{std::string(1 * mebibyte, '\n'), "1:1", "over 1.0 MiB"},
                                  {"data: " + std::string(100'000, '[') + std::string(100'000, ']'), "2:39",
