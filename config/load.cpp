@@ -1,32 +1,32 @@
 #include "config/load.hpp"
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
+#include <algorithm>
 #include <filesystem>
-#include <memory>
 
 #include "base/text.hpp"
+#include "config/scalars.hpp"
 #include "config/sections.hpp"
 #include "config/source.hpp"
+#include "io/files.hpp"
 
 namespace ferry::config {
 namespace {
 
-// At most one byte more than is allowed, which is enough to refuse it.
-Result<std::string> read_start_of(const std::string& path) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-    std::string bytes(max_file_bytes + 1, '\0');
-    if (file) {
-        bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
-    }
-    if (!file || std::ferror(file.get()) != 0) {
-        const int cause = errno;
-        const bool is_default = cause == ENOENT && path == "node.yaml";
-        return fail(Code::invalid, "cannot read {}: {}{}", quote(path), std::strerror(cause),
-                    is_default ? "; name the node file with -c FILE or FERRY_CONFIG" : "");
-    }
-    return bytes;
+Error oversized(const std::string& path) {
+    return {Code::invalid,
+            fmt::format("{}:1:1: the file is over {}, the most that a node or site file may be",
+                        printable(path), format_size(max_file_bytes))};
+}
+
+Result<std::string> read_bytes(const std::string& path) {
+    return io::read_file(path, max_file_bytes).map_error([&](const Error& error) {
+        if (error.code == Code::too_large) {
+            return oversized(path);
+        }
+        const bool is_default = error.code == Code::not_found && path == "node.yaml";
+        return Error{Code::invalid,
+                     error.message + (is_default ? "; name the node file with -c FILE or FERRY_CONFIG" : "")};
+    });
 }
 
 std::string folder_of(const std::string& path) {
@@ -36,21 +36,24 @@ std::string folder_of(const std::string& path) {
     return (resolved.empty() ? folder : resolved).string();
 }
 
+bool is_site(const Value& root) {
+    return root.find("node") == nullptr && (root.find("site") != nullptr || root.find("nodes") != nullptr);
+}
+
 std::optional<NodeOrSite> read_text(const std::string& text, const std::string& path, Problems& problems) {
     find_slips(text, problems);
     const std::optional<Value> root = problems.empty() ? parse_document(text, problems) : std::nullopt;
     if (!root) {
         return std::nullopt;
     }
-    if (root->find("node") == nullptr && (root->find("site") != nullptr || root->find("nodes") != nullptr)) {
+    if (is_site(*root)) {
         return read_site(*root, problems);
     }
     return read_node(*root, folder_of(path), problems);
 }
 
 template <class Wanted>
-Result<Wanted> load_as(const std::string& path, std::string_view otherwise) {
-    Result<NodeOrSite> loaded = load_file(path);
+Result<Wanted> expect_kind(Result<NodeOrSite> loaded, const std::string& path, std::string_view otherwise) {
     if (!loaded) {
         return fail(loaded.error());
     }
@@ -60,12 +63,51 @@ Result<Wanted> load_as(const std::string& path, std::string_view otherwise) {
     return std::get<Wanted>(std::move(*loaded));
 }
 
+Result<NodeConfig> expect_node(Result<NodeOrSite> loaded, const std::string& path) {
+    return expect_kind<NodeConfig>(
+        std::move(loaded), path,
+        R"(this is a site file, not a node file; use "ferry site run", or a node.yaml from "ferry site build")");
+}
+
+// The top of a wrong file. If the whole cannot be parsed, each key of a node file is read from its line
+// alone.
+Value salvage(std::string_view bytes) {
+    Problems ignored;
+    const std::string text = '\n' + decode_text(bytes, ignored);
+    if (std::optional<Value> whole = parse_document(text, ignored);
+        whole && whole->kind == Value::Kind::map) {
+        return std::move(*whole);
+    }
+    Value root;
+    for (const std::string key : node_keys) {
+        if (const std::size_t at = text.find('\n' + key + ':'); at != std::string::npos) {
+            const auto line = parse_document(std::string(line_of(text.substr(at), 1)), ignored);
+            root.set_default(key, line && line->find(key) != nullptr ? *line->find(key) : Value());
+        }
+    }
+    return root;
+}
+
+Result<Whereabouts> locate_despite(const Error& problems, const Value& root, const std::string& folder) {
+    const Value* data = root.find("data");
+    const Result<std::string> data_folder =
+        path_from(folder)(data != nullptr ? data->text : default_data_folder);
+    const auto is_given = [&](const char* key) { return root.find(key) != nullptr; };
+    if (!data_folder || is_site(root) || std::ranges::none_of(node_keys, is_given)) {
+        return fail(problems);
+    }
+    const Value* name = root.find("node");
+    return Whereabouts{.node = name != nullptr ? parse_node_name(name->text).value_or("") : "",
+                       .socket_path = NodeConfig{.data = *data_folder}.socket_path(),
+                       .problems = problems,
+                       .is_guess = data == nullptr};
+}
+
 }  // namespace
 
 Result<NodeOrSite> parse_file(std::string_view bytes, const std::string& path) {
     if (bytes.size() > max_file_bytes) {
-        return fail(Code::invalid, "{}:1:1: the file is over {}, the most that a node or site file may be",
-                    printable(path), format_size(max_file_bytes));
+        return fail(oversized(path));
     }
     Problems problems;
     const std::string text = decode_text(bytes, problems);
@@ -77,17 +119,26 @@ Result<NodeOrSite> parse_file(std::string_view bytes, const std::string& path) {
 }
 
 Result<NodeOrSite> load_file(const std::string& path) {
-    return read_start_of(path).and_then([&](const std::string& bytes) { return parse_file(bytes, path); });
+    return read_bytes(path).and_then([&](const std::string& bytes) { return parse_file(bytes, path); });
 }
 
 Result<NodeConfig> load_node_file(const std::string& path) {
-    return load_as<NodeConfig>(
-        path,
-        R"(this is a site file, not a node file; use "ferry site run", or a node.yaml from "ferry site build")");
+    return expect_node(load_file(path), path);
+}
+
+Result<Whereabouts> locate_node(const std::string& path) {
+    return read_bytes(path).and_then([&](const std::string& bytes) -> Result<Whereabouts> {
+        const Result<NodeConfig> config = expect_node(parse_file(bytes, path), path);
+        if (!config) {
+            return locate_despite(config.error(), salvage(bytes), folder_of(path));
+        }
+        return Whereabouts{config->node, config->socket_path()};
+    });
 }
 
 Result<Site> load_site_file(const std::string& path) {
-    return load_as<Site>(path, R"(this is a node file, not a site file; start it with "ferry run")");
+    return expect_kind<Site>(load_file(path), path,
+                             R"(this is a node file, not a site file; start it with "ferry run")");
 }
 
 }  // namespace ferry::config

@@ -5,6 +5,7 @@
 // certificates that a node file names need not exist.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -21,6 +22,18 @@ using NodeOrSite = std::variant<NodeConfig, Site>;
 [[nodiscard]] Result<Site> load_site_file(const std::string& path);
 // A file with the key `site` or `nodes`, and without `node`, is a site file.
 [[nodiscard]] Result<NodeOrSite> load_file(const std::string& path);
+
+// Enough to reach a node that runs, whatever has become of the rest of its file since it started.
+struct Whereabouts {
+    std::string node;  // empty if a wrong file does not say
+    std::string socket_path;
+    std::optional<Error> problems;  // of the file
+    // The file is wrong and has no `data`. That key may be the misspelt one, and the socket another node's.
+    bool is_guess = false;
+};
+
+// Fails as load_node_file() does, but only if `data` is wrong or this is no node file at all.
+[[nodiscard]] Result<Whereabouts> locate_node(const std::string& path);
 
 // load_file() for bytes at hand. `path` is for messages, and for the folder in which relative paths start.
 [[nodiscard]] Result<NodeOrSite> parse_file(std::string_view bytes, const std::string& path);

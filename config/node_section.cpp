@@ -125,7 +125,7 @@ NodeConfig read_node(const Value& root, const std::string& folder, Problems& pro
     NodeConfig config;
     Fields fields(root, "", problems);
     fields.read(fields.require("node", "NAME"), config.node, parse_node_name);
-    config.data = path_from(folder)("data").value();
+    config.data = path_from(folder)(default_data_folder).value();
     fields.read("data", config.data, path_from(folder));
     if (const Value* section = fields.take("tls")) {
         config.tls = read_tls(*section, folder, problems);

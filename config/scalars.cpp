@@ -1,15 +1,13 @@
 #include "config/scalars.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <filesystem>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "config/fields.hpp"
+#include "io/ip_address.hpp"
 
 namespace ferry::config {
 namespace {
@@ -39,14 +37,9 @@ Result<std::uint64_t> amount_from(std::string_view text, Result<std::uint64_t> (
     return amount;
 }
 
-bool is_ip_address(int family, const std::string& host) {
-    std::array<unsigned char, sizeof(in6_addr)> bytes{};
-    return inet_pton(family, host.c_str(), bytes.data()) == 1;
-}
-
 bool is_host(const std::string& host) {
     if (host.find_first_not_of("0123456789.") == std::string::npos) {
-        return is_ip_address(AF_INET, host);
+        return io::is_ip_address(host);
     }
     constexpr std::size_t longest_host_bytes = 253;
     return host.size() <= longest_host_bytes && std::ranges::all_of(host, [](char c) {
@@ -125,7 +118,8 @@ Result<Endpoint> parse_endpoint(std::string_view text) {
     if (bracketed) {
         host = host.substr(1, host.size() - 2);
     }
-    const bool host_is_right = bracketed ? is_ip_address(AF_INET6, host) : is_host(host);
+    const bool host_is_right =
+        bracketed ? host.find(':') != std::string::npos && io::is_ip_address(host) : is_host(host);
     if (!host_is_right || digits.empty() || digits.find_first_not_of("0123456789") != std::string::npos) {
         return fail(
             Code::invalid,

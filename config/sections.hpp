@@ -14,6 +14,8 @@ namespace ferry::config {
 inline constexpr std::array node_keys{"node",   "data",   "tls",    "listen", "links",
                                       "routes", "queues", "limits", "users",  "log"};
 
+inline constexpr const char* default_data_folder = "data";
+
 [[nodiscard]] Site read_site(const Value& root, Problems& problems);
 
 // Relative paths start in `folder`.

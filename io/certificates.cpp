@@ -12,9 +12,9 @@
 
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "io/detail/addresses.hpp"
 #include "io/detail/pem.hpp"
 #include "io/files.hpp"
+#include "io/ip_address.hpp"
 #include "io/random.hpp"
 
 namespace ferry::io {
@@ -255,6 +255,18 @@ Result<CertificateInfo> read_certificate(const std::string& path) {
     });
 }
 
+Result<std::vector<std::string>> hosts_missing_from(const std::string& cert_path,
+                                                    std::vector<std::string> hosts) {
+    return load_certificates(cert_path).map([&](const std::vector<Certificate>& chain) {
+        X509* first = chain.front().get();
+        std::erase_if(hosts, [first](const std::string& host) {
+            return (is_ip_address(host) ? X509_check_ip_asc(first, host.c_str(), 0)
+                                        : X509_check_host(first, host.data(), host.size(), 0, nullptr)) == 1;
+        });
+        return hosts;
+    });
+}
+
 Result<> check_identity(const CredentialFiles& files, const std::string& node) {
     const auto identity = load_certificates(files.ca).and_then(
         [&](const auto&) { return load_identity(files.cert, files.key); });
@@ -284,6 +296,10 @@ Result<> check_trust(const CredentialFiles& files) {
         }
     }
     return {};
+}
+
+Result<> check_credentials(const CredentialFiles& files, const std::string& node) {
+    return check_identity(files, node).and_then([&] { return check_trust(files); });
 }
 
 }  // namespace ferry::io

@@ -44,9 +44,15 @@ struct CertificateRequest {
 
 [[nodiscard]] Result<CertificateInfo> read_certificate(const std::string& path);
 
+// Those of `hosts` that a client which dials them would not accept the certificate for.
+[[nodiscard]] Result<std::vector<std::string>> hosts_missing_from(const std::string& cert_path,
+                                                                  std::vector<std::string> hosts);
+
 // That the three files can be read, the key belongs to the certificate, and the certificate names `node`.
 [[nodiscard]] Result<> check_identity(const CredentialFiles& files, const std::string& node);
 // That the certificate is from the CA, is valid now, and may serve both ends of a connection.
 [[nodiscard]] Result<> check_trust(const CredentialFiles& files);
+// Both of those.
+[[nodiscard]] Result<> check_credentials(const CredentialFiles& files, const std::string& node);
 
 }  // namespace ferry::io

@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "io/detail/addresses.hpp"
 #include "io/detail/socket.hpp"
+#include "io/ip_address.hpp"
 
 namespace ferry::io {
 namespace {

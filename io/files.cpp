@@ -8,27 +8,13 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/descriptor.hpp"
 #include "io/random.hpp"
 
 namespace ferry::io {
 namespace {
 
-bool write_and_sync(const Descriptor& file, std::string_view content) {
-    while (!content.empty()) {
-        const ssize_t count = ::write(file.get(), content.data(), content.size());
-        if (count < 0 && errno != EINTR) {
-            return false;
-        }
-        content.remove_prefix(std::max<ssize_t>(count, 0));
-    }
-    return ::fsync(file.get()) == 0;
-}
-
-// Some file systems have no such rename, and others no hard links.
-int rename_unless_taken(const char* from, const char* to) {
-    const int status = ::renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
-    return status != 0 && (errno == EINVAL || errno == ENOSYS) ? ::link(from, to) : status;
+int rename_to_new_path(const char* from, const char* to) {
+    return rename_unless_taken(AT_FDCWD, from, to) ? 0 : -1;
 }
 
 Result<> write_through_draft(const std::string& path, std::string_view content, Readers readers,
@@ -37,7 +23,8 @@ Result<> write_through_draft(const std::string& path, std::string_view content, 
     const std::string draft = parent / (".ferry-" + random_hex(8));
     const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                  readers == Readers::owner ? 0600 : 0644));
-    const bool published = file && write_and_sync(file, content) && publish(draft.c_str(), path.c_str()) == 0;
+    const bool published = file && write_all(file, content) && ::fsync(file.get()) == 0 &&
+                           publish(draft.c_str(), path.c_str()) == 0;
     const int error_number = errno;
     ::unlink(draft.c_str());
     if (!published && error_number == EEXIST) {
@@ -86,7 +73,24 @@ Result<> replace_file(const std::string& path, std::string_view content, Readers
 }
 
 Result<> create_file(const std::string& path, std::string_view content, Readers readers) {
-    return write_through_draft(path, content, readers, rename_unless_taken);
+    return write_through_draft(path, content, readers, rename_to_new_path);
+}
+
+bool write_all(const Descriptor& file, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
+        if (count < 0 && errno != EINTR) {
+            return false;
+        }
+        bytes.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+    return true;
+}
+
+// Some file systems have no such rename, and others no hard links.
+bool rename_unless_taken(int folder, const char* from, const char* to) {
+    return ::renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0 ||
+           (errno != EEXIST && ::linkat(folder, from, folder, to, 0) == 0);
 }
 
 }  // namespace ferry::io

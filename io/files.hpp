@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
+#include "io/descriptor.hpp"
 
 namespace ferry::io {
 
@@ -18,5 +19,10 @@ enum class Readers { owner, everyone };  // modes 0600 and 0644, less the umask
 // Both sync the file and its folder. create_file() refuses a path that exists.
 [[nodiscard]] Result<> replace_file(const std::string& path, std::string_view content, Readers readers);
 [[nodiscard]] Result<> create_file(const std::string& path, std::string_view content, Readers readers);
+
+// Steps for those who write a file piece by piece. On failure, errno says why.
+[[nodiscard]] bool write_all(const Descriptor& file, std::string_view bytes);
+// Both names start in the open `folder`. `from` may remain as a second name, for the caller to remove.
+[[nodiscard]] bool rename_unless_taken(int folder, const char* from, const char* to);
 
 }  // namespace ferry::io

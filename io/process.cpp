@@ -15,11 +15,11 @@
 namespace ferry::io {
 
 void occupy_standard_streams() {
-    Descriptor filler;
-    do {
-        filler.release();
-        filler = Descriptor(::open("/dev/null", O_RDWR));
-    } while (filler && filler.get() <= STDERR_FILENO);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) {
+            ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
 }
 
 std::uint64_t raise_descriptor_limit() {

@@ -9,8 +9,9 @@
 
 namespace ferry::io {
 
-// Opens /dev/null on standard streams that are closed. A data file could otherwise get their number, and
-// have the log written into it.
+// A closed standard stream would lend its number to the next socket or file, and the log or message bodies
+// would be printed into that. This opens /dev/null in its place, the wrong way round, so that using it still
+// fails.
 void occupy_standard_streams();
 
 // Raises the limit on open descriptors as far as is allowed, and returns it.

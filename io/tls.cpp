@@ -8,9 +8,9 @@
 #include "base/lifeline.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/detail/addresses.hpp"
 #include "io/detail/loop_state.hpp"
 #include "io/detail/tls_context.hpp"
+#include "io/ip_address.hpp"
 
 namespace ferry::io {
 namespace {

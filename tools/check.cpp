@@ -21,8 +21,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 Result<Verdict> judge(const config::NodeConfig& node) {
     if (node.tls) {
         const io::CredentialFiles files{node.tls->ca, node.tls->cert, node.tls->key};
-        const Result<> usable =
-            io::check_identity(files, node.node).and_then([&] { return io::check_trust(files); });
+        const Result<> usable = io::check_credentials(files, node.node);
         if (!usable) {
             return fail(Code::invalid, "{}", usable.error().message);
         }

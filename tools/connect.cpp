@@ -1,12 +1,14 @@
 #include "tools/connect.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
 #include "amqp/link.hpp"
 #include "base/text.hpp"
 #include "config/load.hpp"
+#include "config/scalars.hpp"
+#include "tools/manage.hpp"
+#include "tools/warning.hpp"
 
 namespace ferry::tools {
 namespace {
@@ -26,22 +28,13 @@ Result<client::Target> parse_url(std::string_view url) {
     }
     std::string_view host = url.substr(url.find("//") + 2);
     host.remove_suffix(host.ends_with('/') ? 1 : 0);
-    target.endpoint.port = target.tls ? 5671 : 5672;
-    if (const std::size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
-        const char* end = host.data() + host.size();
-        const auto read = std::from_chars(host.data() + colon + 1, end, target.endpoint.port);
-        if (read.ec != std::errc() || read.ptr != end || target.endpoint.port == 0) {
-            return wrong;
-        }
-        host = host.substr(0, colon);
-    }
-    if (host.starts_with('[') && host.ends_with(']')) {
-        host = host.substr(1, host.size() - 2);
-    }
-    if (host.empty() || host.find_first_of("/ ") != std::string_view::npos || printable(host) != host) {
+    const bool has_port = host.find(':') != std::string_view::npos && !host.ends_with(']');
+    const Result<Endpoint> endpoint = config::parse_endpoint(
+        has_port ? std::string(host) : fmt::format("{}:{}", host, target.tls ? 5671 : 5672));
+    if (!endpoint) {
         return wrong;
     }
-    target.endpoint.host = host;
+    target.endpoint = *endpoint;
     return target;
 }
 
@@ -78,6 +71,31 @@ Result<std::unique_ptr<client::Connection>> connect_by_url(const Call& call, cli
     });
 }
 
+bool answers_as(client::Connection& connection, const std::string& node) {
+    const Result<JsonValue> status = ask_node(connection, {{"command", "status"}});
+    return status && status->text("node") == node;
+}
+
+Result<std::unique_ptr<client::Connection>> connect_by_socket(const Call& call,
+                                                              const config::Whereabouts& where,
+                                                              client::Timeout timeout) {
+    auto connection = open_within({.socket_path = where.socket_path}, timeout);
+    if (where.problems) {
+        if (!connection || (where.is_guess && !where.node.empty() && !answers_as(**connection, where.node))) {
+            return fail(*where.problems);
+        }
+        warn(fmt::format("the node could not start again from {0}; see `ferry check {0}`",
+                         printable(call.config_path)));
+    }
+    return std::move(connection).map_error([&](const Error& error) {
+        return Error{error.code, error.code == Code::unavailable
+                                     ? fmt::format("node {} is not running; start it with `ferry run -c {}`",
+                                                   where.node, printable(call.config_path))
+                                     : fmt::format("cannot connect to node {} at {}: {}", where.node,
+                                                   printable(where.socket_path), error.message)};
+    });
+}
+
 }  // namespace
 
 Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Timeout timeout) {
@@ -88,15 +106,8 @@ Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Ti
         return fail(Code::invalid, "{} goes with --url: the local socket takes no login",
                     call.user ? "--user" : "--ca");
     }
-    return config::load_node_file(call.config_path).and_then([&](const config::NodeConfig& node) {
-        return open_within({.socket_path = node.socket_path()}, timeout).map_error([&](const Error& error) {
-            return Error{error.code,
-                         error.code == Code::unavailable
-                             ? fmt::format("node {} is not running; start it with `ferry run -c {}`",
-                                           node.node, printable(call.config_path))
-                             : fmt::format("cannot connect to node {} at {}: {}", node.node,
-                                           printable(node.socket_path()), error.message)};
-        });
+    return config::locate_node(call.config_path).and_then([&](const config::Whereabouts& where) {
+        return connect_by_socket(call, where, timeout);
     });
 }
 

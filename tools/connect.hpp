@@ -12,7 +12,7 @@ namespace ferry::tools {
 
 // By --url, with --user, FERRY_PASSWORD and --ca; or else by the socket of the node file's node.
 // A node that is not running is Code::unavailable. A command's own `timeout` shortens the wait for
-// one that does not answer.
+// one that does not answer. A wrong node file is an error only if its node cannot be reached.
 [[nodiscard]] Result<std::unique_ptr<client::Connection>> connect(const Call& call,
                                                                   client::Timeout timeout = std::nullopt);
 

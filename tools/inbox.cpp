@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include <cstdio>
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "io/files.hpp"
 #include "io/random.hpp"
 
 namespace ferry::tools {
@@ -85,12 +85,8 @@ bool Inbox::Draft::create() {
 }
 
 Result<> Inbox::Draft::write(std::string_view bytes) {
-    while (!bytes.empty()) {
-        const ssize_t size = create() ? ::write(file_.get(), bytes.data(), bytes.size()) : -1;
-        if (size < 0 && errno != EINTR) {
-            return inbox_.failure();
-        }
-        bytes.remove_prefix(std::max<ssize_t>(size, 0));
+    if (!create() || !io::write_all(file_, bytes)) {
+        return inbox_.failure();
     }
     return {};
 }
@@ -102,9 +98,7 @@ bool Inbox::Draft::take_name(const std::string& name) {
         const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
         return linkat(AT_FDCWD, self.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
     }
-    // Some file systems have only the first, and others only the second.
-    return renameat2(folder, temporary_name_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0 ||
-           (errno != EEXIST && linkat(folder, temporary_name_.c_str(), folder, name.c_str(), 0) == 0);
+    return io::rename_unless_taken(folder, temporary_name_.c_str(), name.c_str());
 }
 
 Result<std::string> Inbox::Draft::publish(const std::string& name) {

@@ -1,28 +1,12 @@
 // The `ferry` command.
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <csignal>
 
+#include "io/process.hpp"
 #include "tools/commands.hpp"
-
-namespace {
-
-// A closed standard stream would lend its number to the next socket or file, and message bodies would be
-// printed into that. Its stand-in is opened the wrong way round, so that using it still fails.
-void occupy_closed_streams() {
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        if (fcntl(stream, F_GETFD) < 0) {
-            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-        }
-    }
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
     using namespace ferry::tools;
-    occupy_closed_streams();
+    ferry::io::occupy_standard_streams();
     // A closed pipe or socket is then an error from write(), which gets a sentence, not a silent death.
     std::signal(SIGPIPE, SIG_IGN);
     const Command ferry{

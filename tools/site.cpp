@@ -1,6 +1,7 @@
 // `ferry site build` and `ferry site run`.
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/text.hpp"
@@ -8,6 +9,7 @@
 #include "tools/commands.hpp"
 #include "tools/site_folders.hpp"
 #include "tools/site_runner.hpp"
+#include "tools/warning.hpp"
 
 namespace ferry::tools {
 namespace {
@@ -51,6 +53,7 @@ Result<> build_site_and(const Call& call, const AfterBuild& then) {
     }
     return config::load_site_file(*call.value("FILE")).and_then([&](const config::Site& site) {
         return write_site_folders(site, *out).and_then([&](const SiteChanges& changes) {
+            std::ranges::for_each(changes.warnings, warn);
             return then(site, *out, changes);
         });
     });

@@ -61,6 +61,24 @@ Result<> ensure_authority(const config::Site& site, const fs::path& out) {
     return io::create_authority(out).map([](const io::CertificateInfo&) {});
 }
 
+std::string how_to_renew(const io::CredentialFiles& files) {
+    return fmt::format("for a new certificate, remove {} and {}, and build again", quote(files.cert),
+                       quote(files.key));
+}
+
+// Only a warning, because links between nodes do not look at hosts.
+Result<> warn_of_new_hosts(const config::SiteNode& node, const fs::path& out, SiteChanges& changes) {
+    const io::CredentialFiles files = credentials_in(out, node.name);
+    return io::hosts_missing_from(files.cert, node.hosts).map([&](const std::vector<std::string>& hosts) {
+        for (const std::string& host : hosts) {
+            changes.warnings.push_back(fmt::format(
+                "the certificate of node {} does not name {}, so amqps clients that dial that host "
+                "will refuse it, though links will work; {}",
+                quote(node.name), quote(host), how_to_renew(files)));
+        }
+    });
+}
+
 // True if it had to write. The CA's key is read only to issue a certificate, so it can be kept offline.
 Result<bool> ensure_credentials(const config::SiteNode& node, const fs::path& out) {
     const io::CredentialFiles files = credentials_in(out, node.name);
@@ -71,11 +89,9 @@ Result<bool> ensure_credentials(const config::SiteNode& node, const fs::path& ou
             return fail(issued.error());
         }
     }
-    const Result<> usable =
-        io::check_identity(files, node.name).and_then([&] { return io::check_trust(files); });
+    const Result<> usable = io::check_credentials(files, node.name);
     if (!usable) {
-        return fail(Code::invalid, "{} (for a new certificate, remove {} and {}, and build again)",
-                    usable.error().message, quote(files.cert), quote(files.key));
+        return fail(Code::invalid, "{} ({})", usable.error().message, how_to_renew(files));
     }
     return io::read_file(files.ca, mebibyte)
         .and_then([&](const std::string& authority) {
@@ -126,7 +142,9 @@ Result<SiteChanges> write_site_folders(const config::Site& site, const std::stri
     SiteChanges changes;
     Result<> written = make_site_folder(out).and_then([&] { return ensure_authority(site, out); });
     for (auto node = site.nodes.begin(); written && node != site.nodes.end(); ++node) {
-        written = write_node_folder(*node, out, changes);
+        written = write_node_folder(*node, out, changes).and_then([&] {
+            return node->needs_certificate ? warn_of_new_hosts(*node, out, changes) : Result<>();
+        });
     }
     changes.left_over = left_over_folders(site, out);
     return written.map([&] { return changes; });

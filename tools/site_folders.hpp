@@ -14,12 +14,14 @@
 
 namespace ferry::tools {
 
-// Names of nodes.
 struct SiteChanges {
+    // Names of nodes.
     std::vector<std::string> added;
     std::vector<std::string> changed;
     std::vector<std::string> unchanged;
     std::vector<std::string> left_over;  // they have a folder, but are no longer in the site
+
+    std::vector<std::string> warnings;  // sentences
 };
 
 [[nodiscard]] Result<SiteChanges> write_site_folders(const config::Site& site, const std::string& out);

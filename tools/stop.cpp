@@ -16,13 +16,12 @@ namespace {
 constexpr Duration stop_timeout = 30s;  // longer than a node allows itself
 
 // The next best sign, for a process that cannot be watched: a node removes its socket as it closes its store.
-Result<> wait_until_socket_goes(const config::NodeConfig& config) {
+Result<> wait_until_socket_goes(const std::string& path, const std::string& node) {
     const Instant deadline = io::read_clock().instant + stop_timeout;
     std::error_code unreadable;
-    while (std::filesystem::exists(config.socket_path(), unreadable)) {
+    while (std::filesystem::exists(path, unreadable)) {
         if (io::read_clock().instant > deadline) {
-            return fail(Code::timed_out, "node {} still runs after {}", config.node,
-                        format_duration(stop_timeout));
+            return fail(Code::timed_out, "node {} still runs after {}", node, format_duration(stop_timeout));
         }
         std::this_thread::sleep_for(50ms);
     }
@@ -33,7 +32,9 @@ Result<> wait_for_local_node(const Call& call, const JsonValue& reply) {
     const io::ProcessId process{static_cast<int>(reply.number("pid")), reply.text("pid_namespace")};
     Result<> exited = io::wait_for_exit(process, stop_timeout);
     if (!exited && exited.error().code == Code::unavailable) {
-        return config::load_node_file(call.config_path).and_then(wait_until_socket_goes);
+        return config::locate_node(call.config_path).and_then([&](const config::Whereabouts& where) {
+            return wait_until_socket_goes(where.socket_path, reply.text("node"));
+        });
     }
     return exited;
 }

@@ -9,11 +9,6 @@
 
 namespace ferry::io {
 
-bool is_ip_address(const std::string& host) {
-    in6_addr parsed{};
-    return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
-}
-
 Result<Addresses> resolve(const Endpoint& endpoint) {
     addrinfo hints{};
     hints.ai_flags = AI_NUMERICSERV;

@@ -14,7 +14,6 @@ namespace ferry::io {
 
 using Addresses = std::vector<sockaddr_storage>;
 
-[[nodiscard]] bool is_ip_address(const std::string& host);
 // At least one address. Unless the host is an IP address, this blocks for as long as the resolver likes.
 [[nodiscard]] Result<Addresses> resolve(const Endpoint& endpoint);
 [[nodiscard]] Endpoint endpoint_of(const sockaddr_storage& address);

@@ -109,6 +109,20 @@ def test_building_again_keeps_keys_and_data_and_lists_what_changed(bench, site):
     assert [name for name in before if before[name] != after[name]] == ["hub/node.yaml"]
 
 
+def test_a_kept_certificate_that_lacks_the_new_address_is_pointed_out(bench, site):
+    def warnings_with(host):
+        site.write_text(f"site: east\nnodes: {{hub: {{address: '{host}:7420'}}}}")
+        return bench.cli("site", "build", site, "--out", "out").stderr
+
+    assert warnings_with("old.example.org") == warnings_with("OLD.example.org") == ""
+    assert "2001:db8:0::1" in warnings_with("[2001:db8:0::1]")
+    said = warnings_with("new.example.org")
+    assert 'does not name "new.example.org"' in said and 'remove "out/hub/hub.crt" and' in said
+    for ending in ("crt", "key"):
+        (bench.folder / "out" / "hub" / f"hub.{ending}").unlink()
+    assert warnings_with("new.example.org") == ""
+
+
 def test_the_ca_key_is_needed_only_for_new_nodes_and_a_lost_ca_is_not_replaced(bench, site):
     build(bench, site)
     (bench.folder / "out" / "ca.key").unlink()

@@ -125,6 +125,31 @@ def test_a_node_runs_with_its_standard_streams_closed(bench):
     assert node.returncode == 0
 
 
+@pytest.mark.parametrize("data", ["", "data: elsewhere\n"])
+@pytest.mark.parametrize("typo", [b"queus: {}", b"log: {level: info", b"\tlog: {}", b"# \xbd\xe1\xb9\xfb"])
+def test_a_node_is_reached_after_its_file_has_gained_a_typo(bench, data, typo):
+    file = bench.folder / "node.yaml"
+    file.write_text(f"node: solo\n{data}queues: {{q: {{}}}}\n")
+    node = bench.spawn("run")
+    node.wait_for_output("ready")
+    file.write_bytes(file.read_bytes() + typo)
+    assert "ferry check" in bench.cli("status").stderr
+    bench.cli("send", "q", "hello")
+    assert bench.cli("recv", "q", "--count", 1).stdout == "hello\n"
+    bench.cli("stop")
+    node.wait()
+    assert bench.cli("status", expect=2).stderr == bench.cli("check", expect=2).stderr
+
+
+def test_a_wrong_file_does_not_lead_to_another_node_in_its_folder(bench):
+    (bench.folder / "node.yaml").write_text("node: solo\n")
+    bench.spawn("run").wait_for_output("ready")
+    for text in ("node: other\ndta: other", "node: solo\ndata: [x]", "site: s\nnodes: {a: }", "notes", ""):
+        (bench.folder / "other.yaml").write_text(text)
+        assert bench.cli("stop", "-c", "other.yaml", expect=2).stderr.startswith("other.yaml:")
+    bench.cli("status")
+
+
 def test_a_node_raises_its_limit_on_open_files(bench):
     (bench.folder / "node.yaml").write_text("node: solo\n")
     node = bench.spawn("--nofile=100:500", FERRY, "run", program="prlimit")

@@ -1,0 +1,13 @@
+// What a command says on standard error about something that does not make it fail.
+#pragma once
+
+#include <cstdio>
+#include <string>
+
+namespace ferry::tools {
+
+inline void warn(const std::string& sentence) {
+    std::fputs(("warning: " + sentence + '\n').c_str(), stderr);
+}
+
+}  // namespace ferry::tools
