@@ -92,9 +92,10 @@ Usage Room::unreserved() const {
 
 bool Room::fits(const Need& need) const {
     const Usage left = unreserved();
-    // Two nodes that are each full of messages for the other would wait for ever, so an empty queue
-    // takes one message from afar beyond the node's limits.
-    const bool unblocks = need.from_afar && taken_.messages == 0 && space_.outgoing_messages_ > 0;
+    // Two nodes that are each full of messages for the other would wait for ever, so an empty local
+    // queue then takes one message beyond the node's limits.
+    const bool unblocks =
+        settings_.type == config::QueueType::local && taken_.messages == 0 && space_.outgoing_messages_ > 0;
     return ((left.messages > 0 && need.size <= left.bytes) || unblocks) &&
            need.unwritten_bytes <= space_.disk_bytes();
 }

@@ -25,7 +25,6 @@ struct Usage {
 struct Need {
     std::uint64_t size = 0;
     std::uint64_t unwritten_bytes = 0;  // the part that has yet to reach the disk
-    bool from_afar = false;             // another node sends it
 };
 
 struct Shortage {

@@ -11,7 +11,7 @@ namespace {
 constexpr Duration reservation_lapses_after = 60s;
 
 queue::Need need_of(const Piece& piece) {
-    return {piece.size, piece.size - piece.start.offset, true};
+    return {piece.size, piece.size - piece.start.offset};
 }
 
 }  // namespace
@@ -131,8 +131,8 @@ std::optional<Refusal> Destination::refusal_of(const Piece& piece) const {
         return Refusal::damaged;
     }
     // A full disk is no reason to turn a message away.
-    return !claim_ && room.rejects() && !room.admits({piece.size, 0, true}) ? std::optional(Refusal::full)
-                                                                            : std::nullopt;
+    return !claim_ && room.rejects() && !room.admits({piece.size}) ? std::optional(Refusal::full)
+                                                                   : std::nullopt;
 }
 
 bool Destination::reserve(const Piece& piece) {

@@ -250,6 +250,9 @@ TEST_CASE_FIXTURE(Scenario, "two nodes that are each full of messages for the ot
         b.send({"inbox@a"});
     }
     world.run_for(1s);
+    a.send({"inbox@a"});  // local senders are in line too
+    b.send({"inbox@b"});
+    world.run_for(1s);
     world.wire("a", "b").set_up();
     CHECK(outcome(8));
     CHECK(outcome(9));
