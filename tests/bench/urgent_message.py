@@ -1,6 +1,6 @@
 """How long a priority 9 message takes while a file fills a 2 MiB/s link that the nodes were not told about.
 
-Beside it, as the peer: the same message behind the same file on one plain TCP connection through the same link.
+Beside it, as the peer: a message behind a file on one plain TCP connection through the same link.
 Run it with Debian's python3, after ./dev build.
 """
 
