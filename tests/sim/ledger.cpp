@@ -156,7 +156,11 @@ std::size_t Ledger::on_delivery(const Address& queue, const broker::Delivery& de
         require(delivery.failed_deliveries > 0, id, "came again, and was not marked so");
     } else {
         std::size_t& last = last_received_[{entry.origin, entry.parcel.address, entry.parcel.priority}];
-        require(std::exchange(last, id) <= id, id, "was received out of order");
+        // A crash and a clock set back can together undo an expiry that was not yet committed. Nothing
+        // after it was acknowledged then, so all of that comes again, behind it.
+        const bool revived = !clocks_are_steady && entry.parcel.time_to_live && !entries_.at(last).consumed;
+        require(last <= id || revived, id, "was received out of order");
+        last = std::max(last, id);
     }
     return id;
 }

@@ -64,6 +64,19 @@ class NoLog final : public Log {
     void write(Level /*level*/, std::string_view /*line*/) override {}
 };
 
+// What a journal stands on.
+template <class Place>
+struct WithJournal : Place {
+    NoLog log;
+    Context context{"a", log, {}, {1}};
+    std::optional<Journal> journal;
+
+    WithJournal() {
+        this->reopen();
+        journal.emplace(context, *this->store);
+    }
+};
+
 template <class Place>
 void run_until_idle(Place& place, Journal& journal) {
     for (journal.flush(); !journal.idle(); journal.flush()) {
@@ -124,11 +137,8 @@ TEST_CASE("a data folder has one user at a time") {
 
 TEST_CASE_TEMPLATE("a journal reads its own changes, and answers only after their commit", Place, OnDisk,
                    InMemory) {
-    Place place;
-    place.reopen();
-    NoLog log;
-    Context context("a", log, {}, {1});
-    Journal journal(context, *place.store);
+    WithJournal<Place> place;
+    Journal& journal = *place.journal;
     journal.put("k1", "committed");
     journal.put("k2", "erased later");
     run_until_idle(place, journal);
@@ -145,14 +155,11 @@ TEST_CASE_TEMPLATE("a journal reads its own changes, and answers only after thei
 }
 
 TEST_CASE("a store of a later format, or of another node, is refused") {
-    InMemory place;
-    place.reopen();
-    NoLog log;
-    Context context("a", log, {}, {1});
-    Journal journal(context, *place.store);
+    WithJournal<InMemory> place;
+    Journal& journal = *place.journal;
     REQUIRE(journal.open());
     run_until_idle(place, journal);
-    Context other("b", log, {}, {1});
+    Context other("b", place.log, {}, {1});
     CHECK(Journal(other, *place.store).open().error().message.find(R"(belongs to node "a")") !=
           std::string::npos);
     journal.put(key(Table::format).take(), Encoder().number(format_version + 1).take());
@@ -161,11 +168,8 @@ TEST_CASE("a store of a later format, or of another node, is refused") {
 
 TEST_CASE_TEMPLATE("a body of any size reads back as written, with one checksum however it came", Place,
                    OnDisk, InMemory) {
-    Place place;
-    place.reopen();
-    NoLog log;
-    Context context("a", log, {}, {1});
-    Journal journal(context, *place.store);
+    WithJournal<Place> place;
+    Journal& journal = *place.journal;
     for (const std::uint64_t size : {std::uint64_t{0}, block_bytes, most_inline_bytes, most_inline_bytes + 1,
                                      4 * block_bytes, 13 * block_bytes + 5}) {
         std::string bytes;
@@ -192,11 +196,8 @@ TEST_CASE_TEMPLATE("a body of any size reads back as written, with one checksum 
 }
 
 TEST_CASE("a new store writes no file before its format, so a crash never leaves it unable to open") {
-    InMemory place;
-    place.reopen();
-    NoLog log;
-    Context context("a", log, {}, {1});
-    Journal journal(context, *place.store);
+    WithJournal<InMemory> place;
+    Journal& journal = *place.journal;
     REQUIRE(journal.open());
     BodyWriter writer(journal, [] {}, 0);
     writer.append("body");
