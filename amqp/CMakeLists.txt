@@ -2,5 +2,5 @@
 find_path(proton_include proton/engine.h REQUIRED)
 find_library(proton_library NAMES qpid-proton-core qpid-proton REQUIRED)
 
-ferry_layer(amqp USES base HIDES ${proton_library})
+ferry_layer(amqp FOLDERS selector USES base HIDES ${proton_library})
 target_include_directories(ferry_amqp SYSTEM PRIVATE ${proton_include})

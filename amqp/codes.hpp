@@ -17,6 +17,7 @@ constexpr std::uint8_t small_uint = 0x52;
 constexpr std::uint8_t small_ulong = 0x53;
 constexpr std::uint8_t uint = 0x70;
 constexpr std::uint8_t ulong = 0x80;
+constexpr std::uint8_t signed_long = 0x81;
 constexpr std::uint8_t timestamp = 0x83;
 constexpr std::uint8_t binary8 = 0xa0;
 constexpr std::uint8_t string8 = 0xa1;

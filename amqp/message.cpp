@@ -5,6 +5,8 @@
 
 #include "amqp/codes.hpp"
 #include "amqp/writer.hpp"
+#include "base/checksum.hpp"
+#include "base/codec.hpp"
 #include "base/text.hpp"
 
 namespace ferry::amqp {
@@ -161,6 +163,8 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
     annotate(annotations, origin_annotation, stamp.origin);
     annotate(annotations, dead_reason_annotation, stamp.dead_reason);
     annotate(annotations, dead_address_annotation, stamp.dead_address);
+    annotate(annotations, forwarder_annotation, stamp.forwarder);
+    annotate(annotations, topic_annotation, stamp.topic);
     if (stamp.body_bytes >= mebibyte) {
         annotations.symbol(body_bytes_annotation).ulong(stamp.body_bytes);
     }
@@ -173,31 +177,54 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
 
 std::string encode_head(const NewHead& head) {
     const Header header{
-        .durable = true, .priority = head.priority, .ttl_ms = header_ttl_ms(head.time_to_live)};
+        .durable = head.durable, .priority = head.priority, .ttl_ms = header_ttl_ms(head.time_to_live)};
     Writer output;
     write_header(output, header);
+    if (head.delay) {
+        const auto delay_ms = std::chrono::ceil<milliseconds>(*head.delay).count();
+        output.described(section::message_annotations)
+            .map(Writer().symbol(delivery_delay_annotation).signed_long(delay_ms));
+    }
 
-    const bool absolute = head.time_to_live && !header.ttl_ms;
-    Writer fields;
-    head.id.empty() ? fields.null() : fields.string(head.id);
-    if (absolute || !head.encoded_correlation_id.empty()) {
-        fields.null().null().null().null().encoded(head.encoded_correlation_id);
+    std::array<std::string, property::group_id + 1> encoded;
+    for (const auto& [index, text] :
+         {std::pair(property::message_id, &head.id), std::pair(property::to, &head.to),
+          std::pair(property::subject, &head.subject), std::pair(property::reply_to, &head.reply_to),
+          std::pair(property::group_id, &head.group)}) {
+        encoded.at(index) = text->empty() ? "" : Writer().string(*text).take();
     }
-    if (absolute) {
+    encoded[property::correlation_id] = head.encoded_correlation_id;
+    if (!head.content_type.empty()) {
+        encoded[property::content_type] = Writer().symbol(head.content_type).take();
+    }
+    if (head.time_to_live && !header.ttl_ms) {
         const auto expiry = std::chrono::ceil<milliseconds>(head.now + *head.time_to_live);
-        fields.null().null().timestamp(expiry.time_since_epoch().count());
+        encoded[property::absolute_expiry_time] =
+            Writer().timestamp(expiry.time_since_epoch().count()).take();
     }
+    const auto last =
+        std::find_if(encoded.rbegin(), encoded.rend(), [](const auto& e) { return !e.empty(); });
+    Writer fields;
+    std::for_each(encoded.begin(), last.base(), [&](const std::string& field) { fields.encoded(field); });
     output.described(section::properties).list(fields);
 
-    if (!head.properties.empty()) {
-        Writer pairs;
-        for (const auto& [name, value] : head.properties) {
-            pairs.string(name);
-            is_utf8(value) ? pairs.string(value) : pairs.binary(value);
-        }
+    Writer pairs;
+    for (const auto& [name, value] : head.properties) {
+        pairs.string(name);
+        is_utf8(value) ? pairs.string(value) : pairs.binary(value);
+    }
+    for (const auto& [name, value] : head.number_properties) {
+        pairs.string(name).signed_long(value);
+    }
+    if (!pairs.empty()) {
         output.described(section::application_properties).map(pairs);
     }
     return output.take();
+}
+
+std::string id_for_key(std::string_view node, std::string_view address, std::string_view key) {
+    const std::string scope = Encoder().text(node).text(address).text(key).take();
+    return fmt::format("{:016x}{:016x}", checksum(scope, 1), checksum(scope, 2));
 }
 
 std::string text_section(std::string_view text) {

@@ -31,18 +31,34 @@ constexpr std::string_view annotation_prefix = "x-opt-ferry-";
 constexpr std::string_view origin_annotation = "x-opt-ferry-origin";
 constexpr std::string_view dead_reason_annotation = "x-opt-ferry-dead-reason";
 constexpr std::string_view dead_address_annotation = "x-opt-ferry-dead-address";
+constexpr std::string_view forwarder_annotation = "x-opt-ferry-forwarder";
+constexpr std::string_view topic_annotation = "x-opt-ferry-topic";
 // On large messages only: the size of the body's sections, so that a receiver can show progress.
 constexpr std::string_view body_bytes_annotation = "x-opt-ferry-body-bytes";
+
+// A sender sets one of these to delay a message: milliseconds since the epoch, or from its acceptance.
+constexpr std::string_view delivery_time_annotation = "x-opt-delivery-time";
+constexpr std::string_view delivery_delay_annotation = "x-opt-delivery-delay";
+
+// Application properties by which a sender asks something of the node. Their names are ones that JMS allows.
+constexpr std::string_view key_property = "ferry_key";
+constexpr std::string_view receipts_property = "ferry_receipts";      // "arrival", "consumption", or both
+constexpr std::string_view receipt_to_property = "ferry_receipt_to";  // else the message's reply-to
 
 // The place of each field in the properties section.
 namespace property {
 constexpr std::size_t message_id = 0;
+constexpr std::size_t user_id = 1;
 constexpr std::size_t to = 2;
 constexpr std::size_t subject = 3;
 constexpr std::size_t reply_to = 4;
 constexpr std::size_t correlation_id = 5;
 constexpr std::size_t content_type = 6;
+constexpr std::size_t content_encoding = 7;
 constexpr std::size_t absolute_expiry_time = 8;
+constexpr std::size_t creation_time = 9;
+constexpr std::size_t group_id = 10;
+constexpr std::size_t group_sequence = 11;
 }  // namespace property
 
 struct Header {
@@ -78,12 +94,14 @@ struct Stamp {
     std::string_view dead_reason;
     std::string_view dead_address;
     std::uint64_t body_bytes = 0;
+    std::string_view forwarder;
+    std::string_view topic;
 };
 
 // The bytes that take the place of everything before the bare message.
 [[nodiscard]] std::string stamp_head(const Head& head, const Stamp& stamp);
 
-// The head of a new, durable message.
+// The head of a new message. Empty texts are left out.
 struct NewHead {
     Priority priority = default_priority;
     std::optional<Duration> time_to_live;
@@ -91,9 +109,20 @@ struct NewHead {
     std::string id;
     std::string encoded_correlation_id;
     std::vector<std::pair<std::string, std::string>> properties;
+    std::vector<std::pair<std::string, std::int64_t>> number_properties;
+    bool durable = true;
+    std::optional<Duration> delay;
+    std::string to;
+    std::string subject;
+    std::string reply_to;
+    std::string content_type;
+    std::string group;
 };
 
 [[nodiscard]] std::string encode_head(const NewHead& head);
+
+// The id of a message that is sent under an idempotency key, so that a repeat names the same one.
+[[nodiscard]] std::string id_for_key(std::string_view node, std::string_view address, std::string_view key);
 
 // A body section: a string if `text` is UTF-8, and otherwise data, which is all that it can be.
 [[nodiscard]] std::string text_section(std::string_view text);

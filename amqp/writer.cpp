@@ -25,6 +25,10 @@ Writer& Writer::ulong(std::uint64_t value) {
     return value <= UINT8_MAX ? fixed(type_code::small_ulong, value, 1) : fixed(type_code::ulong, value, 8);
 }
 
+Writer& Writer::signed_long(std::int64_t value) {
+    return fixed(type_code::signed_long, static_cast<std::uint64_t>(value), 8);
+}
+
 Writer& Writer::timestamp(std::int64_t epoch_ms) {
     return fixed(type_code::timestamp, static_cast<std::uint64_t>(epoch_ms), 8);
 }

@@ -16,6 +16,7 @@ public:
     Writer& ubyte(std::uint8_t value);
     Writer& uint(std::uint32_t value);
     Writer& ulong(std::uint64_t value);
+    Writer& signed_long(std::int64_t value);
     Writer& timestamp(std::int64_t epoch_ms);
     Writer& binary(std::string_view bytes);
     Writer& string(std::string_view text);

@@ -9,12 +9,13 @@ namespace ferry {
 void Context::raise(Event event) {
     constexpr Duration interval = 10ms;
     constexpr Duration burst = 10'000 * interval;
-    events_paid_until_ = std::max(events_paid_until_, now.instant);
-    if (events_paid_until_ - now.instant >= burst) {
+    Instant& paid_until = events_paid_until_.at(event.level == Level::debug ? 1 : 0);
+    paid_until = std::max(paid_until, now.instant);
+    if (paid_until - now.instant >= burst) {
         ++dropped_events_;
         return;
     }
-    events_paid_until_ += interval;
+    paid_until += interval;
     if (dropped_events_ > 0) {
         log.warning("{} events came too fast, and were dropped", std::exchange(dropped_events_, 0));
     }

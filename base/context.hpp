@@ -2,28 +2,20 @@
 // log and events. Nothing here reads a clock; the time is set from outside.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
-#include <variant>
-#include <vector>
 
+#include "base/event.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/time.hpp"
 
 namespace ferry {
-
-// Something that an operator should be able to learn of later.
-struct Event {
-    std::string name;  // such as link.down
-    Level level = Level::info;
-    std::string text;
-    std::vector<std::pair<std::string, std::variant<std::string, std::uint64_t>>> details;
-};
 
 class Timer;
 
@@ -55,7 +47,7 @@ private:
     friend class Timer;
     using Schedule = std::multimap<Instant, Timer*>;  // equal times keep their order of arming
     Schedule timers_;
-    Instant events_paid_until_;
+    std::array<Instant, 2> events_paid_until_;  // routine events cannot crowd out the others
     std::uint64_t dropped_events_ = 0;
 };
 

@@ -18,6 +18,13 @@ constexpr std::string_view system_prefix = "sys.";
 constexpr std::string_view transmit_prefix = "sys.transmit.";
 constexpr std::string_view dead_letters_queue = "sys.dead-letters";
 constexpr std::string_view events_queue = "sys.events";
+constexpr std::string_view subscription_prefix = "sys.subscription.";  // a durable one's queue
+constexpr std::string_view temporary_prefix = "sys.temporary.";        // all that a restart removes
+constexpr std::string_view temporary_queue_prefix = "sys.temporary.queue.";
+constexpr std::string_view temporary_topic_prefix = "sys.temporary.topic.";
+
+// An address that starts with it names a topic, or is a pattern for topics.
+constexpr std::string_view topic_prefix = "topic:";
 
 using Priority = std::uint8_t;
 constexpr Priority default_priority = 4;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct Listen {
     std::optional<Endpoint> channel;
     std::optional<Endpoint> amqp;
     std::optional<Endpoint> amqps;
+    std::optional<Endpoint> http;
+    std::optional<Endpoint> https;
 };
 
 // A rate for part of the local day. It runs overnight if `to` is before `from`, and all day if they
@@ -55,8 +58,17 @@ struct Link {
     Compression compression;
 };
 
-enum class QueueType { local, remote, transmit, event };
-enum class WhenFull { block, reject };
+enum class QueueType { local, remote, transmit, event, cluster };
+enum class WhenFull { block, reject, drop_oldest, drop_lowest_priority };
+enum class Policy { round_robin, weighted, least_backlog, hash, failover, all };
+
+struct Member {
+    Address address;
+    std::uint32_t weight = 1;  // 1 to 1,000
+};
+
+// What an event queue keeps unless it says otherwise. It always drops its oldest.
+constexpr std::uint64_t default_most_events = 10'000;
 
 struct Queue {
     QueueType type = QueueType::local;
@@ -67,6 +79,29 @@ struct Queue {
     WhenFull when_full = WhenFull::block;
     std::optional<Duration> max_age;
     std::optional<std::vector<std::string>> from;  // patterns for other nodes that may send; none: all
+    std::uint64_t max_deliveries = unlimited;
+    std::uint64_t max_senders = unlimited;
+    std::uint64_t max_receivers = unlimited;
+    std::optional<std::uint64_t> depth_high;  // reaching it raises queue.high,
+    std::uint64_t depth_low = 0;              // and falling back to this, which is lower, queue.low
+    Policy policy = Policy::round_robin;      // for `cluster`
+    std::vector<Member> members;
+    std::vector<std::string> events;  // for `event`: patterns for names; none: all but the routine ones
+};
+
+// An entry of `topics:`.
+struct Topic {
+    // `from`, `max_message_size` and `max_senders` hold for each topic that the entry's pattern matches. The
+    // rest hold for each subscription whose pattern it covers; of several entries the narrowest counts.
+    Queue limits;
+    std::optional<std::vector<std::string>> to;  // patterns for other nodes that may get it; none: all
+};
+
+// A durable, shared subscription that the node file declares.
+struct Subscription {
+    std::string topic;  // a pattern, without "topic:"
+    std::string selector;
+    std::string forward;  // an address that its matches go to, in place of a queue of its own
 };
 
 struct Limits {
@@ -75,6 +110,14 @@ struct Limits {
     std::uint64_t relay_bytes = 10 * gibibyte;
     std::uint64_t min_free_disk = 256 * mebibyte;
     std::uint64_t connections = 10'000;
+    std::uint64_t max_message_size = unlimited;
+    std::optional<Duration> max_age;
+    std::uint64_t max_senders = unlimited;
+    std::uint64_t max_receivers = unlimited;
+    std::optional<WhenFull> when_full;           // at the node's own limits; none: as each queue says
+    std::uint64_t memory_bytes = 64 * mebibyte;  // of non-persistent messages; further ones are stored
+    Duration key_lifetime = 24h;
+    std::uint64_t max_programs = 64;  // running at once
 };
 
 enum class Role { none, viewer, admin };
@@ -84,11 +127,19 @@ struct User {
     Role role = Role::none;
     std::vector<std::string> send;  // patterns for addresses
     std::vector<std::string> receive;
+    std::vector<std::string> create;  // patterns for queues' names
 };
 
 struct Logging {
     Level level = Level::info;
+    Duration journal_keep = 90 * 24h;
+    std::uint64_t journal_max_bytes = gibibyte;
 };
+
+// Each has a header of its own, since nearly every file includes this one.
+struct Folders;
+struct Mllp;
+struct Programs;
 
 struct NodeConfig {
     std::string node;
@@ -98,9 +149,15 @@ struct NodeConfig {
     std::map<std::string, Link> links;
     std::map<std::string, std::vector<std::string>> routes;  // destination: next hops, each a link
     std::map<std::string, Queue> queues;
+    std::map<std::string, Topic> topics;  // by pattern
+    std::map<std::string, Subscription> subscriptions;
     Limits limits;
     std::map<std::string, User> users;
     Logging log;
+    // Null if the file has none.
+    std::shared_ptr<const Folders> folders;
+    std::shared_ptr<const Mllp> mllp;
+    std::shared_ptr<const Programs> programs;
 
     // Where applications on this machine reach the node.
     [[nodiscard]] std::string socket_path() const { return data + "/ferry.sock"; }

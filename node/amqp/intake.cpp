@@ -28,7 +28,7 @@ public:
           link_(std::move(link)),
           address_(link_->terminus()->address),
           awaits_arrival_(link_->terminus()->has(amqp::await_arrival_capability)),
-          producer_(caller.applications.open_producer(caller.wake)) {}
+          producer_(caller.applications.open_producer({}, caller.wake)) {}
 
     bool step(Now now) override {
         while (link_->readable() && !fatal_ && (incoming_.refusal || !producer_->backed_up())) {
@@ -148,7 +148,7 @@ private:
         }
         return caller_.rights.may_send(*to)
             .or_else([&](const Error& error) { caller_.log_refusal(error.message); })
-            .and_then([&] { return caller_.applications.check_target(*to); })
+            .and_then([&] { return producer_->prepare(*to); })
             .map([&] { return std::string(*to); });
     }
 
@@ -240,7 +240,7 @@ Result<std::unique_ptr<LinkService>> serve_intake(const Caller& caller, std::sha
     const std::string& address = link->terminus()->address;
     if (!address.empty()) {
         const auto allowed = caller.rights.may_send(address).and_then(
-            [&] { return caller.applications.check_target(address); });
+            [&] { return caller.applications.open_producer({}, [] {})->prepare(address); });
         if (!allowed) {
             return fail(allowed.error());
         }

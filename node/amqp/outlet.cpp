@@ -287,7 +287,7 @@ private:
 Result<std::unique_ptr<LinkService>> serve_outlet(const Caller& caller, std::shared_ptr<amqp::Link> link) {
     const std::string& address = link->terminus()->address;
     auto consumer = caller.rights.may_receive(address).and_then(
-        [&] { return caller.applications.open_consumer(address, caller.wake); });
+        [&] { return caller.applications.open_consumer({}, {address}, caller.wake); });
     if (!consumer) {
         return fail(consumer.error());
     }

@@ -10,7 +10,7 @@
 namespace ferry::broker {
 namespace {
 
-class NodeBroker final : public Broker, private Applications {
+class NodeBroker final : public Broker, private Applications, private Facilities {
 public:
     NodeBroker(const config::NodeConfig& config, store::Store& store, Log& log, Now now,
                const std::array<std::uint64_t, 4>& seed)
@@ -76,6 +76,8 @@ public:
     }
 
     Applications& applications() override { return *this; }
+    Facilities& facilities() override { return *this; }
+    Operations& operations() override { broken_invariant("not built yet", __FILE__, __LINE__); }
     Connections& connections() override { return links_; }
 
     Status status() override {
@@ -117,18 +119,32 @@ public:
     }
 
 private:
-    [[nodiscard]] Result<> check_target(std::string_view address) const override {
-        return queues_.resolve(address).map([](const Address&) {});
+    static tl::unexpected<Error> unbuilt() { return fail(Code::failed, "not built yet"); }
+    std::shared_ptr<Transaction> begin_transaction() override { return nullptr; }
+    Result<std::unique_ptr<Temporary>> make_temporary(const Client&, Temporary::Kind) override {
+        return unbuilt();
     }
+    Result<std::string> subscribed_to(const SubscriptionName&) const override { return unbuilt(); }
+    Result<> unsubscribe(const Client&, const SubscriptionName&) override { return unbuilt(); }
+    void when_synced(std::function<void()> done) override { journal_.after_commit(std::move(done)); }
+    void raise(Event event) override { context_.raise(std::move(event)); }
+    void write_note(Note) override {}
+    std::optional<std::string> read_note(const std::string&) override { return {}; }
+    std::vector<Note> list_notes(const std::string&, const std::string&, std::size_t) override { return {}; }
+    Result<std::unique_ptr<QueueWatch>> watch(std::string_view, std::function<void()>) override {
+        return unbuilt();
+    }
+    std::uint64_t pending_bytes(std::string_view) override { return 0; }
 
-    std::unique_ptr<Producer> open_producer(std::function<void()> wake) override {
+    std::unique_ptr<Producer> open_producer(const Client&, std::function<void()> wake) override {
         return make_producer(journal_, queues_, links_.streams().origins(), std::move(wake));
     }
 
-    Result<std::unique_ptr<Consumer>> open_consumer(std::string_view address,
+    Result<std::unique_ptr<Consumer>> open_consumer(const Client&, const Receive& receive,
                                                     std::function<void()> wake) override {
-        return queues_.to_receive_from(address).map(
-            [&](queue::LocalQueue* queue) { return make_consumer(journal_, *queue, std::move(wake)); });
+        return queues_.to_receive_from(receive.address).map([&](queue::LocalQueue* queue) {
+            return make_consumer(journal_, *queue, std::move(wake));
+        });
     }
 
     void load_clock() {

@@ -20,6 +20,8 @@
 #include "config/node_config.hpp"
 #include "node/broker/application.hpp"
 #include "node/broker/connections.hpp"
+#include "node/broker/facilities.hpp"
+#include "node/broker/operations.hpp"
 #include "node/broker/status.hpp"
 #include "queue/store/store.hpp"
 
@@ -48,6 +50,8 @@ public:
     [[nodiscard]] virtual bool stopped() const = 0;
 
     virtual Applications& applications() = 0;
+    virtual Facilities& facilities() = 0;
+    virtual Operations& operations() = 0;
     virtual Connections& connections() = 0;
 
     [[nodiscard]] virtual Status status() = 0;

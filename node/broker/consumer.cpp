@@ -97,6 +97,8 @@ public:
         }
     }
 
+    std::optional<Error> ended() const override { return {}; }
+    void settle_in(Transaction&, DeliveryId, Outcome, std::string_view) override {}
     void when_synced(std::function<void()> done) override {
         journal_.after_commit(lifeline_.guard(std::move(done)));
     }

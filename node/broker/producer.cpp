@@ -20,6 +20,10 @@ public:
           wake_(std::move(wake)),
           resuming_(context_, [this] { resume(); }) {}
 
+    Result<> prepare(std::string_view address) override {
+        return queues_.resolve(address).map([](const Address&) {});
+    }
+
     void begin(Send send) override {
         Result<Address> target = queues_.resolve(send.address);
         current_ = Upload{std::move(send), std::move(target)};

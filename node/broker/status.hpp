@@ -31,9 +31,15 @@ struct StreamStatus {
     std::optional<Waiting> waiting;          // none: it flows
 };
 
+struct MemberStatus {
+    std::string address;
+    std::uint32_t weight = 1;
+    bool live = false;
+};
+
 struct QueueStatus {
     std::string name;
-    std::string type;    // local, remote, transmit or event
+    std::string type;    // local, remote, cluster, transmit, event, subscription or temporary
     std::string target;  // for a remote queue
     std::uint64_t depth = 0;
     std::uint64_t bytes = 0;
@@ -41,6 +47,37 @@ struct QueueStatus {
     std::optional<Duration> oldest_age;
     std::optional<Waiting> waiting;     // senders wait for room, or the queue is no longer declared
     std::vector<StreamStatus> streams;  // for a transmit queue: those that hold messages
+    std::uint64_t senders = 0;
+    std::uint64_t held = 0;     // of its depth: in receivers' hands
+    std::uint64_t delayed = 0;  // and not yet due
+    std::uint64_t dropped = 0;  // by `when_full`, since this node started
+    bool added = false;         // at run time, not by the node file
+    std::string policy;         // for a cluster queue
+    std::vector<MemberStatus> members;
+};
+
+struct SubscriptionStatus {
+    std::string name;    // empty for a plain one
+    std::string client;  // that the name belongs to; empty: it is global
+    std::string user;    // who made it
+    std::string topic;   // a pattern, without "topic:", or a temporary topic
+    std::string selector;
+    bool durable = false;
+    bool shared = false;
+    bool no_local = false;
+    bool declared = false;  // by the node file
+    std::string queue;      // that holds its messages; empty if it forwards them
+    std::string forward;
+    std::uint64_t depth = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t receivers = 0;
+    std::uint64_t dropped = 0;
+};
+
+// Another node that has subscriptions, and so is sent what is published here.
+struct SubscriberStatus {
+    std::string node;
+    std::vector<std::string> topics;
 };
 
 // What has been measured on a live channel, in the direction away from this node.
@@ -93,6 +130,8 @@ struct Status {
     std::vector<LinkStatus> links;
     std::vector<RelayedStatus> relayed;
     std::vector<IncomingStatus> incoming;
+    std::vector<SubscriptionStatus> subscriptions;
+    std::vector<SubscriberStatus> subscribers;
 };
 
 struct RouteStatus {

@@ -163,7 +163,7 @@ std::size_t Node::send(const Parcel& parcel) {
     Sender& sender = senders_[{parcel.address, parcel.priority}];
     broker::Applications& applications = broker().applications();
     if (!sender.producer) {
-        sender.producer = applications.open_producer([this] { applications_woken_ = true; });
+        sender.producer = applications.open_producer({}, [this] { applications_woken_ = true; });
     }
     sender.waiting.emplace_back(id, std::move(bytes));
     applications_woken_ = true;
@@ -204,7 +204,8 @@ void Node::stop_receiving(const std::string& queue) {
 }
 
 void Node::open_receiver(const std::string& queue) {
-    auto consumer = broker().applications().open_consumer(queue, [this] { applications_woken_ = true; });
+    auto consumer =
+        broker().applications().open_consumer({}, {queue}, [this] { applications_woken_ = true; });
     if (consumer) {
         (*consumer)->set_credit(20);
         receivers_[queue].consumer = std::move(*consumer);

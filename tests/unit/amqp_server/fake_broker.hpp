@@ -30,14 +30,29 @@ public:
         }
     }
 
-    [[nodiscard]] Result<> check_target(std::string_view /*address*/) const override { return {}; }
+    std::shared_ptr<broker::Transaction> begin_transaction() override { return nullptr; }
+    Result<std::unique_ptr<broker::Temporary>> make_temporary(const broker::Client& /*client*/,
+                                                              broker::Temporary::Kind /*kind*/) override {
+        return nullptr;
+    }
+    [[nodiscard]] Result<std::string> subscribed_to(const broker::SubscriptionName& /*name*/) const override {
+        return "";
+    }
+    Result<> unsubscribe(const broker::Client& /*client*/,
+                         const broker::SubscriptionName& /*name*/) override {
+        return {};
+    }
+    void when_synced(std::function<void()> done) override { syncs.push_back(std::move(done)); }
+    void raise(Event /*event*/) override {}
 
-    std::unique_ptr<broker::Producer> open_producer(std::function<void()> on_wake) override {
+    std::unique_ptr<broker::Producer> open_producer(const broker::Client& /*client*/,
+                                                    std::function<void()> on_wake) override {
         wake = std::move(on_wake);
         return std::make_unique<Producer>(*this);
     }
 
-    Result<std::unique_ptr<broker::Consumer>> open_consumer(std::string_view /*address*/,
+    Result<std::unique_ptr<broker::Consumer>> open_consumer(const broker::Client& /*client*/,
+                                                            const broker::Receive& /*receive*/,
                                                             std::function<void()> on_wake) override {
         wake = std::move(on_wake);
         return std::make_unique<Consumer>(*this);
@@ -46,6 +61,7 @@ public:
 private:
     struct Producer final : broker::Producer {
         explicit Producer(FakeBroker& owner) : fake(owner) {}
+        Result<> prepare(std::string_view /*address*/) override { return {}; }
         void begin(broker::Send send) override { message = {std::move(send), ""}; }
         Result<> write(Bytes part) override {
             message.second += part.view();
@@ -72,6 +88,9 @@ private:
                 .id = broker::DeliveryId{id}, .size = fake.stored[id].size(), .origin = "far"};
         }
         [[nodiscard]] bool exhausted() const override { return !fake.reading; }
+        [[nodiscard]] std::optional<Error> ended() const override { return std::nullopt; }
+        void settle_in(broker::Transaction& /*transaction*/, broker::DeliveryId /*id*/,
+                       broker::Outcome /*outcome*/, std::string_view /*reason*/) override {}
         Result<Bytes> read(broker::DeliveryId id, std::uint64_t offset) override {
             if (offset >= fake.damaged_from) {
                 return fail(Code::damaged, "bad checksum");

@@ -1,0 +1,35 @@
+// A JMS message selector: a condition on a message's header fields and application properties.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "amqp/message.hpp"
+
+namespace ferry::amqp {
+
+class Selector {
+public:
+    // It selects everything, as does one parsed from blank text.
+    Selector() = default;
+    // An error is Code::invalid, and says where in the text and what is wrong.
+    [[nodiscard]] static Result<Selector> parse(std::string_view text);
+
+    // True only if the condition is: unknown counts as false. `failed_deliveries` stands in for the header's
+    // count, which the node keeps apart.
+    [[nodiscard]] bool selects(const Head& head, std::uint32_t failed_deliveries = 0) const;
+    [[nodiscard]] bool empty() const { return root_ == nullptr; }
+
+    struct Expression;
+
+private:
+    std::shared_ptr<const Expression> root_;
+};
+
+// A message's id or correlation id as JMS shows it. Empty if it has none.
+[[nodiscard]] std::string jms_message_id(const Head& head);
+[[nodiscard]] std::string jms_correlation_id(const Head& head);
+
+}  // namespace ferry::amqp
