@@ -177,7 +177,28 @@ void Journal::release(BodyId body) {
         return;
     }
     erase(entry->key);
-    after_commit([this, body] { store_.remove_body(body); });
+    after_commit([this, body] {
+        if (const auto pinned = pins_.find(body); pinned != pins_.end()) {
+            *pinned->second.lock() = true;
+        } else {
+            store_.remove_body(body);
+        }
+    });
+}
+
+std::shared_ptr<void> Journal::pin(BodyId body) {
+    std::shared_ptr<bool> pinned = pins_[body].lock();
+    if (!pinned) {
+        pinned.reset(new bool(false), [this, body](const bool* unwanted) {
+            if (*unwanted) {
+                store_.remove_body(body);
+            }
+            pins_.erase(body);
+            delete unwanted;
+        });
+        pins_[body] = pinned;
+    }
+    return pinned;
 }
 
 OperationId Journal::track(Done done) {

@@ -55,6 +55,8 @@ public:
     // A body file lives as long as records refer to it.
     void retain(BodyId body);
     void release(BodyId body);
+    // Keeps the file for a reader that has no hold on the message, until the result is destroyed.
+    [[nodiscard]] std::shared_ptr<void> pin(BodyId body);
     void write_body(BodyId body, std::uint64_t offset, std::vector<Bytes> parts, Done done);
     void sync_body(BodyId body, Done done);
     void read_body(BodyId body, std::uint64_t offset, std::size_t length, Done done);
@@ -95,6 +97,7 @@ private:
     std::uint64_t free_bytes_ = 0;
     std::optional<Instant> free_bytes_at_;
     std::optional<Error> failure_;
+    std::map<BodyId, std::weak_ptr<bool>> pins_;  // true: remove the file when the pin goes
 };
 
 // The first key after all that start with `prefix`.
