@@ -35,7 +35,8 @@ Listen read_listen(const Value& section, Problems& problems) {
     Fields fields(section, quote("listen"), problems);
     std::map<std::string, Endpoint> taken;
     for (const auto& [key, endpoint] : {std::pair("channel", &listen.channel),
-                                        std::pair("amqp", &listen.amqp), std::pair("amqps", &listen.amqps)}) {
+                                        std::pair("amqp", &listen.amqp), std::pair("amqps", &listen.amqps),
+                                        std::pair("http", &listen.http), std::pair("https", &listen.https)}) {
         fields.read(key, *endpoint, parse_listener);
         if (!*endpoint) {
             continue;
@@ -59,6 +60,7 @@ Limits read_limits(const Value& section, Problems& problems) {
     fields.read("relay_bytes", limits.relay_bytes, size_from(64 * kibibyte));
     fields.read("min_free_disk", limits.min_free_disk, parse_size);
     fields.read("connections", limits.connections, count_within(1, 1'000'000));
+    fields.read("max_programs", limits.max_programs, count_within(1, 10'000));
     return limits;
 }
 
@@ -99,22 +101,24 @@ User read_user(const Value& entry, Problems& problems) {
 
 Logging read_logging(const Value& section, Problems& problems) {
     Logging logging;
-    Fields(section, quote("log"), problems)
-        .read("level", logging.level,
-              one_of<Level>({{"debug", Level::debug},
-                             {"info", Level::info},
-                             {"warning", Level::warning},
-                             {"error", Level::error}}));
+    Fields fields(section, quote("log"), problems);
+    fields.read("level", logging.level,
+                one_of<Level>({{"debug", Level::debug},
+                               {"info", Level::info},
+                               {"warning", Level::warning},
+                               {"error", Level::error}}));
+    fields.read("journal_keep", logging.journal_keep, duration_within(1s, longest_duration));
+    fields.read("journal_max_bytes", logging.journal_max_bytes, size_from(64 * kibibyte));
     return logging;
 }
 
 void check_tls_is_given(const Value& root, const NodeConfig& config, Problems& problems) {
-    const bool listens = config.listen.channel || config.listen.amqps;
+    const bool listens = config.listen.channel || config.listen.amqps || config.listen.https;
     if (!config.tls && (listens || !config.links.empty())) {
         problems.add(root.find(config.links.empty() ? "listen" : "links")->key_place,
                      R"({0} a certificate; add "tls: {{ca: ca.crt, cert: {1}.crt, key: {1}.key}}", and make )"
                      R"(the files with "ferry cert")",
-                     config.links.empty() ? "a channel or amqps listener needs" : "links need",
+                     config.links.empty() ? "a channel, amqps or https listener needs" : "links need",
                      config.node.empty() ? "NODE" : config.node);
     }
 }
@@ -144,6 +148,9 @@ NodeConfig read_node(const Value& root, const std::string& folder, Problems& pro
     if (const Value* section = fields.take("log")) {
         config.log = read_logging(*section, problems);
     }
+    read_folders(fields, folder, config, problems);
+    read_mllp(fields, folder, config, problems);
+    read_programs(fields, folder, config, problems);
     check_tls_is_given(root, config, problems);
     return config;
 }

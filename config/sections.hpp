@@ -11,8 +11,9 @@
 namespace ferry::config {
 
 // Every key at the top of a node file, in the order in which a site writes them.
-inline constexpr std::array node_keys{"node",   "data",   "tls",    "listen", "links",
-                                      "routes", "queues", "limits", "users",  "log"};
+inline constexpr std::array node_keys{"node",   "data",    "tls",    "listen",        "links",
+                                      "routes", "queues",  "topics", "subscriptions", "limits",
+                                      "users",  "folders", "mllp",   "programs",      "log"};
 
 inline constexpr const char* default_data_folder = "data";
 
@@ -28,5 +29,11 @@ void read_links(Fields& root, NodeConfig& config, Problems& problems);
 
 // `queues`. It needs `node` to have been read.
 void read_queues(Fields& root, NodeConfig& config, Problems& problems);
+
+// `folders`, `mllp` and `programs`. They need all the rest to have been read. Relative paths start in
+// `folder`.
+void read_folders(Fields& root, const std::string& folder, NodeConfig& config, Problems& problems);
+void read_mllp(Fields& root, const std::string& folder, NodeConfig& config, Problems& problems);
+void read_programs(Fields& root, const std::string& folder, NodeConfig& config, Problems& problems);
 
 }  // namespace ferry::config

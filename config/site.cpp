@@ -348,7 +348,8 @@ private:
                 node.children.push_back(std::move(*section));
             }
         }
-        static_cast<void>(read_node(node, "/", problems_));
+        // The node's folder is not known yet. No absolute path in the file is likely to lie in this one.
+        static_cast<void>(read_node(node, "/SITE/" + member.name, problems_));
         return {member.name, problems_.empty() ? write_document(node) : "", needs_certificate, member.hosts};
     }
 

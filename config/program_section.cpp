@@ -1,0 +1,9 @@
+// The `programs` of a node file.
+#include "config/sections.hpp"
+
+namespace ferry::config {
+
+void read_programs(Fields& /*root*/, const std::string& /*folder*/, NodeConfig& /*config*/,
+                   Problems& /*problems*/) {}
+
+}  // namespace ferry::config
