@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 
-ferry_layer(node FOLDERS amqp links USES amqp io config store broker
+ferry_layer(node FOLDERS amqp folders http links management mllp programs
+            USES amqp io config store broker
             HIDES nlohmann_json::nlohmann_json spdlog::spdlog)
 target_compile_definitions(ferry_node PRIVATE FERRY_VERSION="${PROJECT_VERSION}")

@@ -8,9 +8,12 @@
 #include "io/process.hpp"
 #include "io/random.hpp"
 #include "node/amqp/server.hpp"
+#include "node/folders/folders.hpp"
+#include "node/gateways.hpp"
 #include "node/links/links.hpp"
 #include "node/management.hpp"
 #include "node/process_log.hpp"
+#include "node/programs/programs.hpp"
 #include "node/tls_gate.hpp"
 #include "queue/store/disk_store.hpp"
 
@@ -41,6 +44,7 @@ public:
     Result<> start() {
         return load_credentials()
             .and_then([this] { return open_broker(); })
+            .and_then([this] { return open_gateways(); })
             .and_then([this] { return open_ports(); })
             .and_then([this] { return open_local_socket(); });
     }
@@ -95,12 +99,24 @@ private:
         }
         broker_ = std::move(*broker);
         links_.emplace(loop_, broker_->connections(), channel_tls_);
-        const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }};
-        amqp_.emplace(loop_, broker_->applications(), config_, *log_,
-                      [managed](const std::string& request, config::Role role, auto reply) {
-                          manage(managed, request, role, std::move(reply));
-                      });
+        amqp_.emplace(loop_, broker_->applications(), config_, *log_, management());
         return {};
+    }
+
+    // For the AMQP server and for HTTP.
+    ManagementHandler management() {
+        return [this](const std::string& request, const auto& caller, ManagementReply reply) {
+            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }};
+            manage(managed, request, caller, std::move(reply));
+        };
+    }
+
+    // They start work at their first step, by when the ports and the local socket are open.
+    Result<> open_gateways() {
+        const Surroundings around{loop_, config_, *log_, broker_->applications(), broker_->facilities()};
+        return gateways_.add(open_folders(around))
+            .and_then([&](Gateway*) { return gateways_.add(open_programs(around)); })
+            .map([this](ProgramControl* programs) { programs_ = programs; });
     }
 
     Result<> open_ports() {
@@ -143,7 +159,7 @@ private:
 
     Result<> open_local_socket() {
         const auto on_accept = [this](std::unique_ptr<io::Stream> stream) {
-            if (!stop_cause_) {
+            if (!stop_cause_ || !gateways_.stopped()) {
                 amqp_->accept(std::move(stream), AmqpServer::Door::local_socket);
             }
         };
@@ -181,11 +197,13 @@ private:
         const Now now = io::read_clock();
         broker_->set_time(now);
         broker_->advance();
+        gateways_.step(now);
         amqp_->step(now);
         links_->step();
 
-        const Instant due = std::min(broker_->next_deadline().value_or(Instant::max()),
-                                     amqp_->next_deadline().value_or(Instant::max()));
+        const Instant due = std::min({broker_->next_deadline().value_or(Instant::max()),
+                                      gateways_.next_deadline().value_or(Instant::max()),
+                                      amqp_->next_deadline().value_or(Instant::max())});
         if (links_->busy() || due <= now.instant) {
             loop_.post([] {});
         } else if (due != Instant::max()) {
@@ -199,11 +217,15 @@ private:
 
     void ask_to_stop(const std::string& cause) { stop_cause_ = stop_cause_.value_or(cause); }
 
-    // Applications first, so that what they have acknowledged is among what the broker saves.
+    // Gateways first, as programs need the AMQP server until they end. Then applications, so that what they
+    // have acknowledged is among what the broker saves.
     void stop_in_order() {
         log_->info("stopping {}", *stop_cause_);
         ports_.clear();
         gates_.clear();
+        gateways_.stop();
+        step();
+        step_until([this] { return gateways_.stopped(); });
         amqp_->stop();
         step_until([this] { return amqp_->stopped(); });
         broker_->set_time(io::read_clock());
@@ -230,6 +252,8 @@ private:
     std::unique_ptr<io::Listener> local_socket_;
     std::optional<Links> links_;
     std::optional<AmqpServer> amqp_;
+    Gateways gateways_;
+    ProgramControl* programs_ = nullptr;  // null if there are none
     std::vector<std::unique_ptr<TlsGate>> gates_;
     std::vector<std::unique_ptr<io::Listener>> ports_;
     std::string port_list_;

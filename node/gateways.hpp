@@ -1,0 +1,56 @@
+// A node's gateways, stepped and stopped as one.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "base/result.hpp"
+#include "node/gateway.hpp"
+
+namespace ferry::node {
+
+class Gateways final : public Gateway {
+public:
+    // Keeps what an open_...() gave, and returns it: null if the node file does not ask for that gateway.
+    template <class Kind>
+    Result<Kind*> add(Result<std::unique_ptr<Kind>> opened) {
+        if (!opened) {
+            return fail(opened.error());
+        }
+        Kind* gateway = opened->get();
+        if (gateway != nullptr) {
+            all_.push_back(std::move(*opened));
+        }
+        return gateway;
+    }
+
+    void step(Now now) override {
+        for (const auto& gateway : all_) {
+            gateway->step(now);
+        }
+    }
+
+    [[nodiscard]] std::optional<Instant> next_deadline() const override {
+        Instant due = Instant::max();
+        for (const auto& gateway : all_) {
+            due = std::min(due, gateway->next_deadline().value_or(Instant::max()));
+        }
+        return due == Instant::max() ? std::nullopt : std::optional(due);
+    }
+
+    void stop() override {
+        for (const auto& gateway : all_) {
+            gateway->stop();
+        }
+    }
+
+    [[nodiscard]] bool stopped() const override {
+        return std::ranges::all_of(all_, [](const auto& gateway) { return gateway->stopped(); });
+    }
+
+private:
+    std::vector<std::unique_ptr<Gateway>> all_;
+};
+
+}  // namespace ferry::node
