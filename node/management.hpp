@@ -1,27 +1,35 @@
-// Answers the requests of `ferry status`, `stop`, `link` and `route`, which come as JSON:
+// Answers the requests of `ferry status`, `queue`, `link` and the like, which come as JSON:
 //
 //   {"command": "link.stop", "peer": "hub"}
 //
 // Viewers may look, and admins may act. A request that is malformed or not allowed gets an error.
+// A number or a boolean may be given as text, as in a URL. management/frame.hpp says how to add a command.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <string_view>
 
+#include "node/amqp/rights.hpp"
 #include "node/amqp/server.hpp"
 #include "node/broker/broker.hpp"
 
 namespace ferry::node {
 
+class ProgramControl;
+
 struct Managed {
     std::string node;
     broker::Broker& broker;
-    std::function<void()> stop;  // asks the process to stop, once the reply is on its way
+    std::function<void()> stop;          // asks the process to stop, once the reply is on its way
+    ProgramControl* programs = nullptr;  // null: the node has none
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's
-// size.
-void manage(const Managed& managed, std::string_view request, config::Role role, ManagementReply reply);
+// size. `rights` need last only for this call.
+void manage(const Managed& managed, std::string_view request, const Rights& rights, ManagementReply reply);
+
+// Whether there is such a command, and it changes nothing.
+[[nodiscard]] bool only_looks(std::string_view command);
 
 }  // namespace ferry::node

@@ -23,5 +23,8 @@ Command recv_command();
 Command status_command();
 Command link_command();
 Command route_command();
+Command program_command();
+Command trace_command();
+Command report_command();
 
 }  // namespace ferry::tools

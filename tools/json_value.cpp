@@ -72,6 +72,16 @@ std::vector<JsonValue> JsonValue::list(const char* name) const {
     return items;
 }
 
+std::vector<std::string> JsonValue::texts(const char* name) const {
+    std::vector<std::string> found;
+    for (const JsonValue& item : list(name)) {
+        if (item.value_->is_string()) {
+            found.push_back(printable(item.value_->get_ref<const std::string&>()));
+        }
+    }
+    return found;
+}
+
 std::string JsonValue::dump() const {
     return value_->dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }

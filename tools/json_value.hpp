@@ -20,7 +20,8 @@ namespace ferry::tools {
 
 class JsonValue {
 public:
-    using Members = std::vector<std::pair<std::string, std::variant<std::string, std::vector<std::string>>>>;
+    using Member = std::variant<std::string, std::uint64_t, bool, std::vector<std::string>>;
+    using Members = std::vector<std::pair<std::string, Member>>;
 
     [[nodiscard]] static JsonValue object(const Members& members);
     // Null if the text is not JSON, or is nested more than 32 deep.
@@ -34,6 +35,7 @@ public:
     [[nodiscard]] Duration seconds(const char* name) const;
     [[nodiscard]] bool flag(const char* name) const;
     [[nodiscard]] std::vector<JsonValue> list(const char* name) const;
+    [[nodiscard]] std::vector<std::string> texts(const char* name) const;  // made printable()
 
     // One line.
     [[nodiscard]] std::string dump() const;

@@ -33,6 +33,9 @@ int main(int argc, char** argv) {
             status_command(),
             link_command(),
             route_command(),
+            program_command(),
+            trace_command(),
+            report_command(),
         }};
     return run_command_line(ferry, argc, argv);
 }

@@ -1,0 +1,37 @@
+// The commands about the node as a whole: `status` and `stop`.
+#include "io/process.hpp"
+
+#include "node/management/frame.hpp"
+#include "node/management/status_json.hpp"
+
+namespace ferry::node {
+namespace {
+
+Result<> report_status(const Managed& managed, const Request& /*request*/, const Answer& answer) {
+    const broker::Status status = managed.broker.status();
+    answer.give({{"version", FERRY_VERSION},
+                 {"uptime_seconds", status.uptime},
+                 {"queues", Json::list(status.queues, queue_json)},
+                 {"subscriptions", Json::list(status.subscriptions, subscription_json)},
+                 {"subscribers", Json::list(status.subscribers, subscriber_json)},
+                 {"links", Json::list(status.links, link_json)},
+                 {"relayed", Json::list(status.relayed, relayed_json)},
+                 {"incoming", Json::list(status.incoming, incoming_json)}});
+    return {};
+}
+
+Result<> stop_process(const Managed& managed, const Request& /*request*/, const Answer& answer) {
+    const io::ProcessId process = io::own_process_id();
+    answer.give({{"pid", process.number}, {"pid_namespace", process.name_space}});
+    managed.stop();
+    return {};
+}
+
+}  // namespace
+
+ManagementCommands process_commands() {
+    return {{"status", config::Role::viewer, {}, report_status},
+            {"stop", config::Role::admin, {}, stop_process}};
+}
+
+}  // namespace ferry::node

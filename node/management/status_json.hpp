@@ -1,0 +1,16 @@
+// The parts of a node's status, as replies show them.
+#pragma once
+
+#include "node/broker/status.hpp"
+#include "node/management/json.hpp"
+
+namespace ferry::node {
+
+[[nodiscard]] Json queue_json(const broker::QueueStatus& queue);
+[[nodiscard]] Json subscription_json(const broker::SubscriptionStatus& subscription);
+[[nodiscard]] Json subscriber_json(const broker::SubscriberStatus& subscriber);
+[[nodiscard]] Json link_json(const broker::LinkStatus& link);
+[[nodiscard]] Json relayed_json(const broker::RelayedStatus& relayed);
+[[nodiscard]] Json incoming_json(const broker::IncomingStatus& incoming);
+
+}  // namespace ferry::node
