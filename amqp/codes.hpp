@@ -13,6 +13,7 @@ constexpr std::uint8_t no = 0x42;
 constexpr std::uint8_t zero_uint = 0x43;
 constexpr std::uint8_t empty_list = 0x45;
 constexpr std::uint8_t ubyte = 0x50;
+constexpr std::uint8_t signed_byte = 0x51;
 constexpr std::uint8_t small_uint = 0x52;
 constexpr std::uint8_t small_ulong = 0x53;
 constexpr std::uint8_t uint = 0x70;
@@ -45,6 +46,30 @@ constexpr std::uint64_t sasl_challenge = 0x42;
 constexpr std::uint64_t sasl_response = 0x43;
 constexpr std::uint64_t sasl_outcome = 0x44;
 }  // namespace performative
+
+constexpr std::uint64_t error_code = 0x1d;
+
+namespace state_code {
+constexpr std::uint64_t received = 0x23;
+constexpr std::uint64_t accepted = 0x24;
+constexpr std::uint64_t rejected = 0x25;
+constexpr std::uint64_t released = 0x26;
+constexpr std::uint64_t modified = 0x27;
+constexpr std::uint64_t declared = 0x33;
+constexpr std::uint64_t transactional = 0x34;
+}  // namespace state_code
+
+// The bodies of the messages that a transaction's coordinator takes.
+namespace control_code {
+constexpr std::uint64_t declare = 0x31;
+constexpr std::uint64_t discharge = 0x32;
+}  // namespace control_code
+
+// Apache's, which every JMS client sends.
+namespace filter_code {
+constexpr std::uint64_t no_local = 0x0000468C00000003;
+constexpr std::uint64_t selector = 0x0000468C00000004;
+}  // namespace filter_code
 
 // In the order in which they stand in a message.
 namespace section {

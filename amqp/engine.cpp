@@ -4,6 +4,7 @@
 
 #include "amqp/codes.hpp"
 #include "amqp/proton.hpp"
+#include "amqp/writer.hpp"
 
 namespace ferry::amqp {
 namespace {
@@ -21,6 +22,12 @@ Link* link_of(pn_event_t* event) {
     return link == nullptr ? nullptr : static_cast<Link*>(pn_link_get_context(link));
 }
 
+std::optional<std::string> transaction_of(const Frame& transfer) {
+    const Value state = transfer.fields.field(7);
+    return state.descriptor() == state_code::transactional ? read_transactional(state).transaction
+                                                           : std::nullopt;
+}
+
 }  // namespace
 
 // Proton's transport is never told that it serves, since it would then offer TLS and SASL of its own.
@@ -33,12 +40,51 @@ Engine::Engine(Options options)
     pn_connection_collect(connection_, collector_);
     pn_connection_set_container(connection_, options_.container_id.c_str());
     write_symbols(pn_connection_offered_capabilities(connection_), options_.capabilities);
+    write_symbols(pn_connection_desired_capabilities(connection_), options_.desired_capabilities);
     pn_transport_set_max_frame(transport_, max_frame_bytes);
     pn_transport_set_channel_max(transport_, max_sessions - 1);
     const auto idle_timeout = std::chrono::ceil<milliseconds>(options_.idle_timeout.value_or(Duration()));
     pn_transport_set_idle_timeout(transport_, static_cast<pn_millis_t>(idle_timeout.count()));
     pn_transport_bind(transport_, connection_);
+    if (!options_.admit) {
+        open();
+    }
+}
+
+void Engine::open() {
+    Writer properties;
+    for (const auto& [name, value] : options_.properties) {
+        properties.symbol(name).string(value);
+    }
+    if (!properties.empty()) {
+        write_encoded(pn_connection_properties(connection_), Writer().map(properties).bytes());
+    }
     pn_connection_open(connection_);
+}
+
+void Engine::on_open() {
+    opened_ = true;
+    if (!options_.admit) {
+        return;
+    }
+    const Result<> admitted =
+        options_.admit({text_of(pn_connection_remote_container(connection_)),
+                        read_symbols(pn_connection_remote_desired_capabilities(connection_))});
+    if (admitted) {
+        open();
+        return;
+    }
+    // The open itself says that a close follows, so that the client's call to connect fails, not a later one.
+    write_encoded(
+        pn_connection_properties(connection_),
+        Writer().map(Writer().symbol("amqp:connection-establishment-failed").boolean(true)).bytes());
+    pn_connection_open(connection_);
+    const Condition why = to_condition({Code::invalid, admitted.error().message});
+    pn_condition_t* condition = pn_connection_condition(connection_);
+    write_condition(condition, why);
+    write_encoded(pn_condition_info(condition),
+                  Writer().map(Writer().symbol("invalid-field").symbol("container-id")).bytes());
+    end_links({.error = why});
 }
 
 Engine::~Engine() {
@@ -91,7 +137,7 @@ void Engine::route(const Frame& frame, bool follows_transfers) {
             continue;
         }
         if (frame.code == performative::transfer && (!has_room(session) || session.held_bytes > 0)) {
-            session.held_transfers.emplace_back(frame.bytes);
+            session.held_transfers.push_back({std::string(frame.bytes), transaction_of(frame)});
             session.held_bytes += frame.bytes.size() + bookkeeping_bytes;
             return;
         }
@@ -106,8 +152,8 @@ void Engine::route(const Frame& frame, bool follows_transfers) {
 
 void Engine::release_transfers(Session& session, bool all) {
     while (!session.held_transfers.empty() && (all || has_room(session))) {
-        feed(session.held_transfers.front());
-        session.held_bytes -= session.held_transfers.front().size() + bookkeeping_bytes;
+        feed(session.held_transfers.front().frame);
+        session.held_bytes -= session.held_transfers.front().frame.size() + bookkeeping_bytes;
         session.held_transfers.pop_front();
     }
 }
@@ -158,7 +204,7 @@ void Engine::dispatch() {
 void Engine::handle(pn_event_t* event) {
     switch (pn_event_type(event)) {
         case PN_CONNECTION_REMOTE_OPEN:
-            opened_ = true;
+            on_open();
             break;
         case PN_CONNECTION_REMOTE_CLOSE:
             end_links(peer_ending(pn_connection_remote_condition(connection_)));
@@ -185,7 +231,9 @@ void Engine::handle(pn_event_t* event) {
         case PN_LINK_REMOTE_CLOSE:
             if (Link* link = link_of(event)) {
                 link->peer_detached_ = true;
-                link->on_end(peer_ending(pn_link_remote_condition(link->link_)));
+                Ending ending = peer_ending(pn_link_remote_condition(link->link_));
+                ending.for_good = pn_event_type(event) == PN_LINK_REMOTE_CLOSE;
+                link->on_end(ending);
             }
             break;
         case PN_LINK_FLOW:
@@ -343,17 +391,37 @@ std::shared_ptr<Link> Engine::poll_attach() {
 
 std::shared_ptr<Link> Engine::attach(bool sends, const std::string& address,
                                      const std::vector<std::string>& capabilities) {
+    return attach_terminus(sends, {.address = address, .capabilities = capabilities});
+}
+
+std::shared_ptr<Link> Engine::attach_receiver(const Source& source) {
+    const std::string name =
+        fmt::format("{}{}global{}", source.subscription, subscription_name_end, ++links_made_);
+    return attach_terminus(false, source.terminus(), source.subscription.empty() ? "" : name);
+}
+
+std::shared_ptr<Link> Engine::attach_terminus(bool sends, const Terminus& asked, std::string name) {
     Session& session = add_session(pn_session(connection_));
-    const std::string name = fmt::format("link-{}", ++links_made_);
+    if (name.empty()) {
+        name = fmt::format("link-{}", ++links_made_);
+    }
     pn_link_t* link = (sends ? pn_sender : pn_receiver)(session.session, name.c_str());
-    pn_terminus_t* far_end = sends ? pn_link_target(link) : pn_link_source(link);
-    pn_terminus_set_address(far_end, address.c_str());
-    write_symbols(pn_terminus_capabilities(far_end), capabilities);
+    write_terminus(sends ? pn_link_target(link) : pn_link_source(link), asked);
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     pn_link_open(link);
     const auto& added = session.links.emplace_back(std::make_shared<Link>(*this, session, link));
     added->ending_ = ending_;
+    added->keeps_source_ = asked.durable;
     return added;
+}
+
+bool Engine::has_unread_in(const std::string& transaction) const {
+    return std::ranges::any_of(sessions_, [&](const Session& session) {
+        return std::ranges::any_of(session.held_transfers,
+                                   [&](const auto& held) { return held.transaction == transaction; }) ||
+               std::ranges::any_of(session.links,
+                                   [&](const auto& link) { return link->has_unread_in(transaction); });
+    });
 }
 
 void Engine::close() {

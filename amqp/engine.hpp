@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -32,6 +33,15 @@ constexpr std::size_t max_links = 1024;
 constexpr std::size_t session_window_bytes = 2 * mebibyte;
 constexpr std::size_t max_unread_bytes = 64 * mebibyte;
 
+// A client that desires it wants no other connection under its container's id.
+constexpr const char* sole_connection_capability = "sole-connection-for-container";
+
+// What the peer's open says.
+struct Greeting {
+    std::string container_id;
+    std::vector<std::string> desired_capabilities;
+};
+
 class Engine {
 public:
     struct Options {
@@ -40,6 +50,11 @@ public:
         std::vector<std::string> capabilities;
         // The longest silence from the peer, which is asked to speak twice as often.
         std::optional<Duration> idle_timeout;
+        std::vector<std::pair<std::string, std::string>> properties;
+        std::vector<std::string> desired_capabilities;
+        // For a server: it is asked before the client's open is answered. An error refuses the container's
+        // id.
+        std::function<Result<>(const Greeting&)> admit;
     };
 
     explicit Engine(Options options);
@@ -72,6 +87,14 @@ public:
     [[nodiscard]] std::shared_ptr<Link> attach(bool sends, const std::string& address,
                                                const std::vector<std::string>& capabilities);
 
+    [[nodiscard]] std::shared_ptr<Link> attach_receiver(const Source& source);
+    // Without a name, it makes one up.
+    [[nodiscard]] std::shared_ptr<Link> attach_terminus(bool sends, const Terminus& asked,
+                                                        std::string name = {});
+
+    // Whether messages that were sent in this transaction have yet to be read from their links.
+    [[nodiscard]] bool has_unread_in(const std::string& transaction) const;
+
     void close();
     // Ends the connection now, without waiting for the peer.
     void abort(const Condition& why);
@@ -84,6 +107,8 @@ private:
     void feed(std::string_view bytes);
     void dispatch();
     void handle(pn_event_t* event);
+    void on_open();
+    void open();
     void on_session_begun(pn_session_t* begun);
     void on_link_attached(pn_link_t* attached);
     Session& add_session(pn_session_t* session);

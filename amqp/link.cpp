@@ -1,7 +1,6 @@
 #include "amqp/link.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "amqp/engine.hpp"
 #include "amqp/proton.hpp"
@@ -15,60 +14,21 @@ constexpr std::size_t piece_bytes = max_frame_bytes - 64;
 constexpr std::size_t max_unframed_bytes = 64 * kibibyte;
 // Proton walks through all that wait each time it is asked for output.
 constexpr int max_unframed_messages = 32;
-constexpr std::uint64_t transactional_state = 0x34;
-
-// Capabilities come as one symbol or as an array of them.
-std::vector<std::string> read_symbols(pn_data_t* data) {
-    std::vector<std::string> symbols;
-    pn_data_rewind(data);
-    if (pn_data_next(data) && pn_data_type(data) == PN_ARRAY) {
-        pn_data_enter(data);
-    } else {
-        pn_data_rewind(data);
-    }
-    while (pn_data_next(data)) {
-        if (pn_data_type(data) == PN_SYMBOL) {
-            const pn_bytes_t symbol = pn_data_get_symbol(data);
-            symbols.emplace_back(symbol.start, symbol.size);
-        }
-    }
-    return symbols;
-}
-
-bool has_entries(pn_data_t* map) {
-    pn_data_rewind(map);
-    return pn_data_next(map) && pn_data_get_map(map) > 0;
-}
-
-// The order is that of State.
-constexpr std::array<std::uint64_t, 6> state_codes = {0,           PN_RECEIVED, PN_ACCEPTED,
-                                                      PN_REJECTED, PN_RELEASED, PN_MODIFIED};
-
-State state_of(std::uint64_t code) {
-    const auto* found = std::ranges::find(state_codes, code);
-    return found == state_codes.end() ? State::none : static_cast<State>(found - state_codes.begin());
-}
 
 }  // namespace
 
-bool Terminus::has(std::string_view capability) const {
-    return std::ranges::find(capabilities, capability) != capabilities.end();
-}
-
 Link::Link(Engine& engine, Session& session, pn_link_t* link)
-    : engine_(&engine), session_(&session), link_(link), sends_(pn_link_is_sender(link)) {
+    : engine_(&engine),
+      session_(&session),
+      link_(link),
+      sends_(pn_link_is_sender(link)),
+      name_(text_of(pn_link_name(link))) {
     pn_link_set_context(link_, this);
 }
 
 void Link::on_attach() {
     const bool source = sends_ == (engine_->options_.side == Side::server);
-    pn_terminus_t* remote = source ? pn_link_remote_source(link_) : pn_link_remote_target(link_);
-    terminus_ = Terminus{.address = text_of(pn_terminus_get_address(remote)),
-                         .capabilities = read_symbols(pn_terminus_capabilities(remote)),
-                         .coordinator = pn_terminus_get_type(remote) == PN_COORDINATOR,
-                         .dynamic = pn_terminus_is_dynamic(remote),
-                         .browses = pn_terminus_get_distribution_mode(remote) == PN_DIST_MODE_COPY,
-                         .filtered = has_entries(pn_terminus_filter(remote))};
+    terminus_ = read_terminus(source ? pn_link_remote_source(link_) : pn_link_remote_target(link_));
 }
 
 void Link::on_end(const Ending& ending) {
@@ -77,15 +37,14 @@ void Link::on_end(const Ending& ending) {
     }
 }
 
-void Link::accept(const std::vector<std::string>& capabilities) {
+void Link::accept(const Terminus& honoured) {
     if (!usable()) {
         return;
     }
-    // Only the addresses are echoed: the rest of a terminus would promise what was asked for.
-    pn_terminus_set_address(pn_link_source(link_), pn_terminus_get_address(pn_link_remote_source(link_)));
-    pn_terminus_set_address(pn_link_target(link_), pn_terminus_get_address(pn_link_remote_target(link_)));
-    write_symbols(pn_terminus_capabilities(sends_ ? pn_link_source(link_) : pn_link_target(link_)),
-                  capabilities);
+    write_terminus(sends_ ? pn_link_source(link_) : pn_link_target(link_), honoured);
+    pn_terminus_set_address(
+        sends_ ? pn_link_target(link_) : pn_link_source(link_),
+        pn_terminus_get_address(sends_ ? pn_link_remote_target(link_) : pn_link_remote_source(link_)));
     pn_link_set_snd_settle_mode(link_, pn_link_remote_snd_settle_mode(link_));
     pn_link_set_rcv_settle_mode(link_, sends_ ? pn_link_remote_rcv_settle_mode(link_) : PN_RCV_FIRST);
     presettles_ = pn_link_remote_snd_settle_mode(link_) == PN_SND_SETTLED;
@@ -110,7 +69,8 @@ void Link::close(const Condition& why) {
     closed_ = true;
     kept_bytes_ = 0;
     write_condition(pn_link_condition(link_), why);
-    if (peer_detached_ && (pn_link_state(link_) & PN_REMOTE_CLOSED) == 0 && why.name.empty()) {
+    const bool in_kind = peer_detached_ && (pn_link_state(link_) & PN_REMOTE_CLOSED) == 0 && why.name.empty();
+    if (in_kind || (keeps_source_ && !ending_)) {
         pn_link_detach(link_);
     } else if (peer_detached_ || !ending_) {
         pn_link_close(link_);
@@ -145,11 +105,7 @@ void Link::settle(TransferId id, const Disposition& outcome) {
         return;
     }
     pn_delivery_t* delivery = found->second;
-    pn_disposition_t* local = pn_delivery_local(delivery);
-    write_condition(pn_disposition_condition(local), outcome.error);
-    pn_disposition_set_failed(local, outcome.failed);
-    pn_disposition_set_undeliverable(local, outcome.undeliverable_here);
-    pn_delivery_update(delivery, state_codes.at(static_cast<std::size_t>(outcome.state)));
+    write_local_state(delivery, outcome);
     if (delivery == current_) {
         settle_current_ = true;
     } else {
@@ -195,11 +151,12 @@ bool Link::on_transfer() {
         ++unread_messages_;
         current_ = delivery;
         unsettled_.emplace(next_id_++, delivery);
+        current_transaction_ = read_remote_state(delivery).transaction;
     }
     Part part{.id = next_id_ - 1,
               .aborted = pn_delivery_aborted(delivery),
               .presettled = pn_delivery_settled(delivery),
-              .transactional = pn_delivery_remote_state(delivery) == transactional_state};
+              .transaction = current_transaction_};
     part.last = part.aborted || !pn_delivery_partial(delivery);
     if (!part.aborted) {
         part.bytes.resize(pn_delivery_pending(delivery));
@@ -240,6 +197,12 @@ void Link::report_received(TransferId id) {
     }
 }
 
+bool Link::has_unread_in(const std::string& transaction) const {
+    return !sends_ && usable() &&
+           ((current_ != nullptr && !ending_ && current_transaction_ == transaction) ||
+            std::ranges::any_of(parts_, [&](const Part& part) { return part.transaction == transaction; }));
+}
+
 // Proton takes any amount, and frames as much as the peer's window allows, so both limits are ours.
 bool Link::congested() {
     const auto piled_up = [&] {
@@ -256,11 +219,14 @@ bool Link::can_begin() {
     return current_ == nullptr && credit() > 0 && !congested();
 }
 
-TransferId Link::begin() {
+TransferId Link::begin(const std::optional<std::string>& transaction) {
     FERRY_ASSERT(sends_ && usable() && current_ == nullptr);
     std::string tag;
     append_big_endian(tag, next_id_, sizeof(TransferId));
     current_ = pn_delivery(link_, pn_dtag(tag.data(), tag.size()));
+    if (transaction) {
+        write_local_state(current_, {.transaction = transaction});
+    }
     unsettled_.emplace(next_id_, current_);
     return next_id_++;
 }
@@ -312,15 +278,9 @@ void Link::on_disposition(pn_delivery_t* delivery) {
         return;
     }
     pn_delivery_clear(delivery);
-    pn_disposition_t* remote = pn_delivery_remote(delivery);
     Disposition& heard = dispositions_[id];
-    heard = {.state = state_of(pn_disposition_type(remote)),
-             .failed = pn_disposition_is_failed(remote),
-             .undeliverable_here = pn_disposition_is_undeliverable(remote),
-             .settled = pn_delivery_settled(delivery)};
-    if (heard.state == State::rejected) {
-        heard.error = read_condition(pn_disposition_condition(remote));
-    }
+    heard = read_remote_state(delivery);
+    heard.wanted_more = credit() > 0 && !pn_link_get_drain(link_);
     // Settling a message that is half sent would send it off as if it were whole.
     if (heard.settled && delivery != current_) {
         forget(id);

@@ -16,6 +16,8 @@
 #include <vector>
 
 #include "amqp/condition.hpp"
+#include "amqp/disposition.hpp"
+#include "amqp/terminus.hpp"
 
 struct pn_delivery_t;
 struct pn_link_t;
@@ -33,22 +35,11 @@ constexpr std::string_view management_error_property = "error";
 // their outcome only once they have arrived or become dead letters.
 constexpr std::string_view await_arrival_capability = "ferry-await-arrival";
 
-// What the peer's attach says about the server's end of the link.
-struct Terminus {
-    std::string address;
-    std::vector<std::string> capabilities;
-    bool coordinator = false;
-    bool dynamic = false;
-    bool browses = false;
-    bool filtered = false;
-
-    [[nodiscard]] bool has(std::string_view capability) const;
-};
-
 // How the peer, or the loss of the connection, ended a link or a connection.
 struct Ending {
     bool orderly = false;  // the peer closed it, with no error
     Condition error;
+    bool for_good = false;  // the peer closed this very link, which is more than detaching it
 };
 
 // Counts a link's messages from zero.
@@ -61,17 +52,7 @@ struct Part {
     bool last = false;
     bool aborted = false;     // with `last`: forget the message
     bool presettled = false;  // with `last`: the sender wants no outcome
-    bool transactional = false;
-};
-
-enum class State { none, received, accepted, rejected, released, modified };
-
-struct Disposition {
-    State state = State::none;
-    Condition error;                  // for `rejected`
-    bool failed = false;              // for `modified`
-    bool undeliverable_here = false;  // for `modified`
-    bool settled = false;             // by the peer; settle() does not read it
+    std::optional<std::string> transaction;
 };
 
 class Link {
@@ -81,15 +62,17 @@ public:
     Link& operator=(const Link&) = delete;
 
     [[nodiscard]] bool sends() const { return sends_; }
+    [[nodiscard]] const std::string& name() const { return name_; }
     // Nothing until the peer has attached.
     [[nodiscard]] const std::optional<Terminus>& terminus() const { return terminus_; }
     // Set as soon as the peer detaches, or ends the session or connection. The peer gets its answer
     // only after close().
     [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
 
-    // A server answers an attach with one of these two. `capabilities` are those that it honours.
-    void accept(const std::vector<std::string>& capabilities);
+    // A server answers an attach with one of these two. `honoured` is what it does of what was asked.
+    void accept(const Terminus& honoured);
     void refuse(const Condition& why);
+    // A client only detaches from a durable source, which closing would delete.
     void close(const Condition& why = {});
 
     // Once accepted: the peer has asked that messages be settled as they are sent, with no outcomes.
@@ -109,12 +92,14 @@ public:
     // How many of the bytes that were read still wait in memory. They count towards the connection's limit.
     void report_kept(std::size_t bytes) { kept_bytes_ = bytes; }
     void report_received(TransferId id);
+    // Whether a message of this transaction has begun to come, and its last part has not been read.
+    [[nodiscard]] bool has_unread_in(const std::string& transaction) const;
     // Asks the sender for what it has now. It gives back the rest of the credit.
     void drain();
 
     // Sending: begin(), write() until all is taken, then end() or abort().
     [[nodiscard]] bool can_begin();
-    TransferId begin();
+    TransferId begin(const std::optional<std::string>& transaction = std::nullopt);
     // Takes as many bytes as there is room for, and returns their number.
     [[nodiscard]] std::size_t write(std::string_view bytes);
     void end();
@@ -145,7 +130,9 @@ private:
     Session* session_;
     pn_link_t* link_;
     bool sends_;
+    std::string name_;
     bool presettles_ = false;
+    bool keeps_source_ = false;
     bool closed_ = false;
     bool peer_detached_ = false;
     std::optional<Terminus> terminus_;
@@ -160,6 +147,7 @@ private:
     std::uint64_t unread_messages_ = 0;
     std::size_t kept_bytes_ = 0;
     bool settle_current_ = false;
+    std::optional<std::string> current_transaction_;
     std::deque<Part> parts_;
 };
 

@@ -1,4 +1,4 @@
-// What engine.cpp and link.cpp share. No other file includes this one, or Proton.
+// What engine.cpp, link.cpp and proton.cpp share. No other file includes this one, or Proton.
 #pragma once
 
 #include <proton/engine.h>
@@ -16,6 +16,11 @@
 
 namespace ferry::amqp {
 
+struct HeldTransfer {
+    std::string frame;
+    std::optional<std::string> transaction;
+};
+
 // Proton keeps each delivery's largest buffer until the connection ends, so incoming bytes never wait
 // inside it. They move to their link at once, and when too many are unread, further transfers wait here
 // as raw frames. Proton has not seen those, so it does not reopen the window, and the peer stops.
@@ -24,7 +29,7 @@ struct Session {
     std::optional<std::uint16_t> peer_channel;
     std::vector<std::shared_ptr<Link>> links;
     std::size_t unread_bytes = 0;
-    std::deque<std::string> held_transfers;
+    std::deque<HeldTransfer> held_transfers;
     std::size_t held_bytes = 0;
     bool peer_ended = false;
 };
@@ -51,16 +56,17 @@ inline Ending peer_ending(pn_condition_t* condition) {
     return {.orderly = !pn_condition_is_set(condition), .error = read_condition(condition)};
 }
 
-inline void write_symbols(pn_data_t* data, const std::vector<std::string>& symbols) {
-    if (symbols.empty()) {
-        return;
-    }
-    pn_data_put_array(data, false, PN_SYMBOL);
-    pn_data_enter(data);
-    for (const std::string& symbol : symbols) {
-        pn_data_put_symbol(data, pn_bytes(symbol.size(), symbol.data()));
-    }
-    pn_data_exit(data);
-}
+// Proton's trees of values are read and written as their encodings.
+[[nodiscard]] std::string encoding_of(pn_data_t* data);
+void write_encoded(pn_data_t* data, std::string_view encoded);
+
+[[nodiscard]] std::vector<std::string> read_symbols(pn_data_t* data);
+void write_symbols(pn_data_t* data, const std::vector<std::string>& symbols);
+
+[[nodiscard]] Terminus read_terminus(pn_terminus_t* terminus);
+void write_terminus(pn_terminus_t* target, const Terminus& terminus);
+
+[[nodiscard]] Disposition read_remote_state(pn_delivery_t* delivery);
+void write_local_state(pn_delivery_t* delivery, const Disposition& state);
 
 }  // namespace ferry::amqp

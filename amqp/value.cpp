@@ -58,21 +58,29 @@ std::uint64_t content_size(std::uint8_t code, std::string_view size_field) {
 }
 
 std::uint64_t descriptor_code(const Value& descriptor) {
-    constexpr std::array<std::string_view, 9> section_names = {"amqp:header:list",
-                                                               "amqp:delivery-annotations:map",
-                                                               "amqp:message-annotations:map",
-                                                               "amqp:properties:list",
-                                                               "amqp:application-properties:map",
-                                                               "amqp:data:binary",
-                                                               "amqp:amqp-sequence:list",
-                                                               "amqp:amqp-value:*",
-                                                               "amqp:footer:map"};
+    using Named = std::pair<std::string_view, std::uint64_t>;
+    static constexpr auto names = std::to_array<Named>({
+        {"amqp:header:list", section::header},
+        {"amqp:delivery-annotations:map", section::delivery_annotations},
+        {"amqp:message-annotations:map", section::message_annotations},
+        {"amqp:properties:list", section::properties},
+        {"amqp:application-properties:map", section::application_properties},
+        {"amqp:data:binary", section::data},
+        {"amqp:amqp-sequence:list", section::sequence},
+        {"amqp:amqp-value:*", section::value},
+        {"amqp:footer:map", section::footer},
+        {"amqp:accepted:list", state_code::accepted},
+        {"amqp:rejected:list", state_code::rejected},
+        {"amqp:released:list", state_code::released},
+        {"amqp:modified:list", state_code::modified},
+        {"amqp:declare:list", control_code::declare},
+        {"amqp:discharge:list", control_code::discharge},
+        {"apache.org:no-local-filter:list", filter_code::no_local},
+        {"apache.org:selector-filter:string", filter_code::selector},
+    });
     if (const auto name = descriptor.text()) {
-        for (std::size_t index = 0; index < section_names.size(); ++index) {
-            if (*name == section_names[index]) {
-                return section::header + index;
-            }
-        }
+        const auto* found = std::ranges::find(names, *name, &Named::first);
+        return found == names.end() ? unknown_descriptor : found->second;
     }
     return descriptor.unsigned_integer().value_or(unknown_descriptor);
 }

@@ -17,6 +17,10 @@ Writer& Writer::ubyte(std::uint8_t value) {
     return fixed(type_code::ubyte, value, 1);
 }
 
+Writer& Writer::signed_byte(std::int8_t value) {
+    return fixed(type_code::signed_byte, static_cast<std::uint8_t>(value), 1);
+}
+
 Writer& Writer::uint(std::uint32_t value) {
     return value <= UINT8_MAX ? fixed(type_code::small_uint, value, 1) : fixed(type_code::uint, value, 4);
 }

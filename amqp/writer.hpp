@@ -14,6 +14,7 @@ public:
     Writer& null();
     Writer& boolean(bool value);
     Writer& ubyte(std::uint8_t value);
+    Writer& signed_byte(std::int8_t value);
     Writer& uint(std::uint32_t value);
     Writer& ulong(std::uint64_t value);
     Writer& signed_long(std::int64_t value);

@@ -107,7 +107,7 @@ private:
     ManagementHandler management() {
         return [this](const std::string& request, const auto& caller, ManagementReply reply) {
             const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }, programs_};
-            manage(managed, request, Rights(config_.node, {}, {.role = caller}), std::move(reply));
+            manage(managed, request, caller, std::move(reply));
         };
     }
 

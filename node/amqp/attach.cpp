@@ -16,10 +16,10 @@ const char* unsupported_request(const amqp::Terminus& asked) {
     if (asked.has("topic") || asked.address.starts_with("topic:")) {
         return "topics";
     }
-    if (asked.filtered) {
+    if (!asked.filters.empty()) {
         return "selectors or other filters";
     }
-    return asked.browses ? "browsing a queue" : nullptr;
+    return asked.copies ? "browsing a queue" : nullptr;
 }
 
 Result<std::unique_ptr<LinkService>> find_service(const Caller& caller, ManagementDesk& desk,
@@ -53,7 +53,7 @@ std::unique_ptr<LinkService> answer_attach(const Caller& caller, ManagementDesk&
     if (const char* feature = unsupported_request(*link->terminus())) {
         refusal = {amqp::condition::not_implemented, fmt::format("this node does not support {}", feature)};
     } else if (auto service = find_service(caller, desk, link)) {
-        link->accept(honoured_capabilities(*link));
+        link->accept({link->terminus()->address, honoured_capabilities(*link)});
         return std::move(*service);
     } else {
         refusal = amqp::to_condition(service.error());

@@ -127,7 +127,7 @@ private:
     [[nodiscard]] const char* missing_feature(const amqp::Part& part, const amqp::Head& head,
                                               WallTime now) const {
         const std::int64_t now_ms = now.time_since_epoch() / 1ms;
-        if (part.transactional) {
+        if (part.transaction) {
             return "transactions";
         }
         if (head.annotations.find("x-opt-delivery-time").signed_integer().value_or(0) > now_ms) {

@@ -93,9 +93,6 @@ private:
 };
 
 Result<std::unique_ptr<LinkService>> ManagementDesk::serve(std::shared_ptr<amqp::Link> link) {
-    if (const auto allowed = caller_.rights.may_manage(); !allowed) {
-        return fail(allowed.error());
-    }
     if (link->sends()) {
         return std::make_unique<Replies>(*this, std::move(link));
     }
@@ -111,7 +108,7 @@ Result<> ManagementDesk::submit(std::string_view message) {
     }
     const std::string id((*head)->properties.field(amqp::property::message_id).encoded());
     ++unanswered_;
-    manage_(std::move(*request), caller_.rights.role(),
+    manage_(std::move(*request), caller_.rights,
             lifeline_.guard([this, id](const Result<std::string>& answer) {
                 amqp::NewHead reply{.encoded_correlation_id = id};
                 if (!answer) {

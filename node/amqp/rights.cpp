@@ -4,13 +4,21 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/topic.hpp"
 
 namespace ferry::node {
+
+bool is_temporary_address(std::string_view address) {
+    return address.starts_with(temporary_queue_prefix) || address.starts_with(temporary_topic_prefix);
+}
 
 Rights::Rights(const std::string& node, std::string user_name, config::User user)
     : node_suffix_("@" + node), user_name_(std::move(user_name)), user_(std::move(user)) {}
 
 Result<> Rights::may_send(std::string_view address) const {
+    if (is_temporary_address(address)) {
+        return may_use_temporaries();
+    }
     if (grants(user_.send, address)) {
         return {};
     }
@@ -19,6 +27,9 @@ Result<> Rights::may_send(std::string_view address) const {
 }
 
 Result<> Rights::may_receive(std::string_view address) const {
+    if (is_temporary_address(address)) {
+        return may_use_temporaries();
+    }
     if (grants(user_.receive, address)) {
         return {};
     }
@@ -27,16 +38,35 @@ Result<> Rights::may_receive(std::string_view address) const {
                 quote(user_name_), quote(address));
 }
 
-Result<> Rights::may_manage() const {
-    if (user_.role != config::Role::none) {
+Result<> Rights::may_create(std::string_view queue) const {
+    if (grants(user_.create, queue)) {
         return {};
     }
     return fail(Code::forbidden,
-                "user {} may not watch or manage the node: that takes `role: viewer` or `admin`",
+                "user {} may not make or delete the queue {}: the user's `create` list does not cover it",
+                quote(user_name_), quote(queue));
+}
+
+Result<> Rights::may_use_temporaries() const {
+    if (user_.role == config::Role::admin || !user_.send.empty() || !user_.receive.empty()) {
+        return {};
+    }
+    return fail(Code::forbidden,
+                "user {} may not use temporary queues or topics: that takes a `send` or `receive` list",
                 quote(user_name_));
 }
 
+broker::Client Rights::client(std::string id, std::uint64_t connection) const {
+    return {std::move(id), user_name_, user_.role == config::Role::admin, connection};
+}
+
 bool Rights::grants(const std::vector<std::string>& patterns, std::string_view address) const {
+    if (user_.role == config::Role::admin) {
+        return true;
+    }
+    if (address.starts_with(topic_prefix)) {
+        return std::ranges::find(patterns, "*") != patterns.end();
+    }
     if (address.ends_with(node_suffix_)) {
         address.remove_suffix(node_suffix_.size());
     }
@@ -51,7 +81,7 @@ bool Rights::grants(const std::vector<std::string>& patterns, std::string_view a
         }
         return matches(pattern, address);
     };
-    return user_.role == config::Role::admin || std::ranges::any_of(patterns, covers);
+    return std::ranges::any_of(patterns, covers);
 }
 
 }  // namespace ferry::node

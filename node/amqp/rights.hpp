@@ -7,20 +7,29 @@
 
 #include "base/result.hpp"
 #include "config/node_config.hpp"
+#include "node/broker/application.hpp"
 
 namespace ferry::node {
+
+[[nodiscard]] bool is_temporary_address(std::string_view address);
 
 class Rights {
 public:
     Rights(const std::string& node, std::string user_name, config::User user);
 
     // An address is judged as the client wrote it: the right to a remote queue is no right to its target.
-    // Only `queue@this-node` and `queue` count as the same.
+    // Only `queue@this-node` and `queue` count as the same. A topic's pattern must lie wholly within one
+    // `topic:` right. No other pattern covers a topic, except "*" alone.
     [[nodiscard]] Result<> may_send(std::string_view address) const;
     [[nodiscard]] Result<> may_receive(std::string_view address) const;
-    [[nodiscard]] Result<> may_manage() const;
+    [[nodiscard]] Result<> may_create(std::string_view queue) const;
+    // To make a temporary queue or topic, or to send to one. The broker lets only its owner receive.
+    [[nodiscard]] Result<> may_use_temporaries() const;
 
     [[nodiscard]] config::Role role() const { return user_.role; }
+    // Empty on the local socket.
+    [[nodiscard]] const std::string& user_name() const { return user_name_; }
+    [[nodiscard]] broker::Client client(std::string id, std::uint64_t connection) const;
 
 private:
     [[nodiscard]] bool grants(const std::vector<std::string>& patterns, std::string_view address) const;

@@ -73,6 +73,7 @@ public:
         return due == Instant::max() ? std::nullopt : std::optional(due);
     }
 
+    Logins& logins() { return logins_; }
     void stop() { stopping_ = true; }
     [[nodiscard]] bool stopped() const { return stopping_ && connections_.empty(); }
 
@@ -140,6 +141,10 @@ AmqpServer::~AmqpServer() = default;
 
 void AmqpServer::accept(std::unique_ptr<io::Stream> stream, Door door) {
     state_->accept(std::move(stream), door);
+}
+
+Logins& AmqpServer::logins() {
+    return state_->logins();
 }
 
 void AmqpServer::step(Now now) {

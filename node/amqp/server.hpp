@@ -14,6 +14,7 @@
 #include "base/log.hpp"
 #include "base/time.hpp"
 #include "config/node_config.hpp"
+#include "node/amqp/rights.hpp"
 #include "node/broker/application.hpp"
 
 namespace ferry::io {
@@ -23,13 +24,16 @@ class Stream;
 
 namespace ferry::node {
 
-// For the whole message. It is small because it also bounds the nesting of the JSON.
-constexpr std::size_t max_management_request_bytes = 4096;
+class Logins;
+
+// For the whole message.
+constexpr std::size_t max_management_request_bytes = 64 * kibibyte;
 
 // Takes JSON, or an error that the client's call then returns. It is called once, at once or later, and
 // does nothing if the client or the server has gone.
 using ManagementReply = std::function<void(Result<std::string>)>;
-using ManagementHandler = std::function<void(std::string request, config::Role role, ManagementReply reply)>;
+using ManagementHandler =
+    std::function<void(std::string request, const Rights& caller, ManagementReply reply)>;
 
 class AmqpServer {
 public:
@@ -45,6 +49,9 @@ public:
 
     // The stream has not been started. Any TLS handshake is done.
     void accept(std::unique_ptr<io::Stream> stream, Door door);
+
+    // For other doors too, so that a host's guesses count together. This server steps them.
+    [[nodiscard]] Logins& logins();
 
     // Call it in every turn of the loop, after Broker::advance() and before sleeping. It calls the
     // broker, so ask for Broker::next_deadline() after it.

@@ -172,6 +172,6 @@ def test_a_malformed_request_is_answered_with_an_error(network, bench):
         requests.send(Message(body=request))
         reply = replies.receive()
         assert "error" in reply.properties and reason in reply.body
-    with pytest.raises(LinkDetached, match="4.0 KiB at most"):
-        requests.send(Message(body=" " * 5000))
+    with pytest.raises(LinkDetached, match="64.0 KiB at most"):
+        requests.send(Message(body=" " * 70_000))
     connection.close()

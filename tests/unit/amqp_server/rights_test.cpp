@@ -15,7 +15,6 @@ TEST_CASE("a right covers the address as it is written") {
     CHECK_FALSE(rights.may_send("orders-1"));
     CHECK_FALSE(rights.may_send("results"));
     CHECK_FALSE(rights.may_receive("lab"));
-    CHECK_FALSE(rights.may_manage());
 }
 
 TEST_CASE("a right to this node's queues is none to another's") {
