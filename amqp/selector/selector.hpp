@@ -10,6 +10,10 @@
 
 namespace ferry::amqp {
 
+constexpr std::size_t max_selector_bytes = 64 * kibibyte;
+constexpr std::size_t max_selector_nesting = 64;  // of brackets, NOT and signs
+constexpr std::size_t max_like_pattern_bytes = 1024;
+
 class Selector {
 public:
     // It selects everything, as does one parsed from blank text.

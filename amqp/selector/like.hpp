@@ -1,0 +1,30 @@
+// The pattern of a LIKE: `_` stands for one character and `%` for any number of them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ferry::amqp::selecting {
+
+class LikePattern {
+public:
+    LikePattern() = default;
+    // `pattern` is UTF-8. The character after `escape` stands for itself.
+    LikePattern(std::string_view pattern, std::optional<char32_t> escape);
+
+    // Its steps are at most the text's length times the pattern's.
+    [[nodiscard]] bool matches(std::string_view text) const;
+
+private:
+    struct Piece {
+        enum class Kind { literal, one, any };
+        Kind kind = Kind::literal;
+        std::string text;
+    };
+
+    std::vector<Piece> pieces_;
+};
+
+}  // namespace ferry::amqp::selecting
