@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/codec.hpp"
+#include "base/names.hpp"
 #include "base/text.hpp"
+#include "base/topic.hpp"
 
 namespace ferry::routing {
 namespace {
@@ -76,6 +78,49 @@ void put(Encoder& out, const ProbeReply& reply) {
     put_names(out.number(reply.id), reply.path).text(reply.problem.substr(0, most_problem_bytes));
 }
 
+void put(Encoder& out, const Interest& interest) {
+    put_names(out.text(interest.node).number(interest.sequence).flag(interest.retired), interest.patterns);
+}
+
+Interest take_interest(Decoder& in) {
+    Interest interest{in.node_name(), in.number(), in.flag()};
+    for (std::uint64_t left = in.number(most_patterns_per_node); left > 0 && in.ok(); --left) {
+        const std::string_view pattern = in.text(max_queue_name_bytes);
+        in.require(check_topic_pattern(pattern) &&
+                   (interest.patterns.empty() || interest.patterns.back() < pattern));
+        interest.patterns.emplace_back(pattern);
+    }
+    return interest;
+}
+
+void put(Encoder& out, const Digest& digest) {
+    out.flag(digest.asks).number(digest.buckets.size());
+    for (const std::uint64_t bucket : digest.buckets) {
+        out.fixed(bucket);
+    }
+}
+
+Digest take_digest(Decoder& in) {
+    Digest digest{in.flag()};
+    for (std::uint64_t left = in.number(most_digest_buckets); left > 0 && in.ok(); --left) {
+        digest.buckets.push_back(in.fixed());
+    }
+    in.require(!digest.buckets.empty());
+    return digest;
+}
+
+void put(Encoder& out, const Query& query) {
+    put_names(out.number(query.id).text(query.destination), query.path)
+        .choice(query.service)
+        .text(query.body);
+}
+
+void put(Encoder& out, const Answer& answer) {
+    put_names(out.number(answer.id), answer.path)
+        .text(answer.problem.substr(0, most_problem_bytes))
+        .text(answer.body);
+}
+
 Message take_message(Decoder& in) {
     switch (in.number(std::variant_size_v<Message> - 1)) {
         case 0:
@@ -86,9 +131,19 @@ Message take_message(Decoder& in) {
             return take_reach(in);
         case 3:
             return Probe{in.number(), in.node_name(), take_names(in, 1, most_hops)};
-        default:
+        case 4:
             return ProbeReply{in.number(), take_names(in, 2, most_hops + 1),
                               printable(in.text(most_problem_bytes))};
+        case 5:
+            return take_interest(in);
+        case 6:
+            return take_digest(in);
+        case 7:
+            return Query{in.number(), in.node_name(), take_names(in, 1, most_hops), Service{in.number()},
+                         std::string(in.text(most_datagram_bytes))};
+        default:
+            return Answer{in.number(), take_names(in, 2, most_hops + 1),
+                          printable(in.text(most_problem_bytes)), std::string(in.text(most_datagram_bytes))};
     }
 }
 

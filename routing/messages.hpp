@@ -15,6 +15,9 @@ namespace ferry::routing {
 constexpr std::size_t most_nodes = 20'000;
 constexpr std::size_t most_entries = 10'000;  // links in one advert, or names in one message
 constexpr std::size_t most_hops = 255;
+constexpr std::size_t most_patterns_per_node = 2'000;  // different ones, among all its subscriptions
+constexpr std::size_t most_digest_buckets = 256;
+constexpr std::size_t most_datagram_bytes = 65'536;
 
 enum class Health {
     up,     // or idle, and ready to be dialled
@@ -75,7 +78,42 @@ struct ProbeReply {
     std::string problem;  // why the probe goes no further
 };
 
-using Message = std::variant<Advert, Watch, Reach, Probe, ProbeReply>;
+// The topic patterns that a node's subscriptions have. Of two about one node, the greater is the newer.
+struct Interest {
+    std::string node;
+    std::uint64_t sequence = 0;
+    bool retired = false;               // an operator has said that the node has left
+    std::vector<std::string> patterns;  // sorted
+
+    auto operator<=>(const Interest&) const = default;
+};
+
+// Checksums of the interest that one neighbour may give the other, in buckets by node.
+struct Digest {
+    bool asks = false;  // it is the taker's, who wants the buckets that differ; if not, the giver's
+    std::vector<std::uint64_t> buckets;
+};
+
+// What a query is about. A node answers one that it does not know with a problem.
+enum class Service : std::uint64_t { queue_depth };
+
+struct Query {
+    std::uint64_t id = 0;
+    std::string destination;
+    std::vector<std::string> path;  // from the asking node to the sender
+    Service service{};
+    std::string body;
+};
+
+// Goes back along the path, whose last node made it.
+struct Answer {
+    std::uint64_t id = 0;
+    std::vector<std::string> path;
+    std::string problem;  // empty: the destination has answered
+    std::string body;
+};
+
+using Message = std::variant<Advert, Watch, Reach, Probe, ProbeReply, Interest, Digest, Query, Answer>;
 
 [[nodiscard]] std::string encode(const Message& message);
 [[nodiscard]] Result<Message> decode(std::string_view bytes);

@@ -27,8 +27,17 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
               return found ? found->distance : std::nullopt;
           },
           [this] { return known_nodes(); }, announcer(owner)),
-      tracer_(context_, neighbours_, std::bind_front(&Router::route, this), announcer(owner),
-              [this](const std::string& peer) { return owner_.wake_link(peer); }),
+      paths_(config.node, neighbours_, std::bind_front(&Router::route, this), announcer(owner)),
+      tracer_(context_, paths_, [this](const std::string& peer) { return owner_.wake_link(peer); }),
+      courier_(context_, paths_),
+      interests_(
+          journal, neighbours_, announcer(owner), [this](const std::string& peer) { owner_.wake_link(peer); },
+          [this](const std::string& node) {
+              const auto found = route(node, context_.node);
+              return found && found->live();
+          }),
+      own_interest_(context_,
+                    [this](std::vector<std::string> patterns) { interests_.set_own(std::move(patterns)); }),
       publishing_(context_, [this] { publish(); }),
       listing_(context_, [this] { finish_listing(); }) {
     for (const auto& [peer, settings] : config.links) {
@@ -37,6 +46,11 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
             relays_.push_back(peer);
         }
     }
+}
+
+void Router::load() {
+    gossip_.load();
+    own_interest_.resume(interests_.load());
 }
 
 void Router::set_health(const std::string& peer, Health health) {
@@ -57,6 +71,7 @@ void Router::connected(const std::string& peer, bool trusts_us) {
     gossip_.own_links_changed();
     gossip_.connected(peer);
     asker_.connected(peer);
+    interests_.connected(peer);
     changed();
 }
 
@@ -65,7 +80,8 @@ void Router::disconnected(const std::string& peer) {
     gossip_.disconnected(peer);
     asker_.disconnected(peer, false);
     teller_.disconnected(peer);
-    tracer_.disconnected(peer);
+    paths_.disconnected(peer);
+    interests_.disconnected(peer);
     changed();
 }
 
@@ -80,9 +96,18 @@ Result<> Router::receive(const std::string& peer, std::string_view bytes) {
     if (const auto* watch = std::get_if<Watch>(&*message)) {
         return teller_.receive(peer, *watch);
     }
+    if (auto* interest = std::get_if<Interest>(&*message)) {
+        return interests_.receive(peer, std::move(*interest));
+    }
     if (const auto* reach = std::get_if<Reach>(&*message)) {
         asker_.receive(peer, *reach);
         changed();
+    } else if (const auto* digest = std::get_if<Digest>(&*message)) {
+        interests_.receive(peer, *digest);
+    } else if (auto* query = std::get_if<Query>(&*message)) {
+        courier_.receive(peer, std::move(*query));
+    } else if (auto* answer = std::get_if<Answer>(&*message)) {
+        courier_.receive(peer, std::move(*answer));
     } else if (auto* probe = std::get_if<Probe>(&*message)) {
         tracer_.receive(peer, std::move(*probe));
     } else {
@@ -92,10 +117,13 @@ Result<> Router::receive(const std::string& peer, std::string_view bytes) {
 }
 
 std::optional<std::string> Router::pull(const std::string& peer) {
-    std::optional<Message> message = tracer_.pull(peer);
-    message = message ? std::move(message) : asker_.pull(peer);
+    if (auto posted = paths_.pull(peer)) {
+        return posted;
+    }
+    std::optional<Message> message = asker_.pull(peer);
     message = message ? std::move(message) : teller_.pull(peer);
     message = message ? std::move(message) : gossip_.pull(peer);
+    message = message ? std::move(message) : interests_.pull(peer);
     return message ? std::optional(encode(*message)) : std::nullopt;
 }
 
@@ -107,6 +135,7 @@ void Router::changed() {
 void Router::publish() {
     teller_.routes_changed();
     tracer_.routes_changed();
+    interests_.routes_changed();
     owner_.on_routes_changed();
     if (!listeners_.empty() && asker_.listed()) {
         listing_.soon();

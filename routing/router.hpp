@@ -2,7 +2,10 @@
 // holds, and what its relays have told it.
 #pragma once
 
+#include "routing/courier.hpp"
 #include "routing/gossip.hpp"
+#include "routing/interest.hpp"
+#include "routing/own_interest.hpp"
 #include "routing/reach.hpp"
 #include "routing/route.hpp"
 #include "routing/tracer.hpp"
@@ -23,7 +26,7 @@ public:
     using Table = std::map<std::string, Route>;
 
     Router(store::Journal& journal, const config::NodeConfig& config, RouterOwner& owner);
-    void load() { gossip_.load(); }
+    void load();
 
     void set_health(const std::string& peer, Health health);
     void connected(const std::string& peer, bool trusts_us);
@@ -40,6 +43,22 @@ public:
     void trace(const std::string& destination, std::function<void(TraceResult)> done) {
         tracer_.trace(destination, std::move(done));
     }
+    [[nodiscard]] Courier& courier() { return courier_; }
+
+    // For this node's first and last subscription with a pattern, which is a valid one. What is not added
+    // again within seconds of load() is withdrawn. Keep to `most_patterns_per_node`.
+    void add_interest(const std::string& pattern) { own_interest_.add(pattern); }
+    void remove_interest(const std::string& pattern) { own_interest_.remove(pattern); }
+    // The other nodes that have a subscription to this topic, sorted.
+    [[nodiscard]] std::vector<std::string> interested(std::string_view topic) const {
+        return interests_.table().interested(topic);
+    }
+    // The other nodes that have any, with their patterns.
+    [[nodiscard]] std::map<std::string, std::vector<std::string>> interests() const {
+        return interests_.table().listing();
+    }
+    // Here, and on all nodes that learn from this one, until the node is found to be reachable.
+    [[nodiscard]] Result<> forget_interest(const std::string& node) { return interests_.forget(node); }
 
 private:
     // Whose stream: this node's, or another's, whose origin matters only if it is a relay too.
@@ -68,7 +87,11 @@ private:
     Gossip gossip_;
     Asker asker_;
     Teller teller_;
+    Paths paths_;
     Tracer tracer_;
+    Courier courier_;
+    Interests interests_;
+    OwnInterest own_interest_;
     std::map<Question, std::optional<Route>> answers_;
     std::vector<std::function<void(Table)>> listeners_;
     Timer publishing_;

@@ -1,0 +1,37 @@
+// The patterns that this node says it is interested in. One that is given up lingers for some seconds, so
+// a subscriber that reconnects costs the network nothing.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/context.hpp"
+
+namespace ferry::routing {
+
+class OwnInterest {
+public:
+    // Runs from a timer, with sorted patterns, when they may have changed.
+    using OnChange = std::function<void(std::vector<std::string>)>;
+
+    OwnInterest(Context& context, OnChange on_change)
+        : context_(context), on_change_(std::move(on_change)), reviewing_(context, [this] { review(); }) {}
+
+    // Those of the last run linger, unless they are added again.
+    void resume(const std::vector<std::string>& patterns);
+    void add(const std::string& pattern);
+    void remove(const std::string& pattern);
+
+private:
+    void review();
+
+    Context& context_;
+    OnChange on_change_;
+    std::set<std::string> wanted_;
+    std::map<std::string, Instant> lingering_;  // until when
+    Timer reviewing_;
+};
+
+}  // namespace ferry::routing

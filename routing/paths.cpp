@@ -1,0 +1,72 @@
+#include "routing/paths.hpp"
+
+#include <algorithm>
+
+namespace ferry::routing {
+
+bool Paths::came_from(const std::string& peer, const Path& path) const {
+    return path.back() == peer && std::find(path.begin(), path.end(), self_) == path.end();
+}
+
+bool Paths::came_back_from(const std::string& peer, const Path& path) const {
+    const auto self = std::find(path.begin(), path.end() - 1, self_);
+    return self != path.end() - 1 && *(self + 1) == peer &&
+           (path.back() == peer || neighbours_.at(peer).settings.relay);
+}
+
+Result<> Paths::extend(Path& path) const {
+    const std::string peer = path.back();
+    path.push_back(self_);
+    if (path.size() > 2 && !neighbours_.at(peer).settings.relay) {
+        return fail(Code::forbidden, "{} does not trust {} as a relay", self_, peer);
+    }
+    return {};
+}
+
+Result<Paths::Hop> Paths::next(const std::string& destination, const Path& path) const {
+    const auto route = find_route_(destination, path.front());
+    if (!route) {
+        return fail(Code::unavailable, "{} knows no route to {}", self_, destination);
+    }
+    const std::string& peer = route->next_hop;
+    if (path.size() >= most_hops || std::find(path.begin(), path.end(), peer) != path.end()) {
+        return fail(Code::unavailable, "the route loops: {} leads back to {}", self_, peer);
+    }
+    const Neighbour& neighbour = neighbours_.at(peer);
+    if (!neighbour.connected && neighbour.health >= Health::down) {
+        return fail(Code::unavailable, "the link from {} to {} is down", self_, peer);
+    }
+    return Hop{peer, neighbour.connected, !route->is_guess()};
+}
+
+const std::string& Paths::previous(const Path& path) const {
+    return *(std::find(path.begin(), path.end(), self_) - 1);
+}
+
+void Paths::post(const std::string& peer, const Message& message) {
+    const auto neighbour = neighbours_.find(peer);
+    if (neighbour == neighbours_.end() || !neighbour->second.connected) {
+        return;
+    }
+    if (Outbox& outbox = outboxes_[peer]; outbox.bytes < 128 * kibibyte) {
+        outbox.bytes += outbox.messages.emplace_back(encode(message)).size();
+        announce_(peer);
+    }
+}
+
+std::optional<std::string> Paths::pull(const std::string& peer) {
+    const auto found = outboxes_.find(peer);
+    if (found == outboxes_.end()) {
+        return std::nullopt;
+    }
+    Outbox& outbox = found->second;
+    std::string message = std::move(outbox.messages.front());
+    outbox.messages.pop_front();
+    outbox.bytes -= message.size();
+    if (outbox.messages.empty()) {
+        outboxes_.erase(found);
+    }
+    return message;
+}
+
+}  // namespace ferry::routing
