@@ -1,3 +1,3 @@
 find_package(yaml-cpp REQUIRED)
 
-ferry_layer(config USES base io HIDES yaml-cpp)
+ferry_layer(config USES base amqp io HIDES yaml-cpp)

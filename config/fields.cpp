@@ -35,7 +35,7 @@ Fields::~Fields() {
         return;
     }
     for (const Value& entry : map_.children) {
-        if (is_listed(known_, entry.key) || is_listed(forbidden_, entry.key) || problems_.overflowing()) {
+        if (has_asked_for(entry.key) || problems_.overflowing()) {
             continue;
         }
         if (const std::size_t colon = entry.key.find(':'); colon != std::string::npos) {
@@ -73,6 +73,10 @@ void Fields::forbid(const std::string& key, std::string_view why) {
     if (const Value* value = map_.find(key)) {
         problems_.add(value->key_place, R"("{}"{} {})", key, in_where(), why);
     }
+}
+
+bool Fields::has_asked_for(const std::string& key) const {
+    return is_listed(known_, key) || is_listed(forbidden_, key);
 }
 
 void Fields::read_text(const Value& value, const std::string& key,

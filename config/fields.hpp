@@ -29,6 +29,8 @@ public:
     const Value* require(const std::string& key, std::string_view example);
     // A problem if it is given. `why` goes on from `"key" in where`.
     void forbid(const std::string& key, std::string_view why);
+    // Whether it has been taken or forbidden.
+    [[nodiscard]] bool has_asked_for(const std::string& key) const;
 
     // `parse` turns a string_view into a Result.
     template <class T, class Parse>

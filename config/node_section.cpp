@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/topic.hpp"
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
 #include "io/password.hpp"
@@ -57,6 +58,13 @@ Limits read_limits(const Value& section, Problems& problems) {
     Fields fields(section, quote("limits"), problems);
     fields.read("max_messages", limits.max_messages, count_within(1, unlimited));
     fields.read("max_bytes", limits.max_bytes, size_from(1));
+    fields.read("max_message_size", limits.max_message_size, size_from(1));
+    fields.read("max_age", limits.max_age, parse_age);
+    fields.read("max_senders", limits.max_senders, count_within(1, unlimited));
+    fields.read("max_receivers", limits.max_receivers, count_within(1, unlimited));
+    fields.read("when_full", limits.when_full, parse_when_full);
+    fields.read("memory_bytes", limits.memory_bytes, parse_size);
+    fields.read("key_lifetime", limits.key_lifetime, duration_within(1ms, longest_duration));
     fields.read("relay_bytes", limits.relay_bytes, size_from(64 * kibibyte));
     fields.read("min_free_disk", limits.min_free_disk, parse_size);
     fields.read("connections", limits.connections, count_within(1, 1'000'000));
@@ -78,12 +86,30 @@ Result<std::string> parse_password_hash(std::string_view text) {
 }
 
 Result<std::string> parse_address_pattern(std::string_view text) {
+    if (text.starts_with(topic_prefix)) {
+        return check_topic_pattern(text.substr(topic_prefix.size())).map([text] {
+            return std::string(text);
+        });
+    }
     std::string example(text);
     std::ranges::replace(example, '*', 'x');
     if (!Address::parse(example)) {
-        return fail(Code::invalid,
-                    R"({} is not an address or a pattern; write it like orders, "lab-*" or "*@province")",
-                    quote(text));
+        return fail(
+            Code::invalid,
+            R"({} is not an address or a pattern; write it like orders, "lab-*", "*@province" or "topic:adt.#")",
+            quote(text));
+    }
+    return std::string(text);
+}
+
+Result<std::string> parse_creatable_pattern(std::string_view text) {
+    std::string example(text);
+    std::ranges::replace(example, '*', 'x');
+    if (!check_queue_name(example) || text.starts_with(system_prefix)) {
+        return fail(
+            Code::invalid,
+            R"({} is not a name or a pattern for new queues; write it like "lab-*", without @NODE or "sys.")",
+            quote(text));
     }
     return std::string(text);
 }
@@ -96,6 +122,7 @@ User read_user(const Value& entry, Problems& problems) {
     fields.read("role", user.role, one_of<Role>({{"viewer", Role::viewer}, {"admin", Role::admin}}));
     fields.read_list(fields.take("send"), user.send, parse_address_pattern);
     fields.read_list(fields.take("receive"), user.receive, parse_address_pattern);
+    fields.read_list(fields.take("create"), user.create, parse_creatable_pattern);
     return user;
 }
 
@@ -139,6 +166,7 @@ NodeConfig read_node(const Value& root, const std::string& folder, Problems& pro
     }
     read_links(fields, config, problems);
     read_queues(fields, config, problems);
+    read_topics(fields, config, problems);
     if (const Value* section = fields.take("limits")) {
         config.limits = read_limits(*section, problems);
     }

@@ -23,6 +23,14 @@ std::string_view line_of(std::string_view text, std::size_t line) {
     return text.substr(0, text.find('\n'));
 }
 
+Error Problems::sentence() const {
+    std::string all;
+    for (const auto& found : found_) {
+        all += (all.empty() ? "" : "; also, ") + found.second;
+    }
+    return {Code::invalid, all};
+}
+
 Error Problems::error(std::string_view file, std::string_view text) const {
     const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
     std::string lines;

@@ -42,6 +42,8 @@ public:
 
     // A line `file:line:column: problem` for each, with columns in characters of `text`.
     [[nodiscard]] Error error(std::string_view file, std::string_view text) const;
+    // All of them in one line, for settings that come from no file.
+    [[nodiscard]] Error sentence() const;
 
 private:
     std::set<std::pair<Place, std::string>> found_;

@@ -87,6 +87,13 @@ Parser<Duration> duration_within(Duration least, Duration most) {
     };
 }
 
+Result<std::optional<Duration>> parse_age(std::string_view text) {
+    if (same_word(text, "unlimited")) {
+        return std::optional<Duration>();
+    }
+    return duration_within(1ms, longest_duration)(text);
+}
+
 Result<Duration> parse_time_of_day(std::string_view text) {
     const std::size_t colon = text.find(':');
     const std::string_view rest = colon == std::string_view::npos ? "" : text.substr(colon + 1);
@@ -144,6 +151,25 @@ Result<Endpoint> parse_dial_address(std::string_view text) {
 
 Result<std::string> parse_node_name(std::string_view text) {
     return check_node_name(text).map([text] { return std::string(text); });
+}
+
+Result<std::string> parse_node_pattern(std::string_view text) {
+    std::string example(text);
+    std::ranges::replace(example, '*', 'x');
+    if (!check_node_name(example)) {
+        return fail(Code::invalid, R"({} is not a node name or a pattern; write it like [hub, "hospital-*"])",
+                    quote(text));
+    }
+    return std::string(text);
+}
+
+Result<Address> parse_queue_address(std::string_view text) {
+    Result<Address> address = Address::parse(text);
+    if (address && address->queue.starts_with(system_prefix)) {
+        return fail(Code::invalid, "{} takes no messages from applications; name an ordinary queue",
+                    quote(text));
+    }
+    return address;
 }
 
 Parser<std::string> path_from(std::string folder) {

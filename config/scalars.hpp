@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,8 +24,9 @@ using Parser = std::function<Result<T>(std::string_view)>;
 [[nodiscard]] Result<std::uint64_t> parse_link_rate(std::string_view text);
 
 [[nodiscard]] Parser<Duration> duration_within(Duration least, Duration most);
-[[nodiscard]] Result<Duration> parse_time_of_day(std::string_view text);  // 08:00, 8:00:30, 24:00
-[[nodiscard]] Result<bool> parse_switch(std::string_view text);           // true, no, Off
+[[nodiscard]] Result<std::optional<Duration>> parse_age(std::string_view text);  // 7d, unlimited
+[[nodiscard]] Result<Duration> parse_time_of_day(std::string_view text);         // 08:00, 8:00:30, 24:00
+[[nodiscard]] Result<bool> parse_switch(std::string_view text);                  // true, no, Off
 
 // HOST:PORT, [IPV6]:PORT, or a bare port on loopback.
 [[nodiscard]] Result<Endpoint> parse_endpoint(std::string_view text);
@@ -32,6 +34,9 @@ using Parser = std::function<Result<T>(std::string_view)>;
 [[nodiscard]] Result<Endpoint> parse_dial_address(std::string_view text);
 
 [[nodiscard]] Result<std::string> parse_node_name(std::string_view text);
+[[nodiscard]] Result<std::string> parse_node_pattern(std::string_view text);  // hub, hospital-*
+// QUEUE or QUEUE@NODE, and none of a node's own queues.
+[[nodiscard]] Result<Address> parse_queue_address(std::string_view text);
 // Absolute, taking a relative path to start in `folder`.
 [[nodiscard]] Parser<std::string> path_from(std::string folder);
 

@@ -6,6 +6,7 @@
 
 #include "config/fields.hpp"
 #include "config/node_config.hpp"
+#include "config/scalars.hpp"
 #include "config/site.hpp"
 
 namespace ferry::config {
@@ -29,6 +30,20 @@ void read_links(Fields& root, NodeConfig& config, Problems& problems);
 
 // `queues`. It needs `node` to have been read.
 void read_queues(Fields& root, NodeConfig& config, Problems& problems);
+
+// A queue's type if its entry gives none.
+[[nodiscard]] QueueType usual_queue_type(std::string_view name);
+[[nodiscard]] Result<QueueType> parse_queue_type(std::string_view text);
+[[nodiscard]] Result<WhenFull> parse_when_full(std::string_view text);
+void read_local_queue_settings(Fields& fields, Queue& queue);
+
+// Where messages can be sent: QUEUE, QUEUE@NODE or topic:NAME. Both parsers keep a reference to `config`.
+[[nodiscard]] Parser<std::string> destination_in(const NodeConfig& config);
+// Where they can be received: a local or event queue, sys.events or sys.dead-letters.
+[[nodiscard]] Parser<std::string> source_in(const NodeConfig& config);
+
+// `topics` and `subscriptions`. They need `queues` to have been read.
+void read_topics(Fields& root, NodeConfig& config, Problems& problems);
 
 // `folders`, `mllp` and `programs`. They need all the rest to have been read. Relative paths start in
 // `folder`.

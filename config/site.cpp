@@ -37,27 +37,27 @@ Value* section_of(Value& settings, std::string_view name) {
     return found != settings.children.end() && found->kind == Value::Kind::map ? &*found : nullptr;
 }
 
-bool is_remote(const Value& queue) {
+QueueType type_of(const Value& queue) {
     const Value* type = queue.find("type");
-    return type != nullptr && parse_word(type->text, {"remote"});
+    return parse_queue_type(type != nullptr ? type->text : "").value_or(usual_queue_type(queue.key));
 }
 
-// A remote queue and one that stores have no setting in common, so a change of type starts afresh.
+// Queues of different types have few settings in common, so a change of type starts afresh.
 void lay_settings_over(Value& settings, const Value* layer) {
     if (layer == nullptr || layer->kind != Value::Kind::map) {
         return;
     }
     const Value* given = layer->find("queues");
     if (Value* queues = section_of(settings, "queues"); queues != nullptr && given != nullptr) {
-        std::map<std::string, bool> given_as_remote;
+        std::map<std::string, QueueType> given_types;
         for (const Value& queue : given->children) {
             if (queue.find("type") != nullptr) {
-                given_as_remote[queue.key] = is_remote(queue);
+                given_types[queue.key] = type_of(queue);
             }
         }
         std::erase_if(queues->children, [&](const Value& inherited) {
-            const auto own = given_as_remote.find(inherited.key);
-            return own != given_as_remote.end() && own->second != is_remote(inherited);
+            const auto own = given_types.find(inherited.key);
+            return own != given_types.end() && own->second != type_of(inherited);
         });
     }
     lay_over(settings, *layer);

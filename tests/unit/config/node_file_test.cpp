@@ -153,26 +153,27 @@ TEST_CASE("mistakes in links and routes") {
 }
 
 TEST_CASE("mistakes in queues") {
-    check_mistakes("node: a\nqueues:\n",
-                   {
-                       {"  a/b: {}", "3:3", "not a queue name"},
-                       {"  sys.dead-letters: {}", "3:3", "cannot be declared"},
-                       {"  sys.transmit.a: {}", "3:3", "this node itself"},
-                       {"  sys.transmit.b: {type: local}", "3:26", "can only be a transmit queue"},
-                       {"  sys.transmit.b: {from: [c]}", "3:20", "for local queues"},
-                       {"  q: {type: transmit}", "3:13", "sys.transmit.NODE"},
-                       {"  q: {type: event}", "3:13", "local, remote, transmit"},
-                       {"  q: {when_full: drop-oldest}", "3:18", "block, reject"},
-                       {"  q: {max_messages: 0}", "3:21", "at least 1"},
-                       {"  q: {from: [a b]}", "3:14", "not a node name or a pattern"},
-                       {"  q: {from: }", "3:7", "has no value"},
-                       {"  q: {target: r@b}", "3:7", "type: remote"},
-                       {"  q: {type: remote}", "3:3", R"("target" is missing)"},
-                       {"  q: {type: remote, target: r@b, max_age: 1d}", "3:34", "stores nothing"},
-                       {"  q: {type: remote, target: sys.events@b}", "3:29", "takes no messages"},
-                       {"  q: {type: remote, target: r}", "3:29", "not a queue of node"},
-                       {"  q: {type: remote, target: q@a}", "3:29", "loop"},
-                   });
+    check_mistakes(
+        "node: a\nqueues:\n",
+        {
+            {"  a/b: {}", "3:3", "not a queue name"},
+            {"  sys.dead-letters: {}", "3:3", "cannot be declared"},
+            {"  sys.transmit.a: {}", "3:3", "this node itself"},
+            {"  sys.transmit.b: {type: local}", "3:26", "can only be a transmit queue"},
+            {"  sys.transmit.b: {from: [c]}", "3:20", "for local queues"},
+            {"  q: {type: transmit}", "3:13", "sys.transmit.NODE"},
+            {"  q: {type: model, members: [a]}", "3:13", "local, remote, cluster, event, transmit"},
+            {"  q: {when_full: discard}", "3:18", "block, reject, drop-oldest, drop-lowest-priority"},
+            {"  q: {max_messages: 0}", "3:21", "at least 1"},
+            {"  q: {from: [a b]}", "3:14", "not a node name or a pattern"},
+            {"  q: {from: }", "3:7", "has no value"},
+            {"  q: {target: r@b}", "3:7", "type: remote"},
+            {"  q: {type: remote}", "3:3", R"("target" is missing)"},
+            {"  q: {type: remote, target: r@b, max_age: 1d}", "3:34", "stores nothing"},
+            {"  q: {type: remote, target: sys.events@b}", "3:29", "takes no messages"},
+            {"  q: {type: remote, target: r}", "3:29", "not a queue of node"},
+            {"  q: {type: remote, target: q@a}", "3:29", "loop"},
+        });
     const std::string loop = "node: a\nqueues: {q: {type: remote, target: r}, r: {type: remote, target: q}}";
     CHECK(problems_in(loop).find("loop") != std::string::npos);
 }

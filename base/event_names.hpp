@@ -1,0 +1,41 @@
+// Every event that a node can raise, as docs/events.md describes them. An event queue's patterns are checked
+// against this list, so that a misspelt one is refused and does not silently match nothing.
+#pragma once
+
+#include <array>
+
+namespace ferry {
+
+// clang-format off
+inline constexpr std::array event_names{
+    "client.connected",
+    "client.disconnected",
+    "client.refused",
+    "disk.low",
+    "link.down",
+    "link.started",
+    "link.stopped",
+    "link.up",
+    "message.dead",
+    "message.dropped",
+    "message.expired",
+    "origin.restored",
+    "program.exited",
+    "program.failed",
+    "program.missed",
+    "program.stalled",
+    "program.started",
+    "program.stopped",
+    "program.timed_out",
+    "queue.full",
+    "queue.high",
+    "queue.low",
+    "relay.dropped",
+    "store.damaged",
+    "stream.gap",
+    "stream.refused",
+    "subscriber.refused",
+};
+// clang-format on
+
+}  // namespace ferry
