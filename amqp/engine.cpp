@@ -376,6 +376,10 @@ std::string Engine::take_output() {
     return std::exchange(output_, {});
 }
 
+std::string Engine::peer_container_id() const {
+    return text_of(pn_connection_remote_container(connection_));
+}
+
 bool Engine::output_full() const {
     return output_.size() >= full_output_bytes;
 }

@@ -76,6 +76,7 @@ public:
     [[nodiscard]] std::size_t output_bytes() const { return output_.size(); }
 
     [[nodiscard]] bool opened() const { return opened_; }
+    [[nodiscard]] std::string peer_container_id() const;
     // When the peer has closed, it gets its answer once every link has been closed.
     [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
     // After take_output(): nothing more will be said or heard.
