@@ -43,17 +43,19 @@ Connection::Connection(std::unique_ptr<Wire> wire) : wire_(std::move(wire)) {}
 Connection::~Connection() = default;
 
 Result<std::string> Connection::manage(std::string_view request, Timeout timeout) {
-    const std::string address(amqp::management_address);
-    const auto replies = Receiver::open(*this, address, {.read_after_end = true});
-    if (!replies) {
-        return fail(replies.error());
+    if (!requests_) {
+        const std::string address(amqp::management_address);
+        auto replies = Receiver::open(*this, {.address = address}, {.read_after_end = true});
+        auto requests =
+            replies.and_then([&](const auto&) { return Sender::open(*this, address, {.timeout = timeout}); });
+        if (!requests) {
+            return fail(requests.error());
+        }
+        replies_ = std::move(*replies);
+        requests_ = std::move(*requests);
     }
-    const auto requests = Sender::open(*this, address, {.timeout = timeout});
-    if (!requests) {
-        return fail(requests.error());
-    }
-    return (*requests)->send_text({}, request).and_then([&](const std::string& id) {
-        return (*requests)->flush().and_then([&] { return await_reply(**replies, id, timeout); });
+    return requests_->send_text({}, request).and_then([&](const std::string& id) {
+        return requests_->flush().and_then([&] { return await_reply(*replies_, id, timeout); });
     });
 }
 

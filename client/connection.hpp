@@ -28,6 +28,8 @@ struct Target {
     Duration timeout = 30s;  // for connecting and logging in, and for opening a sender or a receiver
 };
 
+class Receiver;
+class Sender;
 class Wire;
 
 class Connection {
@@ -58,6 +60,9 @@ private:
     friend class Receiver;
 
     std::unique_ptr<Wire> wire_;
+    // For management, from its first use.
+    std::unique_ptr<Receiver> replies_;
+    std::unique_ptr<Sender> requests_;
 };
 
 }  // namespace ferry::client

@@ -12,9 +12,9 @@ constexpr Duration drain_timeout = 5s;
 
 }  // namespace
 
-Result<std::unique_ptr<Receiver>> Receiver::open(Connection& connection, const std::string& address,
+Result<std::unique_ptr<Receiver>> Receiver::open(Connection& connection, const amqp::Source& source,
                                                  Options options) {
-    return connection.wire_->attach(false, address, {}).map([&](std::shared_ptr<amqp::Link> link) {
+    return connection.wire_->attach_receiver(source).map([&](std::shared_ptr<amqp::Link> link) {
         return std::make_unique<Receiver>(*connection.wire_, std::move(link), options);
     });
 }

@@ -1,4 +1,4 @@
-// Receives one queue's messages, each as a head and then a stream of its body.
+// Receives the messages of one queue or subscription, each as a head and then a stream of its body.
 //
 // A message stays the node's until it is accepted. What is unsettled at close() goes back to its place
 // unmarked; if the connection is lost instead, it comes again, marked as redelivered.
@@ -40,11 +40,14 @@ public:
     };
 
     [[nodiscard]] static Result<std::unique_ptr<Receiver>> open(Connection& connection,
-                                                                const std::string& address, Options options);
+                                                                const amqp::Source& source, Options options);
     Receiver(Wire& wire, std::shared_ptr<amqp::Link> link, Options options);
     ~Receiver();
     Receiver(const Receiver&) = delete;
     Receiver& operator=(const Receiver&) = delete;
+
+    // For a temporary queue: where others can send to it.
+    [[nodiscard]] const std::string& address() const { return link_->terminus()->address; }
 
     // Whether a message starts to come within `timeout`.
     [[nodiscard]] Result<bool> ready(Timeout timeout);

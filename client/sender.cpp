@@ -1,8 +1,12 @@
 #include "client/sender.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "amqp/codes.hpp"
 #include "amqp/message.hpp"
+#include "amqp/writer.hpp"
+#include "base/text.hpp"
 #include "client/wire.hpp"
 #include "io/random.hpp"
 
@@ -14,6 +18,32 @@ constexpr std::uint64_t max_section_bytes = UINT32_MAX;
 // Lets the node start on some messages while more are being made.
 constexpr std::uint64_t messages_per_write = 128;
 
+std::string encode_typed(const TypedValue& value) {
+    if (const auto* fraction = std::get_if<double>(&value)) {
+        constexpr char double_code = '\x82';
+        std::string encoded(1, double_code);
+        amqp::append_big_endian(encoded, std::bit_cast<std::uint64_t>(*fraction), sizeof(double));
+        return encoded;
+    }
+    const auto* flag = std::get_if<bool>(&value);
+    return flag != nullptr ? amqp::Writer().boolean(*flag).take()
+                           : amqp::Writer().signed_long(std::get<std::int64_t>(value)).take();
+}
+
+// The last section of a head, or nothing.
+std::string encode_properties(const Envelope& envelope) {
+    amqp::Writer pairs;
+    for (const auto& [name, value] : envelope.properties) {
+        pairs.string(name);
+        is_utf8(value) ? pairs.string(value) : pairs.binary(value);
+    }
+    for (const auto& [name, value] : envelope.typed_properties) {
+        pairs.string(name).encoded(encode_typed(value));
+    }
+    return pairs.empty() ? ""
+                         : amqp::Writer().described(amqp::section::application_properties).map(pairs).take();
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::string& address,
@@ -22,7 +52,7 @@ Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::
     if (options.await_arrival) {
         capabilities.emplace_back(amqp::await_arrival_capability);
     }
-    auto link = connection.wire_->attach(true, address, capabilities);
+    auto link = connection.wire_->attach_sender(address, capabilities);
     if (!link) {
         return fail(link.error());
     }
@@ -34,7 +64,11 @@ Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::
 }
 
 Sender::Sender(Wire& wire, std::shared_ptr<amqp::Link> link, Options options)
-    : wire_(wire), link_(std::move(link)), options_(std::move(options)), id_prefix_(io::random_hex(12)) {}
+    : wire_(wire), link_(std::move(link)), options_(std::move(options)), id_prefix_(io::random_hex(12)) {
+    if (const std::string& address = link_->terminus()->address; address.starts_with(topic_prefix)) {
+        topic_ = address;
+    }
+}
 
 Sender::~Sender() {
     link_->close();
@@ -74,15 +108,24 @@ Result<std::string> Sender::start(const Envelope& envelope, std::string_view bod
     amqp::NewHead head{.priority = envelope.priority,
                        .time_to_live = envelope.time_to_live,
                        .now = envelope.time_to_live ? io::read_clock().wall : WallTime(),
-                       .id = id_of(begun_),
-                       .properties = envelope.properties};
+                       .id = envelope.id.empty() ? id_of(begun_) : envelope.id,
+                       .encoded_correlation_id = envelope.correlation_id.empty()
+                                                     ? ""
+                                                     : amqp::Writer().string(envelope.correlation_id).take(),
+                       .durable = envelope.persistent,
+                       .delay = envelope.delay,
+                       .to = topic_,
+                       .subject = envelope.subject,
+                       .reply_to = envelope.reply_to,
+                       .content_type = envelope.content_type,
+                       .group = envelope.group};
     open_.emplace_hint(open_.end(), link_->begin(), false);
     ++begun_;
     writing_ = true;
     refused_midway_.reset();
-    return put(amqp::encode_head(head)).and_then([&] { return put(body); }).map([&] {
-        return std::move(head.id);
-    });
+    return put(amqp::encode_head(head) + encode_properties(envelope))
+        .and_then([&] { return put(body); })
+        .map([&] { return std::move(head.id); });
 }
 
 Result<> Sender::write(std::string_view bytes) {

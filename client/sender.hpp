@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "amqp/link.hpp"
@@ -22,10 +23,22 @@ namespace ferry::client {
 // The application property that holds a file's name.
 constexpr std::string_view filename_property = "filename";
 
+using TypedValue = std::variant<std::int64_t, double, bool>;
+
+// Empty texts are left out.
 struct Envelope {
     Priority priority = default_priority;
     std::optional<Duration> time_to_live;
     std::vector<std::pair<std::string, std::string>> properties;
+    std::vector<std::pair<std::string, TypedValue>> typed_properties;
+    std::string id;  // empty: the sender's id_of() its number
+    bool persistent = true;
+    std::optional<Duration> delay;
+    std::string group;
+    std::string subject;
+    std::string content_type;
+    std::string reply_to;
+    std::string correlation_id;
 };
 
 struct Receipt {
@@ -85,6 +98,7 @@ private:
     Wire& wire_;
     std::shared_ptr<amqp::Link> link_;
     Options options_;
+    std::string topic_;  // the address, if it is one: a subscriber to a pattern reads it from `to`
     std::string id_prefix_;
     std::uint64_t begun_ = 0;
     std::map<std::uint64_t, bool> open_;  // messages without a last receipt, and whether each is committed

@@ -128,9 +128,16 @@ Result<> Wire::health(const amqp::Link* link) const {
     return {};
 }
 
-Result<std::shared_ptr<amqp::Link>> Wire::attach(bool sends, const std::string& address,
-                                                 const std::vector<std::string>& capabilities) {
-    std::shared_ptr<amqp::Link> link = engine_->attach(sends, address, capabilities);
+Result<std::shared_ptr<amqp::Link>> Wire::attach_sender(const std::string& address,
+                                                        const std::vector<std::string>& capabilities) {
+    return await_attach(engine_->attach(true, address, capabilities));
+}
+
+Result<std::shared_ptr<amqp::Link>> Wire::attach_receiver(const amqp::Source& source) {
+    return await_attach(engine_->attach_receiver(source));
+}
+
+Result<std::shared_ptr<amqp::Link>> Wire::await_attach(std::shared_ptr<amqp::Link> link) {
     // A refusal is an attach without an address, and then a detach that says why.
     const auto accepted = wait(link.get(), open_timeout_,
                                [&] { return link->terminus() && !link->terminus()->address.empty(); });

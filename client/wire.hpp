@@ -24,8 +24,9 @@ public:
                                     const std::function<bool()>& done);
     [[nodiscard]] Result<> poll();
 
-    [[nodiscard]] Result<std::shared_ptr<amqp::Link>> attach(bool sends, const std::string& address,
-                                                             const std::vector<std::string>& capabilities);
+    [[nodiscard]] Result<std::shared_ptr<amqp::Link>> attach_sender(
+        const std::string& address, const std::vector<std::string>& capabilities);
+    [[nodiscard]] Result<std::shared_ptr<amqp::Link>> attach_receiver(const amqp::Source& source);
     // Both return once the node has answered, and cannot be interrupted.
     [[nodiscard]] Result<> detach(amqp::Link& link, Timeout timeout);
     [[nodiscard]] Result<> close(Timeout timeout);
@@ -36,6 +37,7 @@ public:
 private:
     [[nodiscard]] Result<> dial(const Target& target);
     [[nodiscard]] Result<> log_in(const Target& target);
+    [[nodiscard]] Result<std::shared_ptr<amqp::Link>> await_attach(std::shared_ptr<amqp::Link> link);
     bool exchange(const std::function<bool()>& done);
     [[nodiscard]] Result<> await_answer(const std::optional<amqp::Ending>& answer, Timeout timeout);
     [[nodiscard]] Result<> health(const amqp::Link* link) const;

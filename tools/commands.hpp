@@ -18,9 +18,12 @@ Command stop_command();
 // Sending and receiving.
 Command send_command();
 Command recv_command();
+Command request_command();
 
 // Looking inside.
 Command status_command();
+Command queue_command();
+Command subscription_command();
 Command link_command();
 Command route_command();
 Command program_command();

@@ -4,7 +4,9 @@
 #include <cstdlib>
 
 #include "amqp/link.hpp"
+#include "amqp/selector/selector.hpp"
 #include "base/text.hpp"
+#include "base/topic.hpp"
 #include "config/load.hpp"
 #include "config/scalars.hpp"
 #include "tools/manage.hpp"
@@ -71,17 +73,13 @@ Result<std::unique_ptr<client::Connection>> connect_by_url(const Call& call, cli
     });
 }
 
-bool answers_as(client::Connection& connection, const std::string& node) {
-    const Result<JsonValue> status = ask_node(connection, {{"command", "status"}});
-    return status && status->text("node") == node;
-}
-
 Result<std::unique_ptr<client::Connection>> connect_by_socket(const Call& call,
                                                               const config::Whereabouts& where,
                                                               client::Timeout timeout) {
     auto connection = open_within({.socket_path = where.socket_path}, timeout);
     if (where.problems) {
-        if (!connection || (where.is_guess && !where.node.empty() && !answers_as(**connection, where.node))) {
+        if (!connection ||
+            (where.is_guess && !where.node.empty() && ask_node_name(**connection) != where.node)) {
             return fail(*where.problems);
         }
         warn(fmt::format("the node could not start again from {0}; see `ferry check {0}`",
@@ -111,12 +109,27 @@ Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Ti
     });
 }
 
-Result<> check_queue_address(const std::string& address) {
+Result<> check_send_address(const std::string& address) {
+    if (address.starts_with(topic_prefix)) {
+        return check_topic_name(address.substr(topic_prefix.size()));
+    }
     if (address == amqp::management_address) {
         return fail(Code::forbidden,
                     "{} is not a queue: it is how commands such as `ferry status` reach the node", address);
     }
     return Address::parse(address).map([](const Address&) {});
+}
+
+Result<> check_receive_address(const std::string& address) {
+    return address.starts_with(topic_prefix) ? check_topic_pattern(address.substr(topic_prefix.size()))
+                                             : check_send_address(address);
+}
+
+Result<std::string> checked_selector(const std::string& text) {
+    if (!is_utf8(text)) {
+        return fail(Code::invalid, "{} is not UTF-8", quote(text));
+    }
+    return amqp::Selector::parse(text).map([&](const amqp::Selector&) { return text; });
 }
 
 }  // namespace ferry::tools

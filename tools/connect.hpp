@@ -16,7 +16,10 @@ namespace ferry::tools {
 [[nodiscard]] Result<std::unique_ptr<client::Connection>> connect(const Call& call,
                                                                   client::Timeout timeout = std::nullopt);
 
-// That a command's ADDRESS is well formed, and that of a queue.
-[[nodiscard]] Result<> check_queue_address(const std::string& address);
+// That a command's ADDRESS is well formed. Only a receiver's may be a pattern for topics.
+[[nodiscard]] Result<> check_send_address(const std::string& address);
+[[nodiscard]] Result<> check_receive_address(const std::string& address);
+// The text again, if it is a selector.
+[[nodiscard]] Result<std::string> checked_selector(const std::string& text);
 
 }  // namespace ferry::tools

@@ -18,7 +18,7 @@ JsonValue JsonValue::object(const Members& members) {
 }
 
 JsonValue JsonValue::parse(std::string_view text) {
-    constexpr int max_depth = 32;
+    constexpr int max_depth = 64;
     bool too_deep = false;
     const auto keep = [&](int depth, auto /*event*/, auto& /*value*/) {
         too_deep = too_deep || depth > max_depth;
@@ -80,6 +80,10 @@ std::vector<std::string> JsonValue::texts(const char* name) const {
         }
     }
     return found;
+}
+
+std::string JsonValue::shown() const {
+    return printable(value_->is_string() ? value_->get_ref<const std::string&>() : dump());
 }
 
 std::string JsonValue::dump() const {

@@ -24,7 +24,7 @@ public:
     using Members = std::vector<std::pair<std::string, Member>>;
 
     [[nodiscard]] static JsonValue object(const Members& members);
-    // Null if the text is not JSON, or is nested more than 32 deep.
+    // Null if the text is not JSON, or is nested more than 64 deep.
     [[nodiscard]] static JsonValue parse(std::string_view text);
 
     explicit operator bool() const;  // it is not null
@@ -37,6 +37,8 @@ public:
     [[nodiscard]] std::vector<JsonValue> list(const char* name) const;
     [[nodiscard]] std::vector<std::string> texts(const char* name) const;  // made printable()
 
+    // For people: a text made printable(), and anything else as JSON.
+    [[nodiscard]] std::string shown() const;
     // One line.
     [[nodiscard]] std::string dump() const;
 

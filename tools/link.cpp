@@ -23,9 +23,8 @@ Command link_switch(const std::string& verb, std::string summary) {
         .arguments = {{.name = "NODE", .help = "The neighbour at the link's other end", .required = true}},
         .globals = reaches_a_node,
         .run = [verb](const Call& call) {
-            return ask_and_print(call, {{"command", "link." + verb}, {"peer", *call.value("NODE")}},
-                                 switched_link_text)
-                .map([](const JsonValue&) {});
+            return tell_node(call, {{"command", "link." + verb}, {"peer", *call.value("NODE")}},
+                             switched_link_text);
         }};
 }
 

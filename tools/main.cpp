@@ -28,9 +28,12 @@ int main(int argc, char** argv) {
             // Sending and receiving.
             send_command(),
             recv_command(),
+            request_command(),
 
             // Looking inside.
             status_command(),
+            queue_command(),
+            subscription_command(),
             link_command(),
             route_command(),
             program_command(),

@@ -5,15 +5,10 @@
 #include "tools/connect.hpp"
 
 namespace ferry::tools {
-namespace {
 
-constexpr Duration management_reply_timeout = 30s;
-
-}  // namespace
-
-Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request) {
-    const Result<std::string> text =
-        connection.manage(JsonValue::object(request).dump(), management_reply_timeout);
+Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request,
+                           client::Timeout timeout) {
+    const Result<std::string> text = connection.manage(JsonValue::object(request).dump(), timeout);
     if (!text) {
         return fail(text.error());
     }
@@ -24,17 +19,23 @@ Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Memb
     return reply;
 }
 
+Result<std::string> ask_node_name(client::Connection& connection) {
+    return ask_node(connection, {{"command", "name"}}).map([](const JsonValue& reply) {
+        return reply.text("node");
+    });
+}
+
 void print_result(const Call& call, const JsonValue& result, const ForPeople& for_people) {
     std::fputs((call.json ? result.dump() + '\n' : for_people(result)).c_str(), stdout);
 }
 
 Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& request,
-                                const ForPeople& for_people) {
+                                const ForPeople& for_people, client::Timeout timeout) {
     const auto connection = connect(call);
     if (!connection) {
         return fail(connection.error());
     }
-    Result<JsonValue> result = ask_node(**connection, request);
+    Result<JsonValue> result = ask_node(**connection, request, timeout);
     // The reply stands, whatever becomes of the connection now.
     (*connection)->close();
     if (result) {
@@ -43,9 +44,13 @@ Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& requ
     return result;
 }
 
+Result<> tell_node(const Call& call, const JsonValue::Members& request, const ForPeople& for_people) {
+    return ask_and_print(call, request, for_people).map([](const JsonValue&) {});
+}
+
 std::function<Result<>(const Call&)> asks_for(std::string command, ForPeople for_people) {
     return [name = std::move(command), show = std::move(for_people)](const Call& call) {
-        return ask_and_print(call, {{"command", name}}, show).map([](const JsonValue&) {});
+        return tell_node(call, {{"command", name}}, show);
     };
 }
 

@@ -10,8 +10,14 @@
 
 namespace ferry::tools {
 
+constexpr Duration management_reply_timeout = 30s;
+
 // The node's result, or its error.
-[[nodiscard]] Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request);
+[[nodiscard]] Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request,
+                                         client::Timeout timeout = management_reply_timeout);
+
+// Any user may ask that.
+[[nodiscard]] Result<std::string> ask_node_name(client::Connection& connection);
 
 using ForPeople = std::function<std::string(const JsonValue&)>;
 
@@ -20,7 +26,11 @@ void print_result(const Call& call, const JsonValue& result, const ForPeople& fo
 
 // Connects, asks and prints. Returns the result too.
 Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& request,
-                                const ForPeople& for_people);
+                                const ForPeople& for_people,
+                                client::Timeout timeout = management_reply_timeout);
+// The same, for a command that has nothing more to do with the result.
+[[nodiscard]] Result<> tell_node(const Call& call, const JsonValue::Members& request,
+                                 const ForPeople& for_people);
 
 // A Command::run for a request without arguments.
 [[nodiscard]] std::function<Result<>(const Call&)> asks_for(std::string command, ForPeople for_people);

@@ -1,5 +1,7 @@
 // `ferry recv`: prints messages or saves them as files. It acknowledges only what it has written, and
 // succeeds only once the node has synced that.
+#include "tools/recv.hpp"
+
 #include <csignal>
 #include <cstdio>
 
@@ -26,7 +28,7 @@ constexpr Duration gathering_pause = 2ms;
 constexpr Duration idle_close_timeout = 1s;
 
 struct RecvPlan {
-    std::string address;
+    amqp::Source source;
     std::optional<std::string> folder;
     std::optional<std::uint64_t> count;
     client::Timeout timeout;
@@ -39,9 +41,21 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
     if (!count || !timeout) {
         return fail(count ? timeout.error() : count.error());
     }
-    return check_queue_address(*call.value("ADDRESS")).map([&] {
-        return RecvPlan{*call.value("ADDRESS"), call.value("--dir"), *count, *timeout, call.json};
-    });
+    RecvPlan plan{{.address = *call.value("ADDRESS")}, call.value("--dir"), *count, *timeout, call.json};
+    return check_receive_address(plan.source.address)
+        .and_then([&] { return call.parsed("--selector", checked_selector); })
+        .and_then([&](const std::optional<std::string>& selector) -> Result<> {
+            plan.source.selector = selector.value_or("");
+            if (!call.has("--subscription")) {
+                return {};
+            }
+            if (!plan.source.address.starts_with(topic_prefix)) {
+                return fail(Code::invalid, "--subscription goes with an address such as topic:adt.#");
+            }
+            plan.source.subscription = *call.value("--subscription");
+            return amqp::check_subscription_name(plan.source.subscription);
+        })
+        .map([&] { return std::move(plan); });
 }
 
 void warn(const std::string& sentence) {
@@ -96,7 +110,7 @@ private:
     using Sink = std::function<Result<>(std::string_view)>;
 
     Result<> close() {
-        if (any_came_) {
+        if (any_came_ || !plan_.source.subscription.empty()) {
             return connection_.close();
         }
         static_cast<void>(connection_.close(idle_close_timeout));
@@ -235,7 +249,7 @@ Result<> receive(const Call& call, const RecvPlan& plan) {
     // Files take their time, so few are held where another receiver could not have them.
     const client::Receiver::Options options{.limit = plan.count.value_or(unlimited),
                                             .prefetch = plan.folder ? 8U : 256U};
-    const auto receiver = client::Receiver::open(**connection, plan.address, options);
+    const auto receiver = client::Receiver::open(**connection, plan.source, options);
     if (!receiver) {
         return fail(receiver.error());
     }
@@ -257,22 +271,33 @@ Result<> run_recv(const Call& call) {
 
 }  // namespace
 
+Result<> print_one_message(client::Connection& connection, client::Receiver& receiver, bool json) {
+    const RecvPlan plan{.count = 1, .timeout = Duration(), .json = json};
+    return Receiving(plan, nullptr, connection, receiver).run();
+}
+
 Command recv_command() {
     return {
         .name = "recv",
         .summary = "Receive messages: print each body, or save each as a file",
         .examples = {"ferry recv results", "ferry recv results --count 10 --timeout 30s",
-                     "ferry recv images --dir incoming", "ferry recv sys.dead-letters --timeout 0s --json"},
-        .arguments = {{.name = "ADDRESS", .help = "A queue on this node", .required = true}},
-        .options = {{.name = "--dir",
-                     .value = "FOLDER",
-                     .help = "Save each message there, under its file name, and print the path"},
-                    {.name = "--count",
-                     .value = "N",
-                     .help = "Take N messages and end; exit 3 if fewer came"},
-                    {.name = "--timeout",
-                     .value = "TIME",
-                     .help = "End if no message comes for this long (default: wait)"}},
+                     "ferry recv images --dir incoming", "ferry recv sys.dead-letters --timeout 0s --json",
+                     "ferry recv 'topic:adt.#' --subscription billing --selector 'age >= 65'"},
+        .arguments = {{.name = "ADDRESS",
+                       .help = "A queue on this node, or topic:PATTERN",
+                       .required = true}},
+        .options =
+            {{.name = "--dir",
+              .value = "FOLDER",
+              .help = "Save each message there, under its file name, and print the path"},
+             {.name = "--count", .value = "N", .help = "Take N messages and end; exit 3 if fewer came"},
+             {.name = "--timeout",
+              .value = "TIME",
+              .help = "End if no message comes for this long (default: wait)"},
+             {.name = "--selector", .value = "CONDITION", .help = "Take only the messages that meet it"},
+             {.name = "--subscription",
+              .value = "NAME",
+              .help = "Use a durable subscription to the topic, made on first use"}},
         .globals = reaches_a_node,
         .run = run_recv};
 }

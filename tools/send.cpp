@@ -5,11 +5,14 @@
 #include <cstdio>
 #include <map>
 
+#include "amqp/message.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "tools/commands.hpp"
 #include "tools/connect.hpp"
+#include "tools/envelope.hpp"
 #include "tools/interrupt.hpp"
+#include "tools/manage.hpp"
 #include "tools/message_json.hpp"
 #include "tools/progress_bar.hpp"
 #include "tools/send_sources.hpp"
@@ -27,43 +30,11 @@ struct SendPlan {
     std::vector<std::string> files;
     bool lines = false;
     client::Envelope envelope;
+    std::optional<std::string> key;
     bool wait = false;
     client::Timeout timeout;
     bool json = false;
 };
-
-Result<Priority> parse_priority(std::string_view text) {
-    if (text.size() != 1 || text[0] < '0' || text[0] > '9') {
-        return fail(Code::invalid, "{} is not a priority: give 0 (lowest) to 9 (highest)", quote(text));
-    }
-    return static_cast<Priority>(text[0] - '0');
-}
-
-Result<client::Envelope> read_envelope(const Call& call) {
-    const auto priority = call.parsed("--priority", parse_priority);
-    const auto time_to_live = call.parsed("--ttl", parse_duration);
-    if (!priority || !time_to_live) {
-        return fail(priority ? time_to_live.error() : priority.error());
-    }
-    if (*time_to_live == Duration()) {
-        return fail(Code::invalid, "--ttl must be above zero: leave it out for a message that never expires");
-    }
-    client::Envelope envelope{.priority = priority->value_or(default_priority),
-                              .time_to_live = *time_to_live};
-    for (const std::string& property : call.values("--property")) {
-        const std::size_t equals = property.find('=');
-        const std::string name = property.substr(0, equals);
-        if (equals == std::string::npos || name.empty() || !is_utf8(property)) {
-            return fail(Code::invalid, "--property: {} is not NAME=VALUE in UTF-8", quote(property));
-        }
-        if (std::ranges::any_of(envelope.properties,
-                                [&](const auto& given) { return given.first == name; })) {
-            return fail(Code::invalid, "--property: {} is given twice", quote(name));
-        }
-        envelope.properties.emplace_back(name, property.substr(equals + 1));
-    }
-    return envelope;
-}
 
 Result<SendPlan> read_send_plan(const Call& call) {
     SendPlan plan{.address = *call.value("ADDRESS"),
@@ -77,19 +48,24 @@ Result<SendPlan> read_send_plan(const Call& call) {
         return fail(Code::invalid, "{}: give one of TEXT, --file PATH and --lines",
                     sources == 0 ? "nothing to send" : "more than one thing to send");
     }
-    Result<> checked = check_queue_address(plan.address);
+    Result<> checked = check_send_address(plan.address);
     for (const std::string& path : plan.files) {
         checked = checked.and_then([&] { return check_sendable(path); });
     }
     return checked.and_then([&] { return call.parsed("--timeout", parse_duration); })
         .and_then([&](client::Timeout timeout) {
             plan.timeout = timeout;
-            return read_envelope(call);
+            return call.parsed("--key", parse_key);
         })
-        .map([&](client::Envelope envelope) {
+        .and_then([&](const std::optional<std::string>& key) {
+            plan.key = key;
+            return read_content(call);
+        })
+        .and_then([&](client::Envelope envelope) {
             plan.envelope = std::move(envelope);
-            return std::move(plan);
-        });
+            return read_delivery(call, plan.envelope);
+        })
+        .map([&] { return std::move(plan); });
 }
 
 void print_result(const std::string& line) {
@@ -103,6 +79,13 @@ public:
     explicit Sending(const SendPlan& plan) : plan_(plan) {}
 
     Result<> run(client::Connection& connection) {
+        if (plan_.key || !plan_.envelope.reply_to.empty()) {
+            const Result<std::string> node = ask_node_name(connection);
+            if (!node) {
+                return fail(node.error());
+            }
+            node_ = *node;
+        }
         auto opened =
             client::Sender::open(connection, plan_.address,
                                  {.await_arrival = plan_.wait,
@@ -131,7 +114,7 @@ private:
     Result<> hand_over() {
         const auto send_text = [this](std::string_view text) {
             return may_go_on()
-                .and_then([&] { return sender_->send_text(plan_.envelope, text); })
+                .and_then([&] { return sender_->send_text(next_envelope(), text); })
                 .map([&](const auto&) { ++tally_.sent; });
         };
         Result<> result;
@@ -143,11 +126,41 @@ private:
         }
         for (const std::string& path : plan_.files) {
             result = result.and_then([&] { return may_go_on(); })
-                         .and_then([&] { return send_file(*sender_, plan_.envelope, path); })
+                         .and_then([&] { return send_file(*sender_, next_envelope(), path); })
                          .map([&] { ++tally_.sent; });
         }
         all_sent_ = result.has_value();
         return result;
+    }
+
+    // A file is known by its path, not by its place, so that one more in the list changes no other's key.
+    [[nodiscard]] std::string key_of(std::uint64_t number) const {
+        if (plan_.lines) {
+            return key_for_part(*plan_.key, std::to_string(number + 1));
+        }
+        return plan_.files.size() > 1 ? key_for_part(*plan_.key, plan_.files.at(number)) : *plan_.key;
+    }
+
+    [[nodiscard]] std::string id_of(std::uint64_t number) const {
+        if (!plan_.key) {
+            return sender_->id_of(number);
+        }
+        std::string_view address = plan_.address;
+        address.remove_suffix(address.ends_with('@' + node_) ? node_.size() + 1 : 0);
+        return amqp::id_for_key(node_, address, key_of(number));
+    }
+
+    [[nodiscard]] client::Envelope next_envelope() const {
+        client::Envelope envelope = plan_.envelope;
+        if (plan_.key) {
+            envelope.id = id_of(tally_.sent);
+            envelope.properties.emplace_back(amqp::key_property, key_of(tally_.sent));
+        }
+        // Whoever replies may be on another node.
+        if (!envelope.reply_to.empty() && envelope.reply_to.find_first_of("@:") == std::string::npos) {
+            envelope.reply_to += '@' + node_;
+        }
+        return envelope;
     }
 
     [[nodiscard]] Result<> may_go_on() const {
@@ -164,7 +177,7 @@ private:
         }
         receipts_[receipt.number] = receipt;
         if (!plan_.json && receipt.kind == client::Receipt::Kind::committed) {
-            print_result(sender_->id_of(receipt.number));
+            print_result(id_of(receipt.number));
         }
     }
 
@@ -237,7 +250,7 @@ private:
             fields.emplace_back("file", plan_.files[number]);
         }
         if (number < tally_.sent) {
-            fields.emplace_back("id", sender_->id_of(number));
+            fields.emplace_back("id", id_of(number));
         }
         const auto found = receipts_.find(number);
         if (found == receipts_.end()) {
@@ -253,6 +266,7 @@ private:
 
     const SendPlan& plan_;
     std::unique_ptr<client::Sender> sender_;
+    std::string node_;
     SendTally tally_;
     std::map<std::uint64_t, client::Receipt> receipts_;  // the latest for each text or file
     bool all_sent_ = false;
@@ -271,14 +285,17 @@ Result<> run_send(const Call& call) {
 }  // namespace
 
 Command send_command() {
-    return {
+    Command command{
         .name = "send",
         .summary = "Send text, files, or each line of standard input; exit 0 means committed",
         .examples = {"ferry send results@centre 'HGB 135 g/L'",
                      "ferry send images@centre --file ct-1.dcm ct-2.dcm --priority 2",
+                     "ferry send topic:adt.admit 'bed 4' --number age=63 --key visit-1234",
                      "tail -f export.log | ferry send audit@centre --lines",
                      "ferry send alerts@centre 'bed 4' --priority 9 --ttl 5m --wait --timeout 30s"},
-        .arguments = {{.name = "ADDRESS", .help = "QUEUE on this node, or QUEUE@NODE", .required = true},
+        .arguments = {{.name = "ADDRESS",
+                       .help = "QUEUE on this node, QUEUE@NODE or topic:NAME",
+                       .required = true},
                       {.name = "TEXT", .help = "The message"}},
         .options = {{.name = "--file",
                      .value = "PATH",
@@ -287,14 +304,6 @@ Command send_command() {
                      .list = true},
                     {.name = "--lines",
                      .help = "Send each line of standard input as a message, and print the count"},
-                    {.name = "--priority", .value = "0..9", .help = "Higher goes first (default 4)"},
-                    {.name = "--ttl",
-                     .value = "TIME",
-                     .help = "Make it a dead letter if it is not received in this time"},
-                    {.name = "--property",
-                     .value = "K=V",
-                     .help = "Add a property; may be repeated",
-                     .repeated = true},
                     {.name = "--wait", .help = "Return only once it is in its destination queue"},
                     {.name = "--timeout",
                      .value = "TIME",
@@ -302,6 +311,10 @@ Command send_command() {
                          "Exit 3 after waiting this long for room, a commit or, with --wait, an arrival"}},
         .globals = reaches_a_node,
         .run = run_send};
+    for (const auto& further : {content_options(), delivery_options()}) {
+        command.options.insert(command.options.end(), further.begin(), further.end());
+    }
+    return command;
 }
 
 }  // namespace ferry::tools

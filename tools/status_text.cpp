@@ -1,5 +1,7 @@
 #include "tools/status_text.hpp"
 
+#include <fmt/format.h>
+
 #include "base/units.hpp"
 #include "tools/manage.hpp"
 #include "tools/table.hpp"
@@ -51,18 +53,87 @@ std::string stream_name(const JsonValue& stream) {
                        stream["next_hop"] ? ", by way of " + stream.text("next_hop") : "");
 }
 
+std::string count_unless_zero(const JsonValue& item, const char* name) {
+    return item.number(name) > 0 ? format_count(item.number(name)) : std::string();
+}
+
+bool stores_nothing(const JsonValue& queue) {
+    return queue["target"] || queue["policy"];
+}
+
+std::string queue_type_of(const JsonValue& queue) {
+    return queue.text("type") +
+           (stores_nothing(queue) ? ": " + queue.text("target") + queue.text("policy") : "");
+}
+
 std::string queue_table(const JsonValue& status) {
     Table table({"QUEUE", "TYPE", ">MESSAGES", ">SIZE", ">OLDEST", ">RECEIVERS"});
     for (const JsonValue& queue : status.list("queues")) {
-        if (queue["target"]) {
-            table.add({queue.text("name"), queue.text("type") + ": " + queue.text("target"), "", "", "", ""});
-        } else {
+        if (stores_nothing(queue)) {
+            table.add({queue.text("name"), queue_type_of(queue), "", "", "", ""});
+        } else if (queue.text("type") != "subscription" || queue["waiting"]) {
             table.add({queue.text("name"), queue.text("type"), format_count(queue.number("depth")),
                        size_in(queue, "bytes"), age_in(queue, "oldest_age_seconds"),
                        format_count(queue.number("receivers"))});
         }
     }
     return '\n' + table.text();
+}
+
+std::string member_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& queue : status.list("queues")) {
+        std::vector<std::string> members;
+        for (const JsonValue& member : queue.list("members")) {
+            const std::uint64_t weight = member.number("weight");
+            members.push_back(member.text("address") + (weight > 1 ? fmt::format("*{}", weight) : "") +
+                              (member.flag("live") ? "" : " (down)"));
+        }
+        lines += members.empty() ? "" : fmt::format("{}: {}\n", queue.text("name"), fmt::join(members, ", "));
+    }
+    return lines;
+}
+
+std::string dropped_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& queue : status.list("queues")) {
+        if (queue.number("dropped") > 0) {
+            lines += fmt::format("{}: {}\n", queue.text("name"), format_count(queue.number("dropped")));
+        }
+    }
+    return lines;
+}
+
+std::string subscription_kind(const JsonValue& subscription) {
+    if (subscription.flag("declared")) {
+        return "declared";
+    }
+    if (subscription.flag("durable")) {
+        return subscription.flag("shared") ? "durable, shared" : "durable";
+    }
+    return subscription.flag("shared") ? "shared" : "plain";
+}
+
+std::string subscription_table(const JsonValue& status) {
+    const std::vector<JsonValue> subscriptions = status.list("subscriptions");
+    Table table({"SUBSCRIPTION", "TOPIC", "KIND", ">MESSAGES", ">RECEIVERS", "GOES TO", "SELECTOR"});
+    for (const JsonValue& one : subscriptions) {
+        const bool stores = !one["forward"];
+        table.add({one.text("name") + (one["name"] && one["client"] ? " of " + one.text("client") : ""),
+                   one.text("topic"), subscription_kind(one), stores ? format_count(one.number("depth")) : "",
+                   stores ? format_count(one.number("receivers")) : "",
+                   one.text(stores ? "queue" : "forward"), one.text("selector")});
+    }
+    return subscriptions.empty() ? std::string() : '\n' + table.text();
+}
+
+std::string fleeting_line(const JsonValue& status) {
+    const std::uint64_t queues = status.number("temporary_queues");
+    const std::uint64_t subscriptions = status.number("plain_subscriptions");
+    return queues + subscriptions == 0
+               ? std::string()
+               : fmt::format("\nNot listed: temporary queues ({}) and plain subscriptions ({})\n",
+                             format_count(queues), format_count(subscriptions));
 }
 
 std::string link_table(const JsonValue& status) {
@@ -140,9 +211,38 @@ std::string waiting_link_lines(const JsonValue& status) {
 std::string status_text(const JsonValue& status) {
     return fmt::format("node {}, version {}, running for {}\n", status.text("node"), status.text("version"),
                        age_in(status, "uptime_seconds")) +
-           queue_table(status) + link_table(status) + relayed_table(status) +
+           queue_table(status) + subscription_table(status) + fleeting_line(status) + link_table(status) +
+           relayed_table(status) + titled("Members", member_lines(status)) +
+           titled("Dropped since the start", dropped_lines(status)) +
            titled("Transfers", transfer_lines(status)) +
            titled("Waiting", waiting_stream_lines(status) + waiting_link_lines(status));
+}
+
+std::string queues_text(const JsonValue& status) {
+    Table table({"QUEUE", "TYPE", ">MESSAGES", ">SIZE", ">OLDEST", ">HELD", ">DELAYED", ">DROPPED",
+                 ">SENDERS", ">RECEIVERS"});
+    for (const JsonValue& queue : status.list("queues")) {
+        const bool stores = !stores_nothing(queue);
+        table.add({queue.text("name"), queue_type_of(queue) + (queue.flag("added") ? " (added)" : ""),
+                   stores ? format_count(queue.number("depth")) : "", stores ? size_in(queue, "bytes") : "",
+                   age_in(queue, "oldest_age_seconds"), count_unless_zero(queue, "held"),
+                   count_unless_zero(queue, "delayed"), count_unless_zero(queue, "dropped"),
+                   count_unless_zero(queue, "senders"), count_unless_zero(queue, "receivers")});
+    }
+    return table.text() + titled("Members", member_lines(status)) +
+           titled("Waiting", waiting_stream_lines(status));
+}
+
+std::string subscriptions_text(const JsonValue& status) {
+    const std::string table = subscription_table(status);
+    std::string others;
+    for (const JsonValue& subscriber : status.list("subscribers")) {
+        others +=
+            fmt::format("{}: {}\n", subscriber.text("node"), fmt::join(subscriber.texts("topics"), ", "));
+    }
+    return (table.empty() ? fmt::format("node {} has no subscriptions\n", status.text("node"))
+                          : table.substr(1)) +
+           titled("Other nodes that subscribe", others);
 }
 
 std::string links_text(const JsonValue& status) {

@@ -8,6 +8,9 @@
 namespace ferry::tools {
 
 [[nodiscard]] std::string status_text(const JsonValue& status);
+// The queues alone, with more about each.
+[[nodiscard]] std::string queues_text(const JsonValue& status);
+[[nodiscard]] std::string subscriptions_text(const JsonValue& status);
 // The part about links alone, with their settings and what has been measured on them.
 [[nodiscard]] std::string links_text(const JsonValue& status);
 

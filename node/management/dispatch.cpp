@@ -10,8 +10,8 @@ namespace {
 const ManagementCommands& all_management_commands() {
     static const ManagementCommands all = [] {
         ManagementCommands joined;
-        for (const auto table :
-             {process_commands, link_commands, route_commands, program_commands, trace_commands}) {
+        for (const auto table : {process_commands, queue_commands, message_commands, subscription_commands,
+                                 link_commands, route_commands, program_commands, trace_commands}) {
             std::ranges::move(table(), std::back_inserter(joined));
         }
         return joined;

@@ -74,7 +74,10 @@ struct ManagementCommand {
 
 using ManagementCommands = std::vector<ManagementCommand>;
 
-[[nodiscard]] ManagementCommands process_commands();  // status and stop
+[[nodiscard]] ManagementCommands process_commands();  // name, status and stop
+[[nodiscard]] ManagementCommands queue_commands();
+[[nodiscard]] ManagementCommands message_commands();
+[[nodiscard]] ManagementCommands subscription_commands();
 [[nodiscard]] ManagementCommands link_commands();
 [[nodiscard]] ManagementCommands route_commands();
 [[nodiscard]] ManagementCommands program_commands();

@@ -1,5 +1,7 @@
-// The commands about the node as a whole: `status` and `stop`.
+// The commands about the node as a whole: `name`, `status` and `stop`.
 #include "io/process.hpp"
+
+#include <algorithm>
 
 #include "node/management/frame.hpp"
 #include "node/management/status_json.hpp"
@@ -7,13 +9,23 @@
 namespace ferry::node {
 namespace {
 
+Result<> report_name(const Managed& /*managed*/, const Request& /*request*/, const Answer& answer) {
+    answer.give({});
+    return {};
+}
+
 Result<> report_status(const Managed& managed, const Request& /*request*/, const Answer& answer) {
-    const broker::Status status = managed.broker.status();
+    broker::Status status = managed.broker.status();
+    const auto temporary = std::ranges::count(status.queues, "temporary", &broker::QueueStatus::type);
+    const auto plain = std::erase_if(status.subscriptions, [](const auto& one) { return !one.durable; });
+    std::erase_if(status.queues, is_fleeting);
     answer.give({{"version", FERRY_VERSION},
                  {"uptime_seconds", status.uptime},
                  {"queues", Json::list(status.queues, queue_json)},
                  {"subscriptions", Json::list(status.subscriptions, subscription_json)},
                  {"subscribers", Json::list(status.subscribers, subscriber_json)},
+                 {"temporary_queues", temporary},
+                 {"plain_subscriptions", plain},
                  {"links", Json::list(status.links, link_json)},
                  {"relayed", Json::list(status.relayed, relayed_json)},
                  {"incoming", Json::list(status.incoming, incoming_json)}});
@@ -30,7 +42,8 @@ Result<> stop_process(const Managed& managed, const Request& /*request*/, const 
 }  // namespace
 
 ManagementCommands process_commands() {
-    return {{"status", config::Role::viewer, {}, report_status},
+    return {{"name", config::Role::none, {}, report_name, true},
+            {"status", config::Role::viewer, {}, report_status},
             {"stop", config::Role::admin, {}, stop_process}};
 }
 

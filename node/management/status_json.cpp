@@ -36,6 +36,10 @@ Json channel_json(const broker::ChannelStatus& channel) {
 
 }  // namespace
 
+bool is_fleeting(const broker::QueueStatus& queue) {
+    return queue.name.starts_with(temporary_prefix) && !queue.waiting;
+}
+
 Json queue_json(const broker::QueueStatus& queue) {
     return Json::object({{"name", queue.name},
                          {"type", queue.type},

@@ -6,6 +6,9 @@
 
 namespace ferry::node {
 
+// It comes and goes with a connection, and holds nobody up, so lists for operators leave it out.
+[[nodiscard]] bool is_fleeting(const broker::QueueStatus& queue);
+
 [[nodiscard]] Json queue_json(const broker::QueueStatus& queue);
 [[nodiscard]] Json subscription_json(const broker::SubscriptionStatus& subscription);
 [[nodiscard]] Json subscriber_json(const broker::SubscriberStatus& subscriber);

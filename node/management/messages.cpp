@@ -1,0 +1,134 @@
+// The commands that work on a queue's messages: `queue.browse`, `purge`, `move` and `retry`.
+#include <array>
+
+#include "base/text.hpp"
+#include "node/management/frame.hpp"
+#include "node/management/message_json.hpp"
+
+namespace ferry::node {
+namespace {
+
+Result<broker::Selection> read_selection(const Request& request) {
+    // A script's unset variable must not turn "this one" into "all".
+    for (const char* condition : {"id", "selector"}) {
+        if (request.has(condition) &&
+            request.text(condition).find_first_not_of(" \t\r\n\f") == std::string::npos) {
+            return fail(Code::invalid, "the {} is empty; leave it out to mean every message", condition);
+        }
+    }
+    if (request.has("count") && request.count("count") == 0) {
+        return fail(Code::invalid, "the count must be 1 or more");
+    }
+    return broker::Selection{
+        .queue = request.has("queue") ? request.text("queue") : std::string(dead_letters_queue),
+        .id = request.text("id"),
+        .selector = request.text("selector"),
+        .most = request.has("count") ? request.count("count") : unlimited};
+}
+
+Result<Json::Members::value_type> stored_body_member(std::string_view sections) {
+    amqp::BodyReader reader;
+    std::string content;
+    while (!sections.empty()) {
+        const auto piece = reader.take(sections);
+        if (!piece) {
+            return fail(piece.error());
+        }
+        content += *piece;
+    }
+    return reader.finish().and_then([&] { return body_member(reader.kind(), content); });
+}
+
+Json stored_message_json(const broker::StoredMessage& message) {
+    constexpr std::array states = {"waiting", "delayed", "held", "sent"};
+    const std::string_view start = message.start.view();
+    const bool whole = start.size() == message.size;
+    const auto head = amqp::scan_head(start, whole);
+    Json::Members members = message_members(head && *head ? **head : amqp::Head());
+    members.insert(members.end(), {{"tag", message.tag},
+                                   {"state", states.at(static_cast<std::size_t>(message.state))},
+                                   {"priority", message.priority},
+                                   {"persistent", message.persistent},
+                                   {"size", message.size},
+                                   {"origin", Json::text_or_null(message.origin)},
+                                   {"forwarder", Json::text_or_null(message.forwarder)},
+                                   {"topic", Json::text_or_null(message.topic)},
+                                   {"address", Json::text_or_null(message.address)},
+                                   {"age_seconds", message.age},
+                                   {"ttl_seconds", message.time_to_live},
+                                   {"delay_seconds", message.delay},
+                                   {"failed_deliveries", message.failed_deliveries},
+                                   {"dead_reason", Json::text_or_null(message.dead_reason)},
+                                   {"dead_address", Json::text_or_null(message.dead_address)}});
+    if (whole && head && *head) {
+        if (auto body = stored_body_member(start.substr((*head)->body_offset))) {
+            members.push_back(std::move(*body));
+        }
+    }
+    return Json::object(members);
+}
+
+Result<> browse_messages(const Managed& managed, const Request& request, const Answer& answer) {
+    // It shows what receiving would, so a viewer's role is not enough.
+    return request.rights.may_receive(request.text("queue"))
+        .and_then([&] { return read_selection(request); })
+        .map([&](const broker::Selection& selection) {
+            managed.broker.operations().browse(
+                selection, request.text("after"),
+                [answer, queue = selection.queue](const Result<broker::Page>& page) {
+                    page ? answer.give({{"queue", queue},
+                                        {"messages", Json::list(page->messages, stored_message_json)},
+                                        {"next", Json::text_or_null(page->next)}})
+                         : answer.refuse(page.error());
+                });
+        });
+}
+
+auto tally_to(const Answer& answer, const broker::Selection& selection) {
+    return [answer, queue = selection.queue](const Result<broker::Tally>& tally) {
+        tally ? answer.give({{"queue", queue},
+                             {"done", tally->done},
+                             {"held", tally->held},
+                             {"may_have_arrived", tally->may_have_arrived},
+                             {"refused", tally->refused},
+                             {"problem", tally->problem ? Json(tally->problem->message) : Json()}})
+              : answer.refuse(tally.error());
+    };
+}
+
+Result<> purge_messages(const Managed& managed, const Request& request, const Answer& answer) {
+    return read_selection(request).map([&](const broker::Selection& selection) {
+        managed.broker.operations().purge(selection, tally_to(answer, selection));
+    });
+}
+
+Result<> move_messages(const Managed& managed, const Request& request, const Answer& answer) {
+    return read_selection(request).map([&](const broker::Selection& selection) {
+        managed.broker.operations().move(selection, request.text("to"), request.flag("force"),
+                                         tally_to(answer, selection));
+    });
+}
+
+Result<> retry_messages(const Managed& managed, const Request& request, const Answer& answer) {
+    return read_selection(request).map([&](const broker::Selection& selection) {
+        managed.broker.operations().retry(selection, request.flag("force"), tally_to(answer, selection));
+    });
+}
+
+}  // namespace
+
+ManagementCommands message_commands() {
+    const RequestMember queue{.name = "queue", .required = true};
+    const RequestMember id{.name = "id"};
+    const RequestMember selector{.name = "selector"};
+    const RequestMember count{.name = "count", .kind = RequestMember::Kind::count};
+    const RequestMember force{.name = "force", .kind = RequestMember::Kind::flag};
+    const RequestMember to{.name = "to", .required = true};
+    return {
+        {"queue.browse", config::Role::none, {queue, id, selector, count, {"after"}}, browse_messages, true},
+        {"queue.purge", config::Role::admin, {queue, id, selector, count}, purge_messages},
+        {"queue.move", config::Role::admin, {queue, to, id, selector, count, force}, move_messages},
+        {"queue.retry", config::Role::admin, {{"queue"}, id, selector, count, force}, retry_messages}};
+}
+
+}  // namespace ferry::node

@@ -1,0 +1,133 @@
+// `ferry queue`: `ls`, `add` and `rm`. The verbs for messages are in queue_messages.cpp.
+#include <algorithm>
+
+#include "node/management/json.hpp"
+#include "tools/commands.hpp"
+#include "tools/manage.hpp"
+#include "tools/queue_messages.hpp"
+#include "tools/status_text.hpp"
+
+namespace ferry::tools {
+namespace {
+
+// Each stands for the key of a node file that has its name, and is checked by the node as that key is.
+std::vector<Parameter> queue_setting_options() {
+    return {{"--type", "TYPE", "local, remote, cluster or event (default: as the other options imply)"},
+            {"--max-messages", "N", "The most messages that it holds"},
+            {"--max-bytes", "SIZE", "The most bytes that it holds"},
+            {"--max-message-size", "SIZE", "The largest message that it takes"},
+            {"--when-full", "POLICY", "block (the default), reject, drop-oldest or drop-lowest-priority"},
+            {"--max-age", "TIME", "Make a message a dead letter after this long"},
+            {"--max-deliveries", "N", "Make a message a dead letter after N failed deliveries"},
+            {"--max-senders", "N", "The most senders at once"},
+            {"--max-receivers", "N", "The most receivers at once"},
+            {"--depth-high", "N", "Raise queue.high at this depth"},
+            {"--depth-low", "N", "Then raise queue.low at this one"},
+            {.name = "--from",
+             .value = "NODE",
+             .help = "Admit only these other nodes; a pattern",
+             .repeated = true},
+            {"--target", "ADDRESS", "Make it a remote queue, a name for this address"},
+            {.name = "--member",
+             .value = "ADDRESS[*WEIGHT]",
+             .help = "Make it a cluster queue; give it for each member",
+             .repeated = true},
+            {"--policy", "POLICY", "round-robin, weighted, least-backlog, hash, failover or all"},
+            {.name = "--events",
+             .value = "PATTERN",
+             .help = "Make it an event queue that takes these",
+             .repeated = true}};
+}
+
+// No address holds a star.
+node::Json member_setting(const std::string& member) {
+    const std::size_t star = member.rfind('*');
+    return star == std::string::npos ? node::Json(member)
+                                     : node::Json::object({{"address", member.substr(0, star)},
+                                                           {"weight", member.substr(star + 1)}});
+}
+
+std::string queue_settings(const Call& call) {
+    node::Json::Members settings;
+    for (const auto& [option, type] :
+         {std::pair{"--target", "remote"}, {"--member", "cluster"}, {"--events", "event"}}) {
+        if (call.has(option) && !call.has("--type") && settings.empty()) {
+            settings.emplace_back("type", type);
+        }
+    }
+    for (const Parameter& option : queue_setting_options()) {
+        const std::vector<std::string>& values = call.values(option.name);
+        if (values.empty()) {
+            continue;
+        }
+        std::string key = option.name.substr(2);
+        std::ranges::replace(key, '-', '_');
+        if (key == "member") {
+            settings.emplace_back("members", node::Json::list(values, member_setting));
+        } else {
+            settings.emplace_back(key,
+                                  option.repeated ? node::Json::texts(values) : node::Json(values.front()));
+        }
+    }
+    return node::Json::object(settings).dump();
+}
+
+Result<> list_queues(const Call& call) {
+    return tell_node(call, {{"command", "queue.ls"}, {"all", call.has("--all")}}, queues_text);
+}
+
+Result<> add_queue(const Call& call) {
+    const std::string name = *call.value("QUEUE");
+    return check_queue_name(name).and_then([&] {
+        return tell_node(
+            call, {{"command", "queue.add"}, {"queue", name}, {"settings", queue_settings(call)}},
+            [](const JsonValue& result) { return fmt::format("queue {} is added\n", result.text("added")); });
+    });
+}
+
+Result<> remove_queue(const Call& call) {
+    return tell_node(
+        call, {{"command", "queue.rm"}, {"queue", *call.value("QUEUE")}, {"force", call.has("--force")}},
+        [](const JsonValue& result) { return fmt::format("queue {} is removed\n", result.text("removed")); });
+}
+
+}  // namespace
+
+Command queue_command() {
+    const Parameter name{.name = "QUEUE", .help = "Its name", .required = true};
+    return {.name = "queue",
+            .summary = "List, add and remove queues; browse, purge, move and retry their messages",
+            .examples = {"ferry queue ls", "ferry queue browse sys.dead-letters", "ferry queue retry",
+                         "ferry queue add results --max-messages 1000"},
+            .subcommands = {
+                {.name = "ls",
+                 .summary = "List the queues, with what they hold",
+                 .examples = {"ferry queue ls", "ferry queue ls --all --json"},
+                 .options = {{.name = "--all",
+                              .help = "Also temporary queues, and those of plain subscriptions"}},
+                 .globals = reaches_a_node,
+                 .run = list_queues},
+                queue_browse_command(),
+                queue_purge_command(),
+                queue_move_command(),
+                queue_retry_command(),
+                {.name = "add",
+                 .summary = "Add a queue to the running node; it lasts through restarts",
+                 .examples = {"ferry queue add results --max-messages 1000 --when-full reject",
+                              "ferry queue add lab --target results@centre",
+                              "ferry queue add intake --member intake@dc1 --member intake@dc2 --policy hash"},
+                 .arguments = {name},
+                 .options = queue_setting_options(),
+                 .globals = reaches_a_node,
+                 .run = add_queue},
+                {.name = "rm",
+                 .summary = "Remove a queue that was added, or that the node file no longer declares",
+                 .examples = {"ferry queue rm results", "ferry queue rm results --force"},
+                 .arguments = {name},
+                 .options = {{.name = "--force",
+                              .help = "Also if it has messages, which are lost, or receivers"}},
+                 .globals = reaches_a_node,
+                 .run = remove_queue}}};
+}
+
+}  // namespace ferry::tools
