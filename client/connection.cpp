@@ -59,6 +59,10 @@ Result<std::string> Connection::manage(std::string_view request, Timeout timeout
     });
 }
 
+std::string Connection::node() const {
+    return wire_->node();
+}
+
 Result<> Connection::poll() {
     return wire_->poll();
 }

@@ -40,6 +40,9 @@ public:
     // Without close(), the node takes the connection for lost.
     ~Connection();
 
+    // The name of the node at the other end.
+    [[nodiscard]] std::string node() const;
+
     // Sends a JSON request to the node's management and returns its JSON reply.
     [[nodiscard]] Result<std::string> manage(std::string_view request, Timeout timeout);
 

@@ -32,6 +32,8 @@ public:
     [[nodiscard]] Result<> close(Timeout timeout);
     [[nodiscard]] bool ended() const { return stream_end_ || engine_->ending(); }
 
+    [[nodiscard]] std::string node() const { return engine_->peer_container_id(); }
+
     void watch(std::function<bool()> keep_waiting) { keep_waiting_ = std::move(keep_waiting); }
 
 private:

@@ -9,7 +9,6 @@
 #include "base/topic.hpp"
 #include "config/load.hpp"
 #include "config/scalars.hpp"
-#include "tools/manage.hpp"
 #include "tools/warning.hpp"
 
 namespace ferry::tools {
@@ -78,8 +77,7 @@ Result<std::unique_ptr<client::Connection>> connect_by_socket(const Call& call,
                                                               client::Timeout timeout) {
     auto connection = open_within({.socket_path = where.socket_path}, timeout);
     if (where.problems) {
-        if (!connection ||
-            (where.is_guess && !where.node.empty() && ask_node_name(**connection) != where.node)) {
+        if (!connection || (where.is_guess && !where.node.empty() && (*connection)->node() != where.node)) {
             return fail(*where.problems);
         }
         warn(fmt::format("the node could not start again from {0}; see `ferry check {0}`",

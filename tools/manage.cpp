@@ -19,12 +19,6 @@ Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Memb
     return reply;
 }
 
-Result<std::string> ask_node_name(client::Connection& connection) {
-    return ask_node(connection, {{"command", "name"}}).map([](const JsonValue& reply) {
-        return reply.text("node");
-    });
-}
-
 void print_result(const Call& call, const JsonValue& result, const ForPeople& for_people) {
     std::fputs((call.json ? result.dump() + '\n' : for_people(result)).c_str(), stdout);
 }

@@ -16,9 +16,6 @@ constexpr Duration management_reply_timeout = 30s;
 [[nodiscard]] Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request,
                                          client::Timeout timeout = management_reply_timeout);
 
-// Any user may ask that.
-[[nodiscard]] Result<std::string> ask_node_name(client::Connection& connection);
-
 using ForPeople = std::function<std::string(const JsonValue&)>;
 
 // Prints the result as JSON if the call wants that, and else what `for_people` makes of it.

@@ -12,7 +12,6 @@
 #include "tools/connect.hpp"
 #include "tools/envelope.hpp"
 #include "tools/interrupt.hpp"
-#include "tools/manage.hpp"
 #include "tools/message_json.hpp"
 #include "tools/progress_bar.hpp"
 #include "tools/send_sources.hpp"
@@ -79,13 +78,7 @@ public:
     explicit Sending(const SendPlan& plan) : plan_(plan) {}
 
     Result<> run(client::Connection& connection) {
-        if (plan_.key || !plan_.envelope.reply_to.empty()) {
-            const Result<std::string> node = ask_node_name(connection);
-            if (!node) {
-                return fail(node.error());
-            }
-            node_ = *node;
-        }
+        node_ = connection.node();
         auto opened =
             client::Sender::open(connection, plan_.address,
                                  {.await_arrival = plan_.wait,

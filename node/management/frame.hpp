@@ -74,7 +74,7 @@ struct ManagementCommand {
 
 using ManagementCommands = std::vector<ManagementCommand>;
 
-[[nodiscard]] ManagementCommands process_commands();  // name, status and stop
+[[nodiscard]] ManagementCommands process_commands();  // status and stop
 [[nodiscard]] ManagementCommands queue_commands();
 [[nodiscard]] ManagementCommands message_commands();
 [[nodiscard]] ManagementCommands subscription_commands();

@@ -1,4 +1,4 @@
-// The commands about the node as a whole: `name`, `status` and `stop`.
+// The commands about the node as a whole: `status` and `stop`.
 #include "io/process.hpp"
 
 #include <algorithm>
@@ -8,11 +8,6 @@
 
 namespace ferry::node {
 namespace {
-
-Result<> report_name(const Managed& /*managed*/, const Request& /*request*/, const Answer& answer) {
-    answer.give({});
-    return {};
-}
 
 Result<> report_status(const Managed& managed, const Request& /*request*/, const Answer& answer) {
     broker::Status status = managed.broker.status();
@@ -42,8 +37,7 @@ Result<> stop_process(const Managed& managed, const Request& /*request*/, const 
 }  // namespace
 
 ManagementCommands process_commands() {
-    return {{"name", config::Role::none, {}, report_name, true},
-            {"status", config::Role::viewer, {}, report_status},
+    return {{"status", config::Role::viewer, {}, report_status},
             {"stop", config::Role::admin, {}, stop_process}};
 }
 
