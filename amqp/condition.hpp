@@ -19,6 +19,7 @@ constexpr const char* framing_error = "amqp:connection:framing-error";
 constexpr const char* not_implemented = "amqp:not-implemented";
 constexpr const char* resource_limit = "amqp:resource-limit-exceeded";
 constexpr const char* transfer_limit = "amqp:link:transfer-limit-exceeded";
+constexpr const char* unknown_transaction = "amqp:transaction:unknown-id";
 // For a sender that awaits arrival: the message was committed, and has since become a dead letter.
 constexpr const char* not_arrived = "ferry:not-arrived";
 }  // namespace condition

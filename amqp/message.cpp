@@ -101,6 +101,26 @@ void annotate(Writer& annotations, std::string_view key, std::string_view text) 
     }
 }
 
+bool readdresses(const Stamp& stamp) {
+    return !stamp.addresses.to.empty() || !stamp.addresses.reply_to.empty();
+}
+
+void write_readdressed(Writer& output, const Value& properties, const Addresses& addresses) {
+    std::vector<Value> sent = properties.items();
+    sent.resize(std::max(sent.size(), property::reply_to + 1));
+    Writer fields;
+    for (std::size_t index = 0; index < sent.size(); ++index) {
+        if (index == property::to && !addresses.to.empty()) {
+            fields.string(addresses.to);
+        } else if (index == property::reply_to && !addresses.reply_to.empty()) {
+            fields.string(addresses.reply_to);
+        } else {
+            fields.encoded(sent[index].encoded());
+        }
+    }
+    output.described(section::properties).list(fields);
+}
+
 }  // namespace
 
 std::optional<Duration> Head::time_to_live(WallTime now) const {
@@ -165,6 +185,12 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
     annotate(annotations, dead_address_annotation, stamp.dead_address);
     annotate(annotations, forwarder_annotation, stamp.forwarder);
     annotate(annotations, topic_annotation, stamp.topic);
+    for (const auto& [key, kind] : {std::pair(jms_to_annotation, stamp.addresses.to_kind),
+                                    std::pair(jms_reply_to_annotation, stamp.addresses.reply_to_kind)}) {
+        if (kind) {
+            annotations.symbol(key).signed_byte(static_cast<std::int8_t>(*kind));
+        }
+    }
     if (stamp.body_bytes >= mebibyte) {
         annotations.symbol(body_bytes_annotation).ulong(stamp.body_bytes);
     }
@@ -172,7 +198,14 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
     Writer output;
     write_header(output, header);
     output.described(section::message_annotations).map(annotations);
+    if (readdresses(stamp)) {
+        write_readdressed(output, head.properties, stamp.addresses);
+    }
     return output.take();
+}
+
+std::size_t stamped_bytes(const Head& head, const Stamp& stamp) {
+    return head.bare_offset + (readdresses(stamp) ? head.properties.encoded().size() : 0);
 }
 
 std::string encode_head(const NewHead& head) {

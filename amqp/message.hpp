@@ -3,7 +3,7 @@
 //
 //   | header | delivery annotations | annotations | properties | application properties | body | footer |
 //   |<------------------------------------ the head ----------------------------------->|
-//                                                 |<------- the bare message: never changed -->|
+//                                                 |<------- the bare message: stored as is --->|
 #pragma once
 
 #include <cstddef>
@@ -39,6 +39,11 @@ constexpr std::string_view body_bytes_annotation = "x-opt-ferry-body-bytes";
 // A sender sets one of these to delay a message: milliseconds since the epoch, or from its acceptance.
 constexpr std::string_view delivery_time_annotation = "x-opt-delivery-time";
 constexpr std::string_view delivery_delay_annotation = "x-opt-delivery-delay";
+
+// Where JMS says what kind of destination a message's `to` and `reply-to` are.
+constexpr std::string_view jms_to_annotation = "x-opt-jms-dest";
+constexpr std::string_view jms_reply_to_annotation = "x-opt-jms-reply-to";
+enum class JmsKind : std::int8_t { queue, topic, temporary_queue, temporary_topic };
 
 // Application properties by which a sender asks something of the node. Their names are ones that JMS allows.
 constexpr std::string_view key_property = "ferry_key";
@@ -86,6 +91,14 @@ struct Head {
 [[nodiscard]] Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message,
                                                     std::size_t max_bytes = max_head_bytes);
 
+// What a delivery says in place of the message's own. What is empty stays as it was sent.
+struct Addresses {
+    std::string to;
+    std::string reply_to;
+    std::optional<JmsKind> to_kind;
+    std::optional<JmsKind> reply_to_kind;
+};
+
 // What a node says about a message as it delivers it.
 struct Stamp {
     std::uint32_t failed_deliveries = 0;
@@ -96,10 +109,13 @@ struct Stamp {
     std::uint64_t body_bytes = 0;
     std::string_view forwarder;
     std::string_view topic;
+    Addresses addresses;
 };
 
-// The bytes that take the place of everything before the bare message.
+// The bytes that take the place of the first stamped_bytes() of the message: everything before the bare
+// message, and its properties too if they get other addresses.
 [[nodiscard]] std::string stamp_head(const Head& head, const Stamp& stamp);
+[[nodiscard]] std::size_t stamped_bytes(const Head& head, const Stamp& stamp);
 
 // The head of a new message. Empty texts are left out.
 struct NewHead {

@@ -20,6 +20,8 @@ public:
 
     // The line is "`what`: `why`".
     void note(const std::string& peer_address, std::string_view what, const std::string& why);
+    // For a caller that writes the line itself, if this says so.
+    [[nodiscard]] bool admits(const std::string& peer_address, const std::string& why);
 
 private:
     void end_minute();

@@ -2,65 +2,83 @@
 
 #include "node/amqp/intake.hpp"
 #include "node/amqp/outlet.hpp"
+#include "node/amqp/transactions.hpp"
+#include "node/amqp/unsubscribe.hpp"
 
 namespace ferry::node {
-namespace {
 
-const char* unsupported_request(const amqp::Terminus& asked) {
-    if (asked.coordinator) {
-        return "transactions";
+// A temporary queue or topic lasts as long as the link that asked for it.
+class Reception::WithTemporary final : public LinkService {
+public:
+    WithTemporary(std::size_t& count, std::unique_ptr<broker::Temporary> temporary,
+                  std::unique_ptr<LinkService> service)
+        : count_(count), temporary_(std::move(temporary)), service_(std::move(service)) {
+        ++count_;
     }
-    if (asked.dynamic || asked.has("temporary-queue") || asked.has("temporary-topic")) {
-        return "temporary queues";
+    ~WithTemporary() override { --count_; }
+
+    bool step(Now now) override { return service_->step(now); }
+    [[nodiscard]] std::optional<Instant> next_deadline() const override { return service_->next_deadline(); }
+    void abandon() override { service_->abandon(); }
+
+private:
+    std::size_t& count_;
+    std::unique_ptr<broker::Temporary> temporary_;
+    std::unique_ptr<LinkService> service_;
+};
+
+std::unique_ptr<LinkService> Reception::answer(const std::shared_ptr<amqp::Link>& link) {
+    NewService service = find_service(link);
+    if (!service) {
+        caller_.log_refusal(service.error().message);
+        link->refuse(amqp::to_condition(service.error()));
+        return nullptr;
     }
-    if (asked.has("topic") || asked.address.starts_with("topic:")) {
-        return "topics";
-    }
-    if (!asked.filters.empty()) {
-        return "selectors or other filters";
-    }
-    return asked.copies ? "browsing a queue" : nullptr;
+    return std::move(*service);
 }
 
-Result<std::unique_ptr<LinkService>> find_service(const Caller& caller, ManagementDesk& desk,
-                                                  const std::shared_ptr<amqp::Link>& link) {
-    const std::string& address = link->terminus()->address;
-    if (address == amqp::management_address) {
-        return desk.serve(link);
+NewService Reception::find_service(const std::shared_ptr<amqp::Link>& link) {
+    const amqp::Terminus& asked = *link->terminus();
+    if (asked.coordinator && !link->sends()) {
+        return caller_.transactions.serve(caller_, engine_, link);
     }
-    if (!link->sends()) {
-        return serve_intake(caller, link);
+    if (asked.dynamic) {
+        return serve_temporary(link);
     }
-    if (address.empty()) {
-        return fail(Code::not_found, "a receiver needs the name of a queue as its source's address");
+    if (asked.address == amqp::management_address) {
+        link->accept({.address = asked.address});
+        return desk_.serve(link);
     }
-    return serve_outlet(caller, link);
+    if (asked.address.empty() && link->sends()) {
+        return serve_unsubscribe(caller_, link);
+    }
+    return serve_address(link, asked);
 }
 
-std::vector<std::string> honoured_capabilities(const amqp::Link& link) {
-    std::vector<std::string> honoured = link.terminus()->capabilities;
-    std::erase_if(honoured, [&](const std::string& capability) {
-        return capability != "queue" && (link.sends() || capability != amqp::await_arrival_capability);
+NewService Reception::serve_temporary(const std::shared_ptr<amqp::Link>& link) {
+    if (temporaries_ >= max_temporaries) {
+        return fail(Code::full, "a connection may have {} temporary queues and topics at most",
+                    max_temporaries);
+    }
+    amqp::Terminus asked = *link->terminus();
+    const bool topic = asked.has(amqp::capability::temporary_topic) || asked.has(amqp::capability::topic);
+    auto temporary = caller_.rights.may_use_temporaries().and_then([&] {
+        return caller_.applications.make_temporary(
+            caller_.client, topic ? broker::Temporary::Kind::topic : broker::Temporary::Kind::queue);
     });
-    return honoured;
+    if (!temporary) {
+        return fail(temporary.error());
+    }
+    asked.address = (*temporary)->address();
+    NewService service = serve_address(link, asked);
+    if (!service) {
+        return service;
+    }
+    return std::make_unique<WithTemporary>(temporaries_, std::move(*temporary), std::move(*service));
 }
 
-}  // namespace
-
-std::unique_ptr<LinkService> answer_attach(const Caller& caller, ManagementDesk& desk,
-                                           const std::shared_ptr<amqp::Link>& link) {
-    amqp::Condition refusal;
-    if (const char* feature = unsupported_request(*link->terminus())) {
-        refusal = {amqp::condition::not_implemented, fmt::format("this node does not support {}", feature)};
-    } else if (auto service = find_service(caller, desk, link)) {
-        link->accept({link->terminus()->address, honoured_capabilities(*link)});
-        return std::move(*service);
-    } else {
-        refusal = amqp::to_condition(service.error());
-    }
-    caller.log_refusal(refusal.description);
-    link->refuse(refusal);
-    return nullptr;
+NewService Reception::serve_address(const std::shared_ptr<amqp::Link>& link, const amqp::Terminus& asked) {
+    return link->sends() ? serve_outlet(caller_, link, asked) : serve_intake(caller_, link, asked);
 }
 
 }  // namespace ferry::node

@@ -1,16 +1,38 @@
-// Answers an application's attach. A link that asks for more than the node can do is refused with a
-// sentence, never served in part: ignoring a selector would hand out the wrong messages.
+// Answers one connection's attaches: finds each link its service, or refuses it with a sentence.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
+#include "amqp/engine.hpp"
 #include "node/amqp/management_desk.hpp"
 #include "node/amqp/service.hpp"
 
 namespace ferry::node {
 
-// The link's service, or nothing if the link was refused.
-[[nodiscard]] std::unique_ptr<LinkService> answer_attach(const Caller& caller, ManagementDesk& desk,
-                                                         const std::shared_ptr<amqp::Link>& link);
+constexpr std::size_t max_temporaries = 256;
+
+// It outlives the services that it hands out.
+class Reception {
+public:
+    Reception(const Caller& caller, const amqp::Engine& engine, const ManagementHandler& manage)
+        : caller_(caller), engine_(engine), desk_(caller, manage) {}
+
+    // The link's service, or nothing if the link was refused.
+    [[nodiscard]] std::unique_ptr<LinkService> answer(const std::shared_ptr<amqp::Link>& link);
+
+private:
+    class WithTemporary;
+
+    [[nodiscard]] NewService find_service(const std::shared_ptr<amqp::Link>& link);
+    [[nodiscard]] NewService serve_temporary(const std::shared_ptr<amqp::Link>& link);
+    [[nodiscard]] NewService serve_address(const std::shared_ptr<amqp::Link>& link,
+                                           const amqp::Terminus& asked);
+
+    const Caller& caller_;
+    const amqp::Engine& engine_;
+    ManagementDesk desk_;
+    std::size_t temporaries_ = 0;
+};
 
 }  // namespace ferry::node

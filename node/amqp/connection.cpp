@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "node/amqp/attach.hpp"
 
 namespace ferry::node {
 namespace {
@@ -20,10 +19,11 @@ constexpr std::size_t max_unsent_bytes = 2 * mebibyte;
 
 }  // namespace
 
-AmqpConnection::AmqpConnection(const AmqpFacilities& facilities, std::unique_ptr<io::Stream> stream,
-                               AmqpServer::Door door, std::optional<Error> refusal,
-                               std::function<void()> wake)
+AmqpConnection::AmqpConnection(const AmqpFacilities& facilities, std::uint64_t number,
+                               std::unique_ptr<io::Stream> stream, AmqpServer::Door door,
+                               std::optional<Error> refusal, std::function<void()> wake)
     : facilities_(facilities),
+      number_(number),
       stream_(std::move(stream)),
       local_(door == AmqpServer::Door::local_socket),
       refusal_(std::move(refusal)),
@@ -52,7 +52,7 @@ bool AmqpConnection::step(Now now) {
         stream_->write(sasl_.take_output());
         if (!going) {
             const std::string& peer = stream_->peer_address();
-            facilities_.refusals.note(peer, "refused an application at " + peer, going.error().message);
+            facilities_.events.refused(peer, "", "refused an application at " + peer, going.error().message);
         }
         if (sasl_.stage() == amqp::SaslServer::Stage::refused || !going || (!engine_ && stream_end_)) {
             stream_->close(farewell_deadline);
@@ -117,16 +117,36 @@ void AmqpConnection::admit(const std::string& user_name, config::User user) {
         facilities_.log.info("user {} logged in from {}", quote(user_name), stream_->peer_address());
     }
     caller_.emplace(Caller{.applications = facilities_.applications,
+                           .node = facilities_.config.node,
                            .rights = Rights(facilities_.config.node, user_name, std::move(user)),
-                           .refusals = facilities_.refusals,
+                           .transactions = transactions_,
+                           .events = facilities_.events,
                            .peer_address = stream_->peer_address(),
                            .wake = wake_});
-    desk_.emplace(*caller_, facilities_.manage);
-    engine_.emplace(
-        amqp::Engine::Options{.side = amqp::Side::server,
-                              .container_id = facilities_.config.node,
-                              .capabilities = {"ANONYMOUS-RELAY"},
-                              .idle_timeout = local_ ? std::nullopt : std::optional(network_idle_timeout)});
+    engine_.emplace(amqp::Engine::Options{
+        .side = amqp::Side::server,
+        .container_id = facilities_.config.node,
+        .capabilities = {"ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS",
+                         amqp::sole_connection_capability},
+        .idle_timeout = local_ ? std::nullopt : std::optional(network_idle_timeout),
+        // JMS then writes a topic as Ferry does, also in a reply-to, where any client can use it.
+        .properties = {{"topic-prefix", std::string(topic_prefix)}},
+        .admit = [this](const amqp::Greeting& greeting) { return greet(greeting); }});
+    reception_.emplace(*caller_, *engine_, facilities_.manage);
+}
+
+Result<> AmqpConnection::greet(const amqp::Greeting& greeting) {
+    const bool sole = std::ranges::count(greeting.desired_capabilities, amqp::sole_connection_capability) > 0;
+    auto claim = facilities_.client_ids.claim(greeting.container_id, sole);
+    if (!claim) {
+        caller_->log_refusal(claim.error().message);
+        return fail(claim.error());
+    }
+    claim_ = std::move(*claim);
+    caller_->client = caller_->rights.client(greeting.container_id, number_);
+    caller_->speaks_jms = sole;
+    facilities_.events.connected(caller_->peer_address, caller_->client);
+    return {};
 }
 
 void AmqpConnection::serve(Now now) {
@@ -139,11 +159,13 @@ void AmqpConnection::serve(Now now) {
                         fmt::format("no open frame came within {}", format_duration(login_deadline))});
     }
     while (const auto link = engine_->poll_attach()) {
-        if (auto service = answer_attach(*caller_, *desk_, link)) {
-            services_.push_back(std::move(service));
+        if (auto service = reception_->answer(link)) {
+            (link->terminus()->coordinator ? coordinators_ : services_).push_back(std::move(service));
         }
     }
-    services_.remove_if([&](const auto& service) { return !service->step(now); });
+    for (auto* list : {&services_, &coordinators_}) {
+        list->remove_if([&](const auto& service) { return !service->step(now); });
+    }
     // Whoever goes first can fill the output, so they take turns.
     if (engine_->output_full() && services_.size() > 1) {
         services_.splice(services_.end(), services_, services_.begin());
@@ -164,10 +186,14 @@ void AmqpConnection::flush() {
 
 void AmqpConnection::end() {
     const std::optional<amqp::Ending>& ending = engine_->ending();
-    if (ending && !ending->orderly && ending->error.name != amqp::condition::forced) {
-        const std::string& peer = stream_->peer_address();
-        facilities_.refusals.note(peer, fmt::format("the connection of an application at {} ended", peer),
-                                  amqp::to_error(ending->error).message);
+    const bool orderly = ending && ending->orderly;
+    const std::string problem =
+        orderly ? "" : (ending ? amqp::to_error(ending->error) : stream_end_.value_or(Error())).message;
+    if (ending && !orderly && ending->error.name != amqp::condition::forced) {
+        facilities_.events.broke_off(caller_->peer_address, problem);
+    }
+    if (claim_) {
+        facilities_.events.disconnected(caller_->peer_address, caller_->client, problem);
     }
     for (const auto& service : services_) {
         service->abandon();
@@ -179,8 +205,10 @@ void AmqpConnection::end() {
 std::optional<Instant> AmqpConnection::next_deadline() const {
     Instant due = std::min(open_by_.value_or(Instant::max()),
                            (engine_ ? engine_->next_deadline() : std::nullopt).value_or(Instant::max()));
-    for (const auto& service : services_) {
-        due = std::min(due, service->next_deadline().value_or(Instant::max()));
+    for (const auto* list : {&services_, &coordinators_}) {
+        for (const auto& service : *list) {
+            due = std::min(due, service->next_deadline().value_or(Instant::max()));
+        }
     }
     return due == Instant::max() ? std::nullopt : std::optional(due);
 }

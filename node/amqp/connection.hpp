@@ -10,10 +10,12 @@
 #include "amqp/engine.hpp"
 #include "amqp/sasl.hpp"
 #include "io/stream.hpp"
+#include "node/amqp/attach.hpp"
+#include "node/amqp/client_ids.hpp"
 #include "node/amqp/logins.hpp"
-#include "node/amqp/management_desk.hpp"
 #include "node/amqp/server.hpp"
 #include "node/amqp/service.hpp"
+#include "node/amqp/transactions.hpp"
 
 namespace ferry::node {
 
@@ -22,15 +24,16 @@ struct AmqpFacilities {
     broker::Applications& applications;
     const config::NodeConfig& config;
     Log& log;
-    RefusalLog& refusals;
+    ClientEvents& events;
     Logins& logins;
+    ClientIds& client_ids;
     ManagementHandler manage;
 };
 
 class AmqpConnection {
 public:
     // With a `refusal`, the client is heard only as far as it takes to tell it that.
-    AmqpConnection(const AmqpFacilities& facilities, std::unique_ptr<io::Stream> stream,
+    AmqpConnection(const AmqpFacilities& facilities, std::uint64_t number, std::unique_ptr<io::Stream> stream,
                    AmqpServer::Door door, std::optional<Error> refusal, std::function<void()> wake);
 
     // False: the connection is over, and can be destroyed.
@@ -43,11 +46,13 @@ private:
     [[nodiscard]] Result<> log_in(Instant now);
     [[nodiscard]] Result<> ask_for_verdict();
     void admit(const std::string& user_name, config::User user);
+    [[nodiscard]] Result<> greet(const amqp::Greeting& greeting);
     void serve(Now now);
     void flush();
     void end();
 
     const AmqpFacilities& facilities_;
+    std::uint64_t number_;
     std::unique_ptr<io::Stream> stream_;
     bool local_;
     std::optional<Error> refusal_;
@@ -61,10 +66,13 @@ private:
     amqp::SaslServer sasl_;
     std::shared_ptr<Login> login_;
 
+    Transactions transactions_;
     std::optional<Caller> caller_;
-    std::optional<ManagementDesk> desk_;
+    std::optional<ClientIds::Claim> claim_;
     std::optional<amqp::Engine> engine_;
+    std::optional<Reception> reception_;
     std::list<std::unique_ptr<LinkService>> services_;
+    std::list<std::unique_ptr<LinkService>> coordinators_;  // stepped after the others
 };
 
 }  // namespace ferry::node

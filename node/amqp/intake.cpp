@@ -4,6 +4,10 @@
 #include <map>
 
 #include "amqp/message.hpp"
+#include "node/amqp/jms_addresses.hpp"
+#include "node/amqp/send_options.hpp"
+#include "node/amqp/source.hpp"
+#include "node/amqp/transactions.hpp"
 
 namespace ferry::node {
 namespace {
@@ -23,12 +27,13 @@ constexpr Duration held_back_grace = 1s;
 
 class Intake final : public LinkService {
 public:
-    Intake(const Caller& caller, std::shared_ptr<amqp::Link> link)
+    Intake(const Caller& caller, std::shared_ptr<amqp::Link> link, std::string address,
+           std::unique_ptr<broker::Producer> producer)
         : caller_(caller),
           link_(std::move(link)),
-          address_(link_->terminus()->address),
+          address_(std::move(address)),
           awaits_arrival_(link_->terminus()->has(amqp::await_arrival_capability)),
-          producer_(caller.applications.open_producer({}, caller.wake)) {}
+          producer_(std::move(producer)) {}
 
     bool step(Now now) override {
         while (link_->readable() && !fatal_ && (incoming_.refusal || !producer_->backed_up())) {
@@ -37,6 +42,7 @@ public:
         }
         link_->report_kept(incoming_.start.size());
         if (fatal_ || (link_->ending() && ready_to_close(now.instant))) {
+            spoil_for_what_is_dropped();
             link_->close(fatal_.value_or(amqp::Condition()));
             return false;
         }
@@ -47,7 +53,15 @@ public:
     [[nodiscard]] std::optional<Instant> next_deadline() const override { return give_up_at_; }
 
 private:
+    // What answering a message takes.
+    struct Answer {
+        bool presettled = false;
+        std::optional<std::string> transaction_id;
+        std::shared_ptr<OpenTransaction> transaction;
+    };
+
     struct Incoming {
+        Answer answer;
         std::string start;  // until the head is whole
         std::uint64_t size = 0;
         bool begun = false;
@@ -55,6 +69,11 @@ private:
     };
 
     void take(amqp::Part part, WallTime now) {
+        if (incoming_.size == 0 && part.transaction) {
+            incoming_.answer = {.transaction_id = part.transaction,
+                                .transaction = caller_.transactions.find(*part.transaction)};
+        }
+        incoming_.answer.presettled = part.presettled;
         incoming_.size += part.bytes.size();
         if (!part.aborted && !incoming_.refusal) {
             pass_on(part, now);
@@ -64,13 +83,13 @@ private:
             incoming_.begun = false;
         }
         if (incoming_.refusal && !part.aborted && (part.last || incoming_.size > early_refusal_bytes)) {
-            reject(part.id, *incoming_.refusal, part.presettled);
+            reject(part.id, *incoming_.refusal, incoming_.answer);
         }
         if (!part.last) {
             return;
         }
         if (incoming_.begun) {
-            committing_.emplace(part.id, part.presettled);
+            committing_.emplace(part.id, incoming_.answer);
             producer_->end();
         }
         presettling_ = part.presettled;
@@ -103,64 +122,52 @@ private:
             return scanned ? std::nullopt : std::optional(amqp::to_condition(scanned.error()));
         }
         const amqp::Head& head = **scanned;
-        if (const char* feature = missing_feature(part, head, now)) {
-            return amqp::Condition{amqp::condition::not_implemented,
-                                   fmt::format("this node does not support {}", feature)};
+        const auto& transaction = incoming_.answer.transaction;
+        if (part.transaction && (!transaction || transaction->closed)) {
+            return unknown_transaction();
         }
-        Result<std::string> address = address_.empty() ? own_address(head) : address_;
-        if (!address) {
-            return amqp::to_condition(address.error());
+        auto send = (address_.empty() ? own_address(head) : address_).and_then([&](std::string address) {
+            return send_options(head, std::move(address), caller_.rights, now);
+        });
+        if (!send) {
+            if (send.error().code == Code::forbidden) {
+                caller_.log_refusal(send.error().message);
+            }
+            return amqp::to_condition(send.error());
         }
-        broker::Send send{
-            .address = std::move(*address),
-            .priority = std::min(head.header.priority, highest_priority),
-            .time_to_live = head.time_to_live(now),
-            .on_committed = [this, id = part.id](const Result<>& result) { committed(id, result); }};
-        if (awaits_arrival_) {
-            send.on_arrived = [this, id = part.id](const Result<>& result) { arrived(id, result); };
+        send->on_committed = [this, id = part.id](const Result<>& result) { committed(id, result); };
+        if (transaction) {
+            send->transaction = transaction->work;
+        } else if (awaits_arrival_) {
+            send->on_arrived = [this, id = part.id](const Result<>& result) { arrived(id, result); };
         }
-        producer_->begin(std::move(send));
+        producer_->begin(std::move(*send));
         incoming_.begun = true;
         return std::nullopt;
     }
 
-    [[nodiscard]] const char* missing_feature(const amqp::Part& part, const amqp::Head& head,
-                                              WallTime now) const {
-        const std::int64_t now_ms = now.time_since_epoch() / 1ms;
-        if (part.transaction) {
-            return "transactions";
-        }
-        if (head.annotations.find("x-opt-delivery-time").signed_integer().value_or(0) > now_ms) {
-            return "delayed delivery";
-        }
-        // Where JMS says whether a message's own address is a queue (0) or something else.
-        if (address_.empty() && head.annotations.find("x-opt-jms-dest").signed_integer().value_or(0) != 0) {
-            return "topics or temporary queues";
-        }
-        return nullptr;
-    }
-
     [[nodiscard]] Result<std::string> own_address(const amqp::Head& head) const {
-        const auto to = head.properties.field(amqp::property::to).text();
+        const auto to = address_of(head);
         if (!to) {
             return fail(Code::invalid,
                         "a message on a link without an address needs one in its `to` property");
         }
-        return caller_.rights.may_send(*to)
-            .or_else([&](const Error& error) { caller_.log_refusal(error.message); })
-            .and_then([&] { return producer_->prepare(*to); })
-            .map([&] { return std::string(*to); });
+        return caller_.rights.may_send(*to).and_then([&] { return producer_->prepare(*to); }).map([&] {
+            return *to;
+        });
     }
 
     void committed(amqp::TransferId id, const Result<>& result) {
         const auto entry = committing_.extract(id);
-        if (!result) {
-            reject(id, amqp::to_condition(result.error()), entry && entry.mapped());
-        } else if (awaits_arrival_) {
+        const Answer answer = entry ? entry.mapped() : Answer();
+        // A send that fails because its sender has rolled it back is no news to the sender.
+        if (!result && !(answer.transaction && answer.transaction->withdrawn)) {
+            reject(id, amqp::to_condition(result.error()), answer);
+        } else if (awaits_arrival_ && !answer.transaction) {
             ++travelling_;
             link_->report_received(id);
         } else {
-            link_->settle(id, {.state = amqp::State::accepted});
+            link_->settle(id, {.state = amqp::State::accepted, .transaction = answer.transaction_id});
         }
         progressed_ = true;
         caller_.wake();
@@ -171,16 +178,39 @@ private:
         if (result) {
             link_->settle(id, {.state = amqp::State::accepted});
         } else {
-            reject(id, {amqp::condition::not_arrived, result.error().message}, false);
+            reject(id, {amqp::condition::not_arrived, result.error().message}, {});
         }
         caller_.wake();
     }
 
-    void reject(amqp::TransferId id, const amqp::Condition& why, bool presettled) {
-        link_->settle(id, {.state = amqp::State::rejected, .error = why});
-        if (presettled && !fatal_) {
+    void reject(amqp::TransferId id, const amqp::Condition& why, const Answer& answer) {
+        link_->settle(id, {.state = amqp::State::rejected,
+                           .error = why,
+                           .transaction = answer.transaction ? answer.transaction_id : std::nullopt});
+        if (answer.transaction) {
+            caller_.transactions.spoil(*answer.transaction_id, amqp::to_error(why));
+        } else if (answer.presettled && !fatal_) {
             caller_.log_refusal(why.description);
             fatal_ = why;
+        }
+    }
+
+    void spoil_for_what_is_dropped() {
+        const Error why{Code::failed, "a link closed before its messages were taken"};
+        const auto spoil = [&](const std::optional<std::string>& id) {
+            if (id) {
+                caller_.transactions.spoil(*id, why);
+            }
+        };
+        spoil(incoming_.answer.transaction_id);
+        while (const auto part = link_->read()) {
+            spoil(part->transaction);
+        }
+        // The commit of one of these may have begun, and wait for it.
+        for (const auto& [id, answer] : committing_) {
+            if (answer.transaction) {
+                answer.transaction->work->spoil(why);
+            }
         }
     }
 
@@ -224,7 +254,7 @@ private:
     std::unique_ptr<broker::Producer> producer_;
 
     Incoming incoming_;
-    std::map<amqp::TransferId, bool> committing_;  // and whether each is presettled
+    std::map<amqp::TransferId, Answer> committing_;
     std::uint64_t travelling_ = 0;
     std::uint64_t recent_bytes_ = credit_bytes;  // the first message is sent alone, to learn its size
     bool first_grant_ = true;
@@ -236,16 +266,24 @@ private:
 
 }  // namespace
 
-Result<std::unique_ptr<LinkService>> serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link) {
-    const std::string& address = link->terminus()->address;
-    if (!address.empty()) {
-        const auto allowed = caller.rights.may_send(address).and_then(
-            [&] { return caller.applications.open_producer({}, [] {})->prepare(address); });
+NewService serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link, const amqp::Terminus& asked) {
+    const std::string address = address_of(asked);
+    auto producer = caller.applications.open_producer(caller.client, caller.wake);
+    // The link that holds a temporary queue seldom sends, so it is no sender until it does.
+    if (!address.empty() && !asked.dynamic) {
+        const auto allowed =
+            caller.rights.may_send(address).and_then([&] { return producer->prepare(address); });
         if (!allowed) {
             return fail(allowed.error());
         }
     }
-    return std::make_unique<Intake>(caller, std::move(link));
+    amqp::Terminus honoured{
+        .address = asked.address, .capabilities = honoured_kind(asked, address), .dynamic = asked.dynamic};
+    if (asked.has(amqp::await_arrival_capability)) {
+        honoured.capabilities.emplace_back(amqp::await_arrival_capability);
+    }
+    link->accept(honoured);
+    return std::make_unique<Intake>(caller, std::move(link), address, std::move(producer));
 }
 
 }  // namespace ferry::node

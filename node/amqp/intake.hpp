@@ -2,6 +2,7 @@
 //
 // A message is accepted only once committed. One that is refused is rejected with the reason, and the
 // link goes on, unless the sender wanted no outcome: then closing the link is the only way to tell it.
+// Within a transaction, a message that is refused or lost makes the commit fail.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@
 namespace ferry::node {
 
 // Without an address in the link's target, each message names its own.
-[[nodiscard]] Result<std::unique_ptr<LinkService>> serve_intake(const Caller& caller,
-                                                                std::shared_ptr<amqp::Link> link);
+[[nodiscard]] NewService serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link,
+                                      const amqp::Terminus& asked);
 
 }  // namespace ferry::node

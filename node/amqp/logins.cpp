@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.hpp"
 #include "io/password.hpp"
 #include "node/host.hpp"
 
@@ -20,8 +19,8 @@ constexpr Duration failures_remembered = 1min;
 
 }  // namespace
 
-Logins::Logins(io::Loop& loop, const config::NodeConfig& config, Log& log)
-    : loop_(loop), config_(config), log_(log) {}
+Logins::Logins(io::Loop& loop, const config::NodeConfig& config, OnRefusal on_refusal)
+    : loop_(loop), config_(config), on_refusal_(std::move(on_refusal)) {}
 
 void Logins::Host::forgive(Instant now) {
     if (last_failure + failures_remembered < now) {
@@ -159,8 +158,7 @@ void Logins::start(const std::string& host_name, const std::shared_ptr<Login>& l
         } else {
             ++host.failures;
             host.last_failure = io::read_clock().instant;
-            log_.warning("refused the login of user {} from {}: {}", quote(user), peer,
-                         verdict.error().message);
+            on_refusal_(peer, user, verdict.error().message);
             verdict = fail(Code::forbidden, "the user or the password is wrong");
         }
         if (const auto waiting = attempt.lock()) {

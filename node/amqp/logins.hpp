@@ -17,7 +17,6 @@
 
 #include "amqp/sasl.hpp"
 #include "base/lifeline.hpp"
-#include "base/log.hpp"
 #include "config/node_config.hpp"
 #include "io/loop.hpp"
 
@@ -34,7 +33,10 @@ struct Login {
 
 class Logins {
 public:
-    Logins(io::Loop& loop, const config::NodeConfig& config, Log& log);
+    using OnRefusal =
+        std::function<void(const std::string& peer_address, const std::string& user, const std::string& why)>;
+
+    Logins(io::Loop& loop, const config::NodeConfig& config, OnRefusal on_refusal);
 
     // An error says that a host that is slowed has too many waiting. Otherwise the verdict comes with a
     // wake().
@@ -66,7 +68,7 @@ private:
 
     io::Loop& loop_;
     const config::NodeConfig& config_;
-    Log& log_;
+    OnRefusal on_refusal_;
     std::map<std::string, Host> hosts_;
     std::map<std::string, std::string> fingerprints_;  // by the `password_hash` that the password passed
     std::size_t running_ = 0;

@@ -92,7 +92,7 @@ private:
     amqp::TransferId transfer_ = 0;
 };
 
-Result<std::unique_ptr<LinkService>> ManagementDesk::serve(std::shared_ptr<amqp::Link> link) {
+NewService ManagementDesk::serve(std::shared_ptr<amqp::Link> link) {
     if (link->sends()) {
         return std::make_unique<Replies>(*this, std::move(link));
     }

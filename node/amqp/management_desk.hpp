@@ -19,7 +19,7 @@ public:
     ManagementDesk(const Caller& caller, const ManagementHandler& manage)
         : caller_(caller), manage_(manage) {}
 
-    [[nodiscard]] Result<std::unique_ptr<LinkService>> serve(std::shared_ptr<amqp::Link> link);
+    [[nodiscard]] NewService serve(std::shared_ptr<amqp::Link> link);
 
 private:
     class Requests;

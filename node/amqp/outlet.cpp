@@ -5,7 +5,12 @@
 #include <vector>
 
 #include "amqp/message.hpp"
+#include "base/lifeline.hpp"
 #include "base/text.hpp"
+#include "node/amqp/jms_addresses.hpp"
+#include "node/amqp/source.hpp"
+#include "node/amqp/transactions.hpp"
+#include "node/amqp/unsubscribe.hpp"
 
 namespace ferry::node {
 namespace {
@@ -14,11 +19,34 @@ constexpr std::uint64_t max_unsettled = 4096;
 
 class Outlet final : public LinkService {
 public:
-    Outlet(const Caller& caller, std::shared_ptr<amqp::Link> link, std::unique_ptr<broker::Consumer> consumer)
-        : caller_(caller), link_(std::move(link)), consumer_(std::move(consumer)) {}
+    Outlet(const Caller& caller, std::shared_ptr<amqp::Link> link, SourceRequest request,
+           std::unique_ptr<broker::Consumer> consumer)
+        : caller_(caller),
+          link_(std::move(link)),
+          consumer_(std::move(consumer)),
+          for_jms_(caller.speaks_jms && names_a_kind(*link_->terminus())) {
+        if (!request.honoured.durable) {
+            link_->accept(request.honoured);
+            return;
+        }
+        durable_name_ = std::move(request.receive.subscription->name);
+        consumer_->when_synced([this, honoured = std::move(request.honoured), go_on = pause()] {
+            link_->accept(honoured);
+            go_on();
+        });
+    }
 
     bool step(Now /*now*/) override {
+        if (!consumer_) {
+            return syncing_ || !finish();
+        }
         take_outcomes();
+        if (syncing_) {
+            return true;
+        }
+        if (const auto why = consumer_->ended(); why && !link_->ending() && !fatal_) {
+            fatal_ = amqp::to_condition(*why);
+        }
         if (!link_->ending() && !fatal_) {
             deliver();
         }
@@ -27,8 +55,10 @@ public:
     }
 
     void abandon() override {
-        take_outcomes();
-        give_back();
+        if (consumer_) {
+            take_outcomes();
+            give_back();
+        }
     }
 
 private:
@@ -42,6 +72,15 @@ private:
         std::optional<amqp::TransferId> transfer;
         std::optional<amqp::Disposition> early_outcome;
     };
+
+    // Nothing is done until what this returns has been called.
+    std::function<void()> pause() {
+        syncing_ = true;
+        return lifeline_.guard([this] {
+            syncing_ = false;
+            caller_.wake();
+        });
+    }
 
     void deliver() {
         while (!outgoing_ || send_more()) {
@@ -101,7 +140,7 @@ private:
     }
 
     // Replaces what stands before the bare message, once enough of it has been read.
-    static void stamp(Outgoing& message) {
+    void stamp(Outgoing& message) const {
         const broker::Delivery& delivery = message.delivery;
         const bool in_pieces = !message.start.empty();
         const std::string_view start =
@@ -112,17 +151,22 @@ private:
             return;
         }
         const amqp::Head head = scanned ? **scanned : amqp::Head();
-        message.stamp = amqp::stamp_head(head, {.failed_deliveries = delivery.failed_deliveries,
-                                                .time_to_live = delivery.time_to_live,
-                                                .origin = delivery.origin,
-                                                .dead_reason = delivery.dead_reason,
-                                                .dead_address = delivery.dead_address,
-                                                .body_bytes = delivery.size - head.body_offset});
+        const amqp::Stamp stamp{.failed_deliveries = delivery.failed_deliveries,
+                                .time_to_live = delivery.time_to_live,
+                                .origin = delivery.origin,
+                                .dead_reason = delivery.dead_reason,
+                                .dead_address = delivery.dead_address,
+                                .body_bytes = delivery.size - head.body_offset,
+                                .forwarder = delivery.forwarder,
+                                .topic = delivery.topic,
+                                .addresses = complete_addresses(head, delivery, caller_.node, for_jms_)};
+        message.stamp = amqp::stamp_head(head, stamp);
+        const std::size_t replaced_bytes = amqp::stamped_bytes(head, stamp);
         // Another node can send any bytes. As a body they can be read, and do not block the queue.
         if (!scanned && delivery.size <= UINT32_MAX) {
             message.stamp += amqp::data_prefix(delivery.size);
         }
-        message.bytes = (in_pieces ? Bytes(std::move(message.start)) : message.bytes).slice(head.bare_offset);
+        message.bytes = (in_pieces ? Bytes(std::move(message.start)) : message.bytes).slice(replaced_bytes);
         message.stamped = true;
     }
 
@@ -166,6 +210,10 @@ private:
         while (const auto heard = link_->poll_disposition()) {
             if (outgoing_ && outgoing_->transfer == heard->first) {
                 outgoing_->early_outcome = heard->second;
+                if (const auto& transaction = heard->second.transaction) {
+                    caller_.transactions.spoil(
+                        *transaction, {Code::invalid, "a message had an outcome before all of it was sent"});
+                }
             } else {
                 apply(heard->first, heard->second);
             }
@@ -189,27 +237,38 @@ private:
         if (!entry) {
             return;
         }
-        if (heard.state == amqp::State::modified && heard.undeliverable_here) {
-            // Putting it back would bring it straight here again, so it waits for the link's end.
-            unwanted_.push_back(entry.mapped());
-        } else {
-            settle(entry.mapped(), outcome_of(heard), reason_in(heard));
+        const auto transaction = heard.transaction ? caller_.transactions.find(*heard.transaction) : nullptr;
+        if (transaction) {
+            consumer_->settle_in(*transaction->work, entry.mapped(), outcome_of(heard), reason_in(heard));
+            if (!heard.settled) {
+                transaction->unsettled.push_back({link_, transfer, heard.state});
+            }
+            return;
         }
+        // An outcome in a transaction that is not open can never take effect.
+        const bool is_void = heard.transaction.has_value();
+        settle(entry.mapped(), is_void ? broker::Outcome::failed : outcome_of(heard), reason_in(heard));
         if (!heard.settled) {
-            to_confirm_.emplace_back(transfer, heard.state);
+            to_confirm_.emplace_back(transfer, is_void ? amqp::State::modified : heard.state);
         }
     }
 
-    static broker::Outcome outcome_of(const amqp::Disposition& heard) {
+    [[nodiscard]] broker::Outcome outcome_of(const amqp::Disposition& heard) const {
+        // A receiver that gives back what it has only prefetched stops first. One that goes on has seen it.
+        const broker::Outcome given_back =
+            heard.wanted_more && !link_->ending() ? broker::Outcome::declined : broker::Outcome::released;
         switch (heard.state) {
             case amqp::State::accepted:
                 return broker::Outcome::accepted;
             case amqp::State::rejected:
                 return broker::Outcome::rejected;
             case amqp::State::released:
-                return broker::Outcome::released;
+                return given_back;
             case amqp::State::modified:
-                return heard.failed ? broker::Outcome::failed : broker::Outcome::released;
+                if (heard.undeliverable_here) {
+                    return broker::Outcome::unwanted;
+                }
+                return heard.failed ? broker::Outcome::failed : given_back;
             default:
                 return broker::Outcome::failed;
         }
@@ -245,53 +304,66 @@ private:
         for (const auto& [transfer, id] : std::exchange(unsettled_, {})) {
             settle(id, unanswered);
         }
-        for (const broker::DeliveryId id : std::exchange(unwanted_, {})) {
-            settle(id, broker::Outcome::failed);
-        }
     }
 
     // True once the link is closed.
     bool finish() {
-        give_back();
-        if (std::exchange(sync_owed_, false)) {
-            syncing_ = true;
-            consumer_->when_synced([this] {
-                syncing_ = false;
-                caller_.wake();
-            });
+        if (consumer_) {
+            give_back();
+            if (std::exchange(sync_owed_, false)) {
+                consumer_->when_synced(pause());
+                return false;
+            }
+            consumer_.reset();
+            if (durable_name_ && !fatal_ && asks_to_unsubscribe(*link_)) {
+                unsubscribe();
+            }
         }
-        if (syncing_) {
-            return false;
+        if (!syncing_) {
+            link_->close(fatal_.value_or(amqp::Condition()));
         }
-        link_->close(fatal_.value_or(amqp::Condition()));
-        return true;
+        return !syncing_;
+    }
+
+    void unsubscribe() {
+        if (const Result<> ended = caller_.applications.unsubscribe(caller_.client, *durable_name_); ended) {
+            caller_.applications.when_synced(pause());
+        } else {
+            fatal_ = amqp::to_condition(ended.error());
+        }
     }
 
     const Caller& caller_;
     std::shared_ptr<amqp::Link> link_;
-    std::unique_ptr<broker::Consumer> consumer_;
+    std::unique_ptr<broker::Consumer> consumer_;  // null once it has given everything back
+    bool for_jms_;
+    std::optional<broker::SubscriptionName> durable_name_;
 
     std::uint64_t broker_credit_ = 0;
     std::optional<Outgoing> outgoing_;
     std::map<amqp::TransferId, broker::DeliveryId> unsettled_;
-    std::vector<broker::DeliveryId> unwanted_;
     // Outcomes from a receiver that waits for the node to settle first, which it does once they are synced.
     std::vector<std::pair<amqp::TransferId, amqp::State>> to_confirm_;
     bool sync_owed_ = false;
     bool syncing_ = false;
     std::optional<amqp::Condition> fatal_;
+    Lifeline lifeline_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<LinkService>> serve_outlet(const Caller& caller, std::shared_ptr<amqp::Link> link) {
-    const std::string& address = link->terminus()->address;
-    auto consumer = caller.rights.may_receive(address).and_then(
-        [&] { return caller.applications.open_consumer({}, {address}, caller.wake); });
+NewService serve_outlet(const Caller& caller, std::shared_ptr<amqp::Link> link, const amqp::Terminus& asked) {
+    auto request = read_source(asked, link->name(), caller.client);
+    if (!request) {
+        return fail(request.error());
+    }
+    auto consumer = caller.rights.may_receive(request->receive.address).and_then([&] {
+        return caller.applications.open_consumer(caller.client, request->receive, caller.wake);
+    });
     if (!consumer) {
         return fail(consumer.error());
     }
-    return std::make_unique<Outlet>(caller, std::move(link), std::move(*consumer));
+    return std::make_unique<Outlet>(caller, std::move(link), std::move(*request), std::move(*consumer));
 }
 
 }  // namespace ferry::node

@@ -1,7 +1,8 @@
 // A link on which an application receives: a queue's messages stream out, and its outcomes go back.
 //
 // What is unsettled when the link closes is released; if the connection is lost instead, it counts as a
-// failed delivery. A close is answered only once every outcome before it is synced.
+// failed delivery. A close is answered only once every outcome before it is synced. So is the attach of a
+// durable subscription, and the close that deletes one.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,7 @@
 
 namespace ferry::node {
 
-[[nodiscard]] Result<std::unique_ptr<LinkService>> serve_outlet(const Caller& caller,
-                                                                std::shared_ptr<amqp::Link> link);
+[[nodiscard]] NewService serve_outlet(const Caller& caller, std::shared_ptr<amqp::Link> link,
+                                      const amqp::Terminus& asked);
 
 }  // namespace ferry::node

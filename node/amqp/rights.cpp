@@ -65,7 +65,11 @@ bool Rights::grants(const std::vector<std::string>& patterns, std::string_view a
         return true;
     }
     if (address.starts_with(topic_prefix)) {
-        return std::ranges::find(patterns, "*") != patterns.end();
+        const std::string_view topic = address.substr(topic_prefix.size());
+        return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+            return pattern == "*" || (pattern.starts_with(topic_prefix) && check_topic_pattern(topic) &&
+                                      topic_covers(pattern.substr(topic_prefix.size()), topic));
+        });
     }
     if (address.ends_with(node_suffix_)) {
         address.remove_suffix(node_suffix_.size());

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "node/amqp/connection.hpp"
-#include "node/refusal_log.hpp"
 
 namespace ferry::node {
 namespace {
@@ -22,9 +21,9 @@ class AmqpServer::State {
 public:
     State(io::Loop& loop, broker::Applications& applications, const config::NodeConfig& config, Log& log,
           ManagementHandler manage)
-        : refusals_(loop, log, "applications or requests of theirs"),
-          logins_(loop, config, log),
-          facilities_{applications, config, log, refusals_, logins_, std::move(manage)} {}
+        : events_(loop, applications, log),
+          logins_(loop, config, std::bind_front(&ClientEvents::refused_login, &events_)),
+          facilities_{applications, config, log, events_, logins_, client_ids_, std::move(manage)} {}
 
     // Each door has the limit to itself, so that the network cannot lock the operator out.
     void accept(std::unique_ptr<io::Stream> stream, Door door) {
@@ -43,7 +42,7 @@ public:
         entry.count = refusal ? &refusing_ : &admitted_[door];
         ++*entry.count;
         entry.connection =
-            std::make_unique<AmqpConnection>(facilities_, std::move(stream), door, std::move(refusal),
+            std::make_unique<AmqpConnection>(facilities_, id, std::move(stream), door, std::move(refusal),
                                              [this, id, &entry] { wake(id, entry); });
         wake(id, entry);
     }
@@ -120,14 +119,15 @@ private:
         deadlines_.clear();
     }
 
-    RefusalLog refusals_;
+    ClientEvents events_;
     Logins logins_;
+    ClientIds client_ids_;
     AmqpFacilities facilities_;
     std::vector<std::uint64_t> awake_;
     std::set<std::pair<Instant, std::uint64_t>> deadlines_;
     std::map<Door, std::uint64_t> admitted_;
     std::uint64_t refusing_ = 0;
-    std::uint64_t next_id_ = 0;
+    std::uint64_t next_id_ = 1;  // zero is for callers without a connection
     bool stopping_ = false;
     std::optional<Instant> stop_at_;
     std::map<std::uint64_t, Entry> connections_;

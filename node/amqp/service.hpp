@@ -8,25 +8,33 @@
 #include <utility>
 
 #include "amqp/link.hpp"
+#include "node/amqp/client_events.hpp"
 #include "node/amqp/rights.hpp"
 #include "node/broker/application.hpp"
-#include "node/refusal_log.hpp"
 
 namespace ferry::node {
+
+class Transactions;
 
 // An application that has logged in. It outlives its links' services.
 struct Caller {
     broker::Applications& applications;
+    const std::string& node;
     Rights rights;
-    RefusalLog& refusals;
+    Transactions& transactions;
+    ClientEvents& events;
     std::string peer_address;
     std::function<void()> wake;  // asks for a step of the connection
+    // These two come with its open.
+    broker::Client client;
+    bool speaks_jms = false;
 
     void log_refusal(const std::string& why) const {
-        refusals.note(peer_address, "refused a request from " + peer_address, why);
+        events.refused(peer_address, rights.user_name(), "refused a request from " + peer_address, why);
     }
 };
 
+// It accepts its link, at once or when it is ready.
 class LinkService {
 public:
     virtual ~LinkService() = default;
@@ -37,5 +45,7 @@ public:
     // The connection is gone. Destruction follows.
     virtual void abandon() {}
 };
+
+using NewService = Result<std::unique_ptr<LinkService>>;
 
 }  // namespace ferry::node

@@ -5,10 +5,13 @@ import uuid
 
 import pytest
 from harness import FREE_PORT, MIB, random_file
-from proton import ConnectionException, Delivery, Message, Terminus, int32, symbol, timestamp, ubyte, ulong
-from proton.reactor import AtMostOnce, Copy, Selector
+from proton import ConnectionException, Delivery, Described, Message, Terminus
+from proton import int32, symbol, timestamp, ubyte, ulong
+from proton.reactor import AtMostOnce, Filter, Selector
 from proton.utils import LinkDetached
 from stock_client import account, connect
+
+XPATH = Filter({symbol("path"): Described(symbol("example:xpath-filter"), "/result")})
 
 
 @pytest.fixture
@@ -101,10 +104,13 @@ def test_links_that_ask_for_what_is_not_there_are_refused(node):
         for words, attach in [
             ("amqp:not-found", lambda: connection.create_receiver("nowhere")),
             ("amqp:not-found", lambda: connection.create_sender("nowhere")),
-            ("selectors", lambda: connection.create_receiver("results", name="a", options=Selector("a = 1"))),
-            ("browsing", lambda: connection.create_receiver("results", name="b", options=Copy())),
-            ("temporary", lambda: connection.create_receiver(None, dynamic=True)),
-            ("topics", lambda: connection.create_sender("topic:adt")),
+            ("amqp:not-found", lambda: connection.create_receiver(None, name="no such subscription")),
+            (
+                "amqp:invalid-field",
+                lambda: connection.create_receiver("results", name="a", options=Selector("a =")),
+            ),
+            ("neither a selector", lambda: connection.create_receiver("results", name="b", options=XPATH)),
+            ("amqp:invalid-field", lambda: connection.create_sender("topic:adt.*")),
         ]:
             with pytest.raises(LinkDetached) as refusal:
                 attach()

@@ -11,6 +11,17 @@
 
 namespace ferry::test {
 
+struct FakeTransaction final : broker::Transaction {
+    void commit(std::function<void(Result<>)> done) override { committing = std::move(done); }
+    void roll_back() override { rolled_back = true; }
+    void spoil(Error why) override { spoiled = std::move(why); }
+
+    std::function<void(Result<>)> committing;
+    bool rolled_back = false;
+    std::optional<Error> spoiled;
+    std::map<std::uint64_t, broker::Outcome> outcomes;
+};
+
 class FakeBroker final : public broker::Applications {
 public:
     std::vector<std::pair<broker::Send, std::string>> ended;  // what senders have finished
@@ -22,6 +33,12 @@ public:
     std::map<std::uint64_t, broker::Outcome> outcomes;
     std::vector<std::function<void()>> syncs;
 
+    std::optional<Error> queue_ended;
+    broker::Receive asked;  // by the latest receiver
+    std::vector<std::shared_ptr<FakeTransaction>> transactions;
+    std::vector<std::string> unsubscribed;
+    std::vector<Event> events;
+
     std::function<void()> wake;
 
     void sync() {
@@ -30,20 +47,22 @@ public:
         }
     }
 
-    std::shared_ptr<broker::Transaction> begin_transaction() override { return nullptr; }
+    std::shared_ptr<broker::Transaction> begin_transaction() override {
+        return transactions.emplace_back(std::make_shared<FakeTransaction>());
+    }
     Result<std::unique_ptr<broker::Temporary>> make_temporary(const broker::Client& /*client*/,
                                                               broker::Temporary::Kind /*kind*/) override {
-        return nullptr;
+        return std::make_unique<Temporary>();
     }
     [[nodiscard]] Result<std::string> subscribed_to(const broker::SubscriptionName& /*name*/) const override {
-        return "";
+        return "topic:adt";
     }
-    Result<> unsubscribe(const broker::Client& /*client*/,
-                         const broker::SubscriptionName& /*name*/) override {
+    Result<> unsubscribe(const broker::Client& /*client*/, const broker::SubscriptionName& name) override {
+        unsubscribed.push_back(name.name);
         return {};
     }
     void when_synced(std::function<void()> done) override { syncs.push_back(std::move(done)); }
-    void raise(Event /*event*/) override {}
+    void raise(Event event) override { events.push_back(std::move(event)); }
 
     std::unique_ptr<broker::Producer> open_producer(const broker::Client& /*client*/,
                                                     std::function<void()> on_wake) override {
@@ -52,13 +71,19 @@ public:
     }
 
     Result<std::unique_ptr<broker::Consumer>> open_consumer(const broker::Client& /*client*/,
-                                                            const broker::Receive& /*receive*/,
+                                                            const broker::Receive& receive,
                                                             std::function<void()> on_wake) override {
         wake = std::move(on_wake);
+        asked = receive;
         return std::make_unique<Consumer>(*this);
     }
 
 private:
+    struct Temporary final : broker::Temporary {
+        [[nodiscard]] const std::string& address() const override { return name; }
+        std::string name = "sys.temporary.queue.1@hub";
+    };
+
     struct Producer final : broker::Producer {
         explicit Producer(FakeBroker& owner) : fake(owner) {}
         Result<> prepare(std::string_view /*address*/) override { return {}; }
@@ -88,9 +113,12 @@ private:
                 .id = broker::DeliveryId{id}, .size = fake.stored[id].size(), .origin = "far"};
         }
         [[nodiscard]] bool exhausted() const override { return !fake.reading; }
-        [[nodiscard]] std::optional<Error> ended() const override { return std::nullopt; }
-        void settle_in(broker::Transaction& /*transaction*/, broker::DeliveryId /*id*/,
-                       broker::Outcome /*outcome*/, std::string_view /*reason*/) override {}
+        [[nodiscard]] std::optional<Error> ended() const override { return fake.queue_ended; }
+        void settle_in(broker::Transaction& transaction, broker::DeliveryId id, broker::Outcome outcome,
+                       std::string_view /*reason*/) override {
+            dynamic_cast<FakeTransaction&>(transaction)
+                .outcomes.emplace(static_cast<std::uint64_t>(id), outcome);
+        }
         Result<Bytes> read(broker::DeliveryId id, std::uint64_t offset) override {
             if (offset >= fake.damaged_from) {
                 return fail(Code::damaged, "bad checksum");

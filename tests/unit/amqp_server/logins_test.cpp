@@ -12,10 +12,6 @@ using namespace ferry;
 
 namespace {
 
-struct DroppedLog final : Log {
-    void write(Level /*level*/, std::string_view /*line*/) override {}
-};
-
 struct Doorway {
     Doorway() {
         static const std::string hash = io::hash_password("right").value();
@@ -42,8 +38,7 @@ struct Doorway {
 
     io::Loop loop;
     config::NodeConfig config;
-    DroppedLog log;
-    node::Logins logins{loop, config, log};
+    node::Logins logins{loop, config, [](const auto&... /*refusal*/) {}};
 };
 
 }  // namespace

@@ -30,3 +30,31 @@ TEST_CASE("system queues must be named") {
     CHECK(Rights("hub", "ops", {.role = config::Role::admin}).may_receive("sys.dead-letters"));
     CHECK_FALSE(Rights("hub", "ops", {.role = config::Role::viewer}).may_receive("results"));
 }
+
+TEST_CASE("a subscription must lie wholly within a topic right") {
+    const Rights rights("hub", "his", {.send = {"topic:adt.*", "t*"}, .receive = {"topic:adt.#"}});
+    CHECK(rights.may_send("topic:adt.admit"));
+    CHECK_FALSE(rights.may_send("topic:adt.admit.ward3"));
+    CHECK_FALSE(rights.may_send("topic:lab"));
+    CHECK_FALSE(rights.may_send("adt.admit"));
+    CHECK(rights.may_receive("topic:adt.*.ward3"));
+    CHECK_FALSE(rights.may_receive("topic:#"));
+    CHECK_FALSE(rights.may_receive("topic:*.admit"));
+    CHECK(Rights("hub", "his", {.receive = {"*"}}).may_receive("topic:#"));
+}
+
+TEST_CASE("any right to messages is enough to answer to a temporary address") {
+    const Rights responder("hub", "his", {.receive = {"orders"}});
+    CHECK(responder.may_send("sys.temporary.queue.1@clinic"));
+    CHECK(responder.may_send("sys.temporary.topic.1@clinic"));
+    CHECK_FALSE(responder.may_receive("sys.temporary.other"));
+    CHECK_FALSE(
+        Rights("hub", "ops", {.role = config::Role::viewer}).may_send("sys.temporary.queue.1@clinic"));
+}
+
+TEST_CASE("making queues is a right of its own") {
+    const Rights rights("hub", "his", {.send = {"*"}, .create = {"his.*"}});
+    CHECK(rights.may_create("his.orders"));
+    CHECK_FALSE(rights.may_create("orders"));
+    CHECK_FALSE(Rights("hub", "his", {.create = {"*"}}).may_create("sys.events"));
+}

@@ -1,104 +1,11 @@
 // The order of answers and syncs, which real processes are too quick to show.
-#include "node/amqp/server.hpp"
-
-#include <doctest/doctest.h>
-
 #include "amqp/body.hpp"
-#include "amqp/engine.hpp"
-#include "amqp/message.hpp"
-#include "io/loop.hpp"
-#include "io/stream.hpp"
-#include "tests/unit/amqp_server/fake_broker.hpp"
+#include "tests/unit/amqp_server/served.hpp"
 
 using namespace ferry;
+using namespace ferry::test;
 using amqp::State;
 using broker::Outcome;
-
-namespace {
-
-struct Socket {
-    io::Stream::Handlers handlers;
-    std::string written;
-    bool closed = false;
-};
-
-class FakeStream final : public io::Stream {
-public:
-    explicit FakeStream(Socket& socket) : socket_(socket) {}
-    void start(Handlers handlers) override { socket_.handlers = std::move(handlers); }
-    void pause() override {}
-    void resume() override {}
-    void write(std::string_view bytes) override { socket_.written += bytes; }
-    [[nodiscard]] std::size_t unsent_bytes() const override { return 0; }
-    void close(Duration /*deadline*/) override { socket_.closed = true; }
-    [[nodiscard]] const std::string& peer_address() const override { return address_; }
-    [[nodiscard]] std::string peer_name() const override { return ""; }
-
-private:
-    Socket& socket_;
-    std::string address_ = "192.0.2.7:50312";
-};
-
-struct KeptLog final : Log {
-    void write(Level /*level*/, std::string_view line) override { text.append(line).append("\n"); }
-    std::string text;
-};
-
-struct Served {
-    Served() { server.accept(std::make_unique<FakeStream>(socket), node::AmqpServer::Door::local_socket); }
-
-    // Steps the server only when it asks for it, as the node does.
-    void run() {
-        for (bool moved = true; moved;) {
-            const std::string output = client.take_output();
-            if (!output.empty() && !socket.closed) {
-                socket.handlers.on_data(output);
-            }
-            moved = server.next_deadline().value_or(Instant::max()) <= now.instant;
-            if (moved) {
-                server.step(now);
-            }
-            client.receive(socket.written);
-        }
-    }
-
-    std::shared_ptr<amqp::Link> attach(bool sends, const std::vector<std::string>& capabilities = {}) {
-        auto link = client.attach(sends, "results", capabilities);
-        run();
-        return link;
-    }
-
-    void send(amqp::Link& link, const std::string& message) {
-        REQUIRE(link.can_begin());
-        link.begin();
-        REQUIRE(link.write(message) == message.size());
-        link.end();
-        run();
-    }
-
-    std::shared_ptr<amqp::Link> receive(const std::vector<std::string>& messages) {
-        for (const std::string& message : messages) {
-            fake.stored.emplace_back(message);
-        }
-        auto link = attach(false);
-        link->grant(10);
-        run();
-        return link;
-    }
-
-    io::Loop loop;
-    test::FakeBroker fake;
-    config::NodeConfig config{.node = "hub"};
-    KeptLog log;
-    Socket socket;
-    Now now{.instant = Instant(1h)};
-    node::AmqpServer server{loop, fake, config, log, {}};
-    amqp::Engine client{{.side = amqp::Side::client}};
-};
-
-const std::string sample = amqp::text_message("sample");
-
-}  // namespace
 
 TEST_CASE_FIXTURE(Served, "a message is stored as it came, and accepted only once committed") {
     const auto link = attach(true);
@@ -191,12 +98,64 @@ TEST_CASE_FIXTURE(Served, "each outcome has its meaning") {
     link->settle(3, {});
     link->settle(4, {.state = State::modified, .failed = true, .undeliverable_here = true});
     run();
-    CHECK(fake.outcomes ==
-          std::map<std::uint64_t, Outcome>{
-              {0, Outcome::released}, {1, Outcome::rejected}, {2, Outcome::failed}, {3, Outcome::failed}});
+    CHECK(fake.outcomes == std::map<std::uint64_t, Outcome>{{0, Outcome::declined},
+                                                            {1, Outcome::rejected},
+                                                            {2, Outcome::failed},
+                                                            {3, Outcome::failed},
+                                                            {4, Outcome::unwanted}});
+}
+
+TEST_CASE_FIXTURE(Served, "what a receiver releases after it has stopped, or as it closes, is unseen") {
+    const auto link = receive({sample, sample});
+    link->drain();
+    run();
+    link->settle(0, {.state = State::released});
+    run();
+    link->grant(5);
+    run();
+    link->settle(1, {.state = State::released});
     link->close();
     run();
-    CHECK(fake.outcomes.at(4) == Outcome::failed);
+    CHECK(fake.outcomes == std::map<std::uint64_t, Outcome>{{0, Outcome::released}, {1, Outcome::released}});
+}
+
+TEST_CASE_FIXTURE(Served, "a receiver is told when its queue is deleted") {
+    const auto link = receive({});
+    fake.queue_ended = Error{Code::not_found, "the queue was deleted"};
+    fake.wake();
+    run();
+    CHECK(link->ending().value().error.description == "the queue was deleted");
+}
+
+TEST_CASE_FIXTURE(Served, "a durable subscription is answered once synced, and outlasts the command's link") {
+    const auto link = client.attach_receiver(
+        {.address = "topic:adt.#", .selector = "科室 = '内科'", .subscription = "ward"});
+    run();
+    const broker::Subscribe asked = fake.asked.subscription.value();
+    CHECK(fake.asked.selector == "科室 = '内科'");
+    CHECK((asked.name.name == "ward" && asked.name.client.empty()));
+    CHECK((asked.durable && asked.shared && !asked.replaces));
+    CHECK_FALSE(link->terminus());
+    fake.sync();
+    run();
+    CHECK(link->terminus().value().filters.at(0).selector == "科室 = '内科'");
+    link->close();
+    run();
+    CHECK(link->ending());
+    CHECK(fake.unsubscribed.empty());
+}
+
+TEST_CASE_FIXTURE(Served, "an unsubscribe is answered once synced") {
+    const auto link = client.attach_terminus(false, {.absent = true}, "ward|global");
+    run();
+    CHECK(link->terminus().value().address == "topic:adt");
+    link->close();
+    run();
+    CHECK(fake.unsubscribed == std::vector<std::string>{"ward"});
+    CHECK_FALSE(link->ending());
+    fake.sync();
+    run();
+    CHECK(link->ending().value().orderly);
 }
 
 TEST_CASE_FIXTURE(Served, "a drain is not answered while the disk may still give a message") {
@@ -238,5 +197,7 @@ TEST_CASE_FIXTURE(Served, "a client that does not log in in time is dropped") {
     run();
     CHECK(silent.closed);
     CHECK_FALSE(socket.closed);
-    CHECK(log.text == "refused an application at 192.0.2.7:50312: it did not log in within 10s\n");
+    CHECK(fake.events.back().name == "client.refused");
+    CHECK(fake.events.back().text ==
+          "refused an application at 192.0.2.7:50312: it did not log in within 10s");
 }

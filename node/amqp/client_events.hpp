@@ -1,0 +1,33 @@
+// The events about applications. Strangers can cause refusals at will, so those have the rate of a
+// RefusalLog.
+#pragma once
+
+#include <string>
+
+#include "node/broker/application.hpp"
+#include "node/refusal_log.hpp"
+
+namespace ferry::node {
+
+class ClientEvents {
+public:
+    ClientEvents(io::Loop& loop, broker::Applications& applications, Log& log);
+
+    void connected(const std::string& peer_address, const broker::Client& client);
+    // `problem` is empty if the client closed the connection itself.
+    void disconnected(const std::string& peer_address, const broker::Client& client,
+                      const std::string& problem);
+    // Its text is "`what`: `why`".
+    void refused(const std::string& peer_address, const std::string& user, const std::string& what,
+                 const std::string& why);
+    // Every one is recorded, since Logins limits their rate.
+    void refused_login(const std::string& peer_address, const std::string& user, const std::string& why);
+    // For the log alone.
+    void broke_off(const std::string& peer_address, const std::string& why);
+
+private:
+    broker::Applications& applications_;
+    RefusalLog refusals_;
+};
+
+}  // namespace ferry::node
