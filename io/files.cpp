@@ -1,6 +1,7 @@
 #include "io/files.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cstdio>
@@ -14,7 +15,7 @@ namespace ferry::io {
 namespace {
 
 int rename_to_new_path(const char* from, const char* to) {
-    return rename_unless_taken(AT_FDCWD, from, to) ? 0 : -1;
+    return rename_unless_taken(AT_FDCWD, from, AT_FDCWD, to) ? 0 : -1;
 }
 
 Result<> write_through_draft(const std::string& path, std::string_view content, Readers readers,
@@ -87,10 +88,23 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
     return true;
 }
 
-// Some file systems have no such rename, and others no hard links.
-bool rename_unless_taken(int folder, const char* from, const char* to) {
-    return ::renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0 ||
-           (errno != EEXIST && ::linkat(folder, from, folder, to, 0) == 0);
+// Some file systems have no such rename, and some of those no hard links either, which no folder has.
+bool rename_unless_taken(int from_folder, const char* from, int to_folder, const char* to) {
+    if (::renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0) {
+        return true;
+    }
+    if (errno != EINVAL && errno != ENOSYS) {
+        return false;
+    }
+    if (::linkat(from_folder, from, to_folder, to, 0) == 0) {
+        ::unlinkat(from_folder, from, 0);
+        return true;
+    }
+    if (struct stat taken{}; ::fstatat(to_folder, to, &taken, AT_SYMLINK_NOFOLLOW) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return errno == ENOENT && ::renameat(from_folder, from, to_folder, to) == 0;
 }
 
 }  // namespace ferry::io

@@ -22,7 +22,7 @@ enum class Readers { owner, everyone };  // modes 0600 and 0644, less the umask
 
 // Steps for those who write a file piece by piece. On failure, errno says why.
 [[nodiscard]] bool write_all(const Descriptor& file, std::string_view bytes);
-// Both names start in the open `folder`. `from` may remain as a second name, for the caller to remove.
-[[nodiscard]] bool rename_unless_taken(int folder, const char* from, const char* to);
+// Each name starts in its open folder. On a share that has no such rename, a crash may leave both names.
+[[nodiscard]] bool rename_unless_taken(int from_folder, const char* from, int to_folder, const char* to);
 
 }  // namespace ferry::io

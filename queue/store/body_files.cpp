@@ -18,13 +18,13 @@ std::string file_name(BodyId body) {
 
 }  // namespace
 
-Descriptor BodyFiles::open(BodyId body, int flags) const {
-    return Descriptor(::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
+io::Descriptor BodyFiles::open(BodyId body, int flags) const {
+    return io::Descriptor(::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
 }
 
 tl::unexpected<Error> BodyFiles::failure(std::string_view action, BodyId body) const {
     const int error = errno;
-    return system_failure(error, action, path_ + '/' + file_name(body));
+    return io::system_failure(error, action, path_ + '/' + file_name(body));
 }
 
 bool BodyFiles::forget_new(BodyId body) {
@@ -37,7 +37,7 @@ Result<> BodyFiles::write(BodyId body, std::uint64_t offset, const std::vector<B
         const std::lock_guard lock(mutex_);
         new_.insert(body);
     }
-    const Descriptor file = open(body, O_WRONLY | (offset == 0 ? O_CREAT : 0));
+    const io::Descriptor file = open(body, O_WRONLY | (offset == 0 ? O_CREAT : 0));
     if (!file) {
         return failure("open", body);
     }
@@ -71,7 +71,7 @@ Result<> BodyFiles::write(BodyId body, std::uint64_t offset, const std::vector<B
 }
 
 Result<> BodyFiles::sync(BodyId body) {
-    const Descriptor file = open(body, O_WRONLY);
+    const io::Descriptor file = open(body, O_WRONLY);
     if (!file || ::fdatasync(file.get()) != 0 || (forget_new(body) && ::fsync(folder_.get()) != 0)) {
         return failure("sync", body);
     }
@@ -79,7 +79,7 @@ Result<> BodyFiles::sync(BodyId body) {
 }
 
 Result<Bytes> BodyFiles::read(BodyId body, std::uint64_t offset, std::size_t length) {
-    const Descriptor file = open(body, O_RDONLY);
+    const io::Descriptor file = open(body, O_RDONLY);
     if (!file) {
         return errno == ENOENT ? Result<Bytes>() : failure("open", body);
     }
@@ -119,7 +119,7 @@ Result<std::vector<BodyId>> BodyFiles::list() const {
         }
     }
     if (error) {
-        return system_failure(error.value(), "list", path_);
+        return io::system_failure(error.value(), "list", path_);
     }
     return bodies;
 }

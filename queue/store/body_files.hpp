@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "queue/store/descriptor.hpp"
+#include "io/failure.hpp"
 #include "queue/store/store.hpp"
 
 namespace ferry::store {
 
 class BodyFiles {
 public:
-    BodyFiles(std::string path, Descriptor folder) : path_(std::move(path)), folder_(std::move(folder)) {}
+    BodyFiles(std::string path, io::Descriptor folder) : path_(std::move(path)), folder_(std::move(folder)) {}
 
     Result<> write(BodyId body, std::uint64_t offset, const std::vector<Bytes>& parts);
     Result<> sync(BodyId body);
@@ -25,13 +25,13 @@ public:
     [[nodiscard]] std::uint64_t free_bytes() const;
 
 private:
-    [[nodiscard]] Descriptor open(BodyId body, int flags) const;
+    [[nodiscard]] io::Descriptor open(BodyId body, int flags) const;
     [[nodiscard]] tl::unexpected<Error> failure(std::string_view action, BodyId body) const;
     // Returns whether the body's name was still to be synced.
     bool forget_new(BodyId body);
 
     std::string path_;
-    Descriptor folder_;
+    io::Descriptor folder_;
     std::mutex mutex_;
     std::set<BodyId> new_;
 };

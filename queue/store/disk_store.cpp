@@ -15,9 +15,9 @@ namespace ferry::store {
 namespace {
 
 Result<> sync_folder(const std::filesystem::path& path) {
-    const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const io::Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!folder || ::fsync(folder.get()) != 0) {
-        return system_failure(errno, "sync the folder", path.native());
+        return io::system_failure(errno, "sync the folder", path.native());
     }
     return {};
 }
@@ -34,23 +34,23 @@ Result<> make_folder(const std::filesystem::path& path, mode_t mode) {
     if (::mkdir(path.c_str(), mode) != 0) {
         const int error = errno;
         if (!std::filesystem::is_directory(path, unreadable)) {
-            return system_failure(error, "make the folder", path.native());
+            return io::system_failure(error, "make the folder", path.native());
         }
     }
     return sync_folder(path.parent_path());
 }
 
-Result<Descriptor> lock_folder(const std::string& folder) {
+Result<io::Descriptor> lock_folder(const std::string& folder) {
     const std::string path = folder + "/ferry.lock";
-    Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    io::Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (!lock) {
-        return system_failure(errno, "open", path);
+        return io::system_failure(errno, "open", path);
     }
     if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
         return lock;
     }
     if (errno != EWOULDBLOCK) {
-        return system_failure(errno, "lock", path);
+        return io::system_failure(errno, "lock", path);
     }
     return fail(Code::unavailable,
                 "the data folder {} is in use by another ferry process; stop that one with `ferry stop`, or "
@@ -60,7 +60,7 @@ Result<Descriptor> lock_folder(const std::string& folder) {
 
 class DiskStore final : public Store {
 public:
-    DiskStore(const std::string& folder, Descriptor lock, Descriptor bodies, std::function<void()> wake)
+    DiskStore(const std::string& folder, io::Descriptor lock, io::Descriptor bodies, std::function<void()> wake)
         : lock_(std::move(lock)),
           records_(folder + "/records.mdb"),
           files_(folder + "/bodies", std::move(bodies)),
@@ -125,7 +125,7 @@ private:
         wake_();
     }
 
-    Descriptor lock_;
+    io::Descriptor lock_;
     Records records_;
     BodyFiles files_;
     std::function<void()> wake_;
@@ -147,9 +147,9 @@ Result<std::unique_ptr<Store>> open_disk_store(const std::string& folder, std::f
     if (const auto made = make_folder(bodies_path, 0700); !made) {
         return fail(made.error());
     }
-    Descriptor bodies(::open(bodies_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    io::Descriptor bodies(::open(bodies_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!bodies) {
-        return system_failure(errno, "open", bodies_path);
+        return io::system_failure(errno, "open", bodies_path);
     }
     auto store = std::make_unique<DiskStore>(folder, std::move(*lock), std::move(bodies), std::move(wake));
     if (const auto opened = store->open().and_then([&] { return sync_folder(folder); }); !opened) {

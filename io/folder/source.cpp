@@ -1,0 +1,105 @@
+#include "io/folder/source.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/checksum.hpp"
+#include "io/folder/archive.hpp"
+
+namespace ferry::io {
+namespace {
+
+class FileSource final : public Source {
+public:
+    FileSource(Descriptor file, const Facts& facts, std::string shown)
+        : file_(std::move(file)), facts_(facts), shown_(std::move(shown)), left_(facts.size) {}
+
+    [[nodiscard]] std::uint64_t size() const override { return facts_.size; }
+    [[nodiscard]] bool done() const override { return done_; }
+    [[nodiscard]] std::optional<std::uint64_t> fingerprint() const override {
+        return done_ ? std::optional(checksum_) : std::nullopt;
+    }
+
+    // The last read asks for a byte too many: a size can be stale on a share, and is false in /proc.
+    Result<std::string> read() override {
+        const bool last = left_ <= source_piece_bytes;
+        const std::size_t wanted = last ? left_ : source_piece_bytes;
+        std::string piece(last ? wanted + 1 : wanted, '\0');
+        std::size_t filled = 0;
+        for (ssize_t got = -1; got != 0 && filled < piece.size(); filled += std::max<ssize_t>(got, 0)) {
+            got = pread(file_.get(), &piece[filled], piece.size() - filled,
+                        static_cast<off_t>(facts_.size - left_ + filled));
+            if (got < 0 && errno != EINTR) {
+                return system_failure(errno, "read", shown_);
+            }
+        }
+        if (filled != wanted || facts_of(file_.get()) != facts_) {
+            return changed_while_read(shown_);
+        }
+        piece.resize(filled);
+        checksum_ = checksum(piece, checksum_);
+        left_ -= filled;
+        done_ = last;
+        return piece;
+    }
+
+private:
+    Descriptor file_;
+    Facts facts_;
+    std::string shown_;
+    std::uint64_t left_;
+    std::uint64_t checksum_ = 0;
+    bool done_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> open_source(Descriptor entry, const std::string& shown,
+                                            const std::string& charset) {
+    const auto facts = facts_of(entry.get());
+    if (!facts) {
+        return system_failure(errno, "read", shown);
+    }
+    if (facts->kind == Facts::Kind::folder) {
+        return pack_folder(std::move(entry), shown, charset);
+    }
+    return std::make_unique<FileSource>(std::move(entry), *facts, shown);
+}
+
+Result<std::uint64_t> fingerprint_of(Source& source) {
+    while (!source.fingerprint()) {
+        if (const auto piece = source.read(); !piece) {
+            return fail(piece.error());
+        }
+    }
+    return *source.fingerprint();
+}
+
+tl::unexpected<Error> changed_while_read(std::string_view shown) {
+    return fail(Code::unavailable, "{} changed while it was read, so it was not sent", quote(shown));
+}
+
+// A lease is refused while there is a writer, and on a share also for other reasons. A writer that comes in
+// the instant for which it is held causes a signal, so one is chosen that does nothing.
+bool is_being_written(const Descriptor& file) {
+    constexpr std::array<std::uint32_t, 4> local_kinds{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                                       TMPFS_MAGIC};
+    struct statfs system{};
+    if (fstatfs(file.get(), &system) != 0 ||
+        std::ranges::count(local_kinds, static_cast<std::uint32_t>(system.f_type)) == 0 ||
+        fcntl(file.get(), F_SETSIG, SIGURG) != 0) {
+        return false;
+    }
+    if (fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) {
+        return errno == EAGAIN;
+    }
+    fcntl(file.get(), F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+}  // namespace ferry::io

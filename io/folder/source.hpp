@@ -1,0 +1,41 @@
+// The body of a message that carries a file or a folder, read piece by piece and never torn.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/units.hpp"
+#include "io/folder/tree.hpp"
+
+namespace ferry::io {
+
+constexpr std::size_t source_piece_bytes = 256 * kibibyte;
+
+class Source {
+public:
+    virtual ~Source() = default;
+
+    [[nodiscard]] virtual std::uint64_t size() const = 0;
+    [[nodiscard]] virtual bool done() const = 0;
+    // The next bytes; call it at least once. The last come only if nothing has changed since the opening,
+    // and otherwise Code::unavailable.
+    [[nodiscard]] virtual Result<std::string> read() = 0;
+    // Equal for an equal body. A file's is known once it is done, and a folder's from the start.
+    [[nodiscard]] virtual std::optional<std::uint64_t> fingerprint() const = 0;
+};
+
+// `entry` is a regular file or a folder, and `shown` its path in errors. Names in a folder are decoded from
+// `charset`, if one is given.
+[[nodiscard]] Result<std::unique_ptr<Source>> open_source(Descriptor entry, const std::string& shown,
+                                                          const std::string& charset = "");
+
+// Reads as much of it as that takes.
+[[nodiscard]] Result<std::uint64_t> fingerprint_of(Source& source);
+
+[[nodiscard]] tl::unexpected<Error> changed_while_read(std::string_view shown);
+
+// Whether a process has the file open for writing. False where the system cannot tell: on a share, or for
+// another user's file.
+[[nodiscard]] bool is_being_written(const Descriptor& file);
+
+}  // namespace ferry::io

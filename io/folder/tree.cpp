@@ -1,0 +1,202 @@
+#include "io/folder/tree.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+namespace ferry::io {
+namespace {
+
+constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+constexpr mode_t new_folder_mode = 0777;  // less the umask
+constexpr std::size_t most_held_descriptors = 128;
+
+FileTime file_time_of(const timespec& time) {
+    constexpr std::time_t most_seconds = 9'000'000'000;
+    return FileTime(std::chrono::seconds(std::clamp(time.tv_sec, -most_seconds, most_seconds)) +
+                    std::chrono::nanoseconds(time.tv_nsec));
+}
+
+Descriptor descend(Descriptor folder, std::string_view path, int flags, SyncBatch* making) {
+    while (folder && !path.empty()) {
+        const std::string name(take_name(path));
+        Descriptor inner(openat(folder.get(), name.c_str(), flags));
+        if (!inner && errno == ENOENT && making != nullptr &&
+            (mkdirat(folder.get(), name.c_str(), new_folder_mode) == 0 || errno == EEXIST)) {
+            making->add_folder(folder.get());
+            inner = Descriptor(openat(folder.get(), name.c_str(), flags));
+        }
+        folder = std::move(inner);
+    }
+    return folder;
+}
+
+bool remove_at_depth(int folder, const std::string& name, std::size_t depth) {
+    if (unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) {
+        return true;
+    }
+    const int refusal = errno;
+    const Descriptor inner = depth <= max_path_depth ? open_folder(folder, name) : Descriptor();
+    auto walk = Walk::open(inner.get(), name);
+    if (!walk) {
+        errno = refusal;
+        return false;
+    }
+    for (auto entry = walk->next(); entry && *entry; entry = walk->next()) {
+        if (!remove_at_depth(inner.get(), (*entry)->name, depth + 1)) {
+            return false;
+        }
+    }
+    return unlinkat(folder, name.c_str(), AT_REMOVEDIR) == 0;
+}
+
+}  // namespace
+
+std::optional<Facts> facts_of(int folder, const std::string& name) {
+    struct stat found{};
+    if (fstatat(folder, name.c_str(), &found, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0) {
+        return std::nullopt;
+    }
+    Facts facts{.size = static_cast<std::uint64_t>(found.st_size),
+                .inode = found.st_ino,
+                .links = found.st_nlink,
+                .modified = file_time_of(found.st_mtim),
+                .changed = file_time_of(found.st_ctim)};
+    if (S_ISREG(found.st_mode) || S_ISDIR(found.st_mode)) {
+        facts.kind = S_ISREG(found.st_mode) ? Facts::Kind::file : Facts::Kind::folder;
+    }
+    return facts;
+}
+
+// The writing starts now, so that the first sync finds the blocks of the others under way too.
+void SyncBatch::add_file(Descriptor file) {
+    sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    hold(std::move(file));
+}
+
+void SyncBatch::add_folder(int folder) {
+    if (const auto facts = facts_of(folder); facts && !folder_inodes_.insert(facts->inode).second) {
+        return;
+    }
+    hold(Descriptor(fcntl(folder, F_DUPFD_CLOEXEC, 0)));
+}
+
+void SyncBatch::hold(Descriptor descriptor) {
+    if (!descriptor) {
+        error_number_ = errno;
+        return;
+    }
+    held_.push_back(std::move(descriptor));
+    if (held_.size() >= most_held_descriptors) {
+        sync_held();
+    }
+}
+
+// Some shares have no sync for a folder, whose changes they make at once.
+void SyncBatch::sync_held() {
+    for (const Descriptor& descriptor : std::exchange(held_, {})) {
+        if (fsync(descriptor.get()) != 0 && errno != EINVAL) {
+            error_number_ = errno;
+        }
+    }
+    folder_inodes_.clear();
+}
+
+Result<> SyncBatch::finish(std::string_view where) {
+    sync_held();
+    if (const int error_number = std::exchange(error_number_, 0); error_number != 0) {
+        return system_failure(error_number, "sync the files in", where);
+    }
+    return {};
+}
+
+Descriptor open_folder(int root, std::string_view path, SyncBatch* making) {
+    return descend(Descriptor(openat(root, ".", folder_flags)), path, folder_flags | O_NOFOLLOW, making);
+}
+
+Descriptor open_root(const std::string& path) {
+    return Descriptor(open(path.c_str(), folder_flags));
+}
+
+Descriptor make_root(const std::string& path) {
+    std::string_view existing = path;
+    Descriptor folder = open_root(path);
+    while (!folder && errno == ENOENT && !existing.empty()) {
+        existing = parent_path(existing);
+        folder = open_root(existing.empty() ? (path.starts_with('/') ? "/" : ".") : std::string(existing));
+    }
+    std::string_view missing = std::string_view(path).substr(existing.size());
+    SyncBatch made;
+    while (folder && !missing.empty()) {
+        folder = descend(std::move(folder), take_name(missing), folder_flags, &made);
+    }
+    return folder && made.finish(path) ? std::move(folder) : Descriptor();
+}
+
+// The flags cover a name that is given to something else between the look and the opening.
+Result<Descriptor> open_entry(int folder, const std::string& name, std::string_view shown) {
+    auto facts = facts_of(folder, name);
+    Descriptor entry;
+    if (facts && facts->kind != Facts::Kind::other) {
+        entry = Descriptor(
+            openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+        facts = entry ? facts_of(entry.get()) : std::nullopt;
+    }
+    if (!facts) {
+        return system_failure(errno, "read", shown);
+    }
+    if (facts->kind == Facts::Kind::other) {
+        return fail(Code::invalid, "{} is a link, a pipe or a device, not a regular file", quote(shown));
+    }
+    return entry;
+}
+
+bool remove_entry(int folder, const std::string& name) {
+    return remove_at_depth(folder, name, 0);
+}
+
+Result<Walk> Walk::open(int root, std::string shown) {
+    Walk walk;
+    walk.shown_ = std::move(shown);
+    return walk.enter({.folder = root}).map([&](int /*folder*/) { return std::move(walk); });
+}
+
+Result<std::optional<Walk::Entry>> Walk::next() {
+    while (!levels_.empty()) {
+        const Level& level = levels_.back();
+        errno = 0;
+        const dirent* found = readdir(level.listing.get());
+        if (found == nullptr) {
+            const int error_number = errno;
+            const std::string path = join_path(shown_, level.path);
+            levels_.pop_back();
+            if (error_number != 0) {
+                return system_failure(error_number, "list", path);
+            }
+        } else if (const std::string name = found->d_name; name != "." && name != "..") {
+            const int folder = dirfd(level.listing.get());
+            const bool is_folder = found->d_type == DT_UNKNOWN
+                                       ? facts_of(folder, name).value_or(Facts()).kind == Facts::Kind::folder
+                                       : found->d_type == DT_DIR;
+            return Entry{folder, name, join_path(level.path, name), is_folder};
+        }
+    }
+    return std::nullopt;
+}
+
+Result<int> Walk::enter(const Entry& folder) {
+    if (const Result<> fits = check_path(folder.path); !fits) {
+        return fail(fits.error());
+    }
+    Descriptor opened = open_folder(folder.folder, folder.name);
+    DIR* listing = opened ? fdopendir(opened.get()) : nullptr;
+    if (listing == nullptr) {
+        const int error_number = errno;
+        return system_failure(error_number, "list", join_path(shown_, folder.path));
+    }
+    levels_.push_back({std::unique_ptr<DIR, Closer>(listing), folder.path});
+    return opened.release();
+}
+
+}  // namespace ferry::io

@@ -1,0 +1,98 @@
+// Work inside an open folder that never follows a link out of it. These calls block. Where one gives nothing
+// or false, errno says why.
+#pragma once
+
+#include <dirent.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/failure.hpp"
+#include "io/folder/names.hpp"
+
+namespace ferry::io {
+
+// Enough to tell that a file has changed.
+struct Facts {
+    enum class Kind { file, folder, other };
+
+    Kind kind = Kind::other;
+    std::uint64_t size = 0;
+    std::uint64_t inode = 0;
+    std::uint64_t links = 0;
+    FileTime modified;
+    FileTime changed;  // no writer can set it back; a rename or a chmod moves it too
+
+    bool operator==(const Facts&) const = default;
+};
+
+// Of a link itself. An empty name means the open file or folder.
+[[nodiscard]] std::optional<Facts> facts_of(int folder, const std::string& name = "");
+
+// Syncs many files and folders together, which lets them share the disk's flushes.
+class SyncBatch {
+public:
+    void add_file(Descriptor file);
+    void add_folder(int folder);
+    // Fails if anything added since the last call is not synced.
+    [[nodiscard]] Result<> finish(std::string_view where);
+
+private:
+    void hold(Descriptor descriptor);
+    void sync_held();
+
+    std::vector<Descriptor> held_;
+    std::set<std::uint64_t> folder_inodes_;
+    int error_number_ = 0;
+};
+
+// `path` is a safe one, or empty for `root` itself. With `making`, what is missing of it is made.
+[[nodiscard]] Descriptor open_folder(int root, std::string_view path, SyncBatch* making = nullptr);
+// By a path that a user gave, so links are followed.
+[[nodiscard]] Descriptor open_root(const std::string& path);
+// The same, having made what is missing of it, and synced that.
+[[nodiscard]] Descriptor make_root(const std::string& path);
+
+// A regular file or a folder, for reading. Nothing else is opened: that is Code::invalid.
+[[nodiscard]] Result<Descriptor> open_entry(int folder, const std::string& name, std::string_view shown);
+
+// With all that is in it. True also if there is no such name.
+[[nodiscard]] bool remove_entry(int folder, const std::string& name);
+
+// A folder's entries, depth first and in no order, in memory that only the depth bounds.
+class Walk {
+public:
+    struct Entry {
+        int folder = -1;  // open until the next call of next()
+        std::string name;
+        std::string path;
+        bool is_folder = false;
+    };
+
+    // `shown` is the root's path in errors.
+    [[nodiscard]] static Result<Walk> open(int root, std::string shown);
+
+    // Nothing at the end. After an error it goes on with the next folder.
+    [[nodiscard]] Result<std::optional<Entry>> next();
+    // Makes next() go through this folder, the latest entry, first. Returns its descriptor.
+    [[nodiscard]] Result<int> enter(const Entry& folder);
+
+private:
+    struct Closer {
+        void operator()(DIR* listing) const { closedir(listing); }
+    };
+    struct Level {
+        std::unique_ptr<DIR, Closer> listing;
+        std::string path;
+    };
+
+    std::string shown_;
+    std::vector<Level> levels_;
+};
+
+}  // namespace ferry::io
