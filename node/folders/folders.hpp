@@ -2,13 +2,20 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/result.hpp"
+#include "node/folders/status.hpp"
 #include "node/gateway.hpp"
 
 namespace ferry::node {
 
-// Null if the node file has no folders. An error keeps the node from starting.
-[[nodiscard]] Result<std::unique_ptr<Gateway>> open_folders(const Surroundings& surroundings);
+class FolderGateway : public Gateway {
+public:
+    [[nodiscard]] virtual std::vector<FolderStatus> status() const = 0;
+};
+
+// Null if the node file has no folders. A folder that is missing keeps nothing from starting.
+[[nodiscard]] Result<std::unique_ptr<FolderGateway>> open_folders(const Surroundings& surroundings);
 
 }  // namespace ferry::node

@@ -1,0 +1,64 @@
+// The `folders` of a node file as plain, checked values. Paths are absolute, and no two folders overlap.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/names.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace ferry::config {
+
+struct Outbox {
+    enum class Ready { settle, rename, marker };
+    enum class After { remove, move, keep };
+
+    std::string path;
+    std::string to;
+    Ready ready = Ready::settle;
+    Duration settle = 10s;  // in the other modes it is zero unless given
+    std::string marker = ".done";
+    std::vector<std::string> include;  // patterns; none: all
+    std::vector<std::string> exclude{"*.tmp", "*.part", ".*"};
+    After after = After::remove;
+    std::string move_to;  // it may lie in this outbox
+    Priority priority = default_priority;
+    std::uint64_t max_pending_bytes = 10 * gibibyte;
+    Duration poll = 2s;
+    bool watch = true;  // for change notices
+    std::string name_charset;
+};
+
+struct Inbox {
+    enum class WhenTaken { number, replace, reject };
+
+    std::string path;
+    std::string queue;
+    std::string layout = "{path}";  // the key `path`
+    WhenTaken when_taken = WhenTaken::number;
+    std::string name_charset;
+};
+
+struct Folders {
+    std::vector<Outbox> outboxes;
+    std::vector<Inbox> inboxes;
+};
+
+// What the fields of Inbox::layout stand for.
+struct LayoutFields {
+    std::string_view path;
+    std::string_view name;
+    std::string_view origin;
+    std::string_view date;
+};
+
+// Fails only for a layout that the node file would refuse.
+[[nodiscard]] Result<std::string> fill_layout(std::string_view layout, const LayoutFields& fields);
+
+// Whether `path` is `folder` or lies in it, by their text.
+[[nodiscard]] bool lies_in(std::string_view path, std::string_view folder);
+
+}  // namespace ferry::config

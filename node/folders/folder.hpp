@@ -1,0 +1,81 @@
+// What an outbox and an inbox have in common on the loop: a thread for all their file work, the watch on
+// whether the folder is there, the pause after a failure, their notes' keys, events and status.
+//
+// The note "ROLE HASH" says that the folder has existed, and whether as a mount point:  | flag |
+// Notes about single files have that key and a space before their own.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/worker.hpp"
+#include "node/broker/facilities.hpp"
+#include "node/folders/root.hpp"
+#include "node/folders/status.hpp"
+#include "node/gateway.hpp"
+
+namespace ferry::node::folders {
+
+class Folder {
+public:
+    virtual ~Folder() = default;
+
+    // As those of a Gateway.
+    void step(Now now);
+    [[nodiscard]] Instant next_deadline() const { return deadline_; }
+    void stop();
+    [[nodiscard]] bool stopped() const { return stopped_; }
+
+    void wait_for_first_look(Duration longest) const { worker.wait(longest); }
+    [[nodiscard]] FolderStatus status() const;
+
+protected:
+    Folder(const Surroundings& surroundings, std::string role, const std::string& path, std::string address);
+
+    // Starts what can be started. It is called while the folder is there, unless it pauses or stops.
+    virtual void work() = 0;
+    // Gives up what has only begun: the folder has gone, has failed, or stops.
+    virtual void drop_work() = 0;
+    // Files under way, for which a stop waits a little.
+    [[nodiscard]] virtual std::uint64_t under_way() const = 0;
+    virtual void describe(FolderStatus& status) const = 0;
+
+    // Within work(): asks for another call by then.
+    void wake_at(Instant due) { deadline_ = std::min(deadline_, due); }
+    // The whole folder has failed, and pauses for longer each time. Code::not_found: it has gone.
+    void pause(const Error& why);
+    void count_file(std::uint64_t bytes);
+    // An event about one file.
+    void report(const std::string& event, std::string_view file, std::string_view reason);
+    [[nodiscard]] Now now() const { return now_; }
+    [[nodiscard]] std::string note_prefix() const { return key_ + ' '; }
+    [[nodiscard]] std::string note_key(std::string_view name) const;
+
+    const Surroundings around;
+    std::shared_ptr<Root> root;  // for jobs alone
+    io::Worker worker;
+    Lifeline lifeline;
+
+private:
+    void look();
+    void found(bool mounted);
+    void raise(const std::string& event, Level level, std::string_view text, std::string_view reason);
+
+    FolderStatus figures_;
+    std::string key_;
+    std::optional<std::string> own_note_;
+    Now now_ = io::read_clock();
+    Instant deadline_;
+    bool present_ = false;
+    std::optional<std::string> missing_;  // why
+    std::optional<Instant> looking_since_;
+    Instant next_look_;
+    std::optional<std::string> failure_;
+    Duration pause_{};
+    Instant paused_until_;
+    std::optional<Instant> stop_by_;
+    bool stopped_ = false;
+};
+
+}  // namespace ferry::node::folders

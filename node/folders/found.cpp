@@ -1,0 +1,40 @@
+#include "node/folders/found.hpp"
+
+#include "base/checksum.hpp"
+#include "base/codec.hpp"
+
+namespace ferry::node::folders {
+
+bool Found::may_equal(const io::Facts& other) const {
+    return fingerprint && other.kind == facts.kind &&
+           (is_unit() || (other.size == facts.size && other.modified == facts.modified));
+}
+
+std::string Found::encode() const {
+    Encoder out;
+    out.text(path).choice(facts.kind).fixed(facts.size).fixed(facts.inode).fixed(facts.links);
+    out.fixed(facts.modified.time_since_epoch().count()).fixed(facts.changed.time_since_epoch().count());
+    return out.fixed(marker).flag(fingerprint.has_value()).fixed(fingerprint.value_or(0)).take();
+}
+
+Found Found::decode(std::string_view note) {
+    Decoder in(note);
+    const auto time = [&] { return io::FileTime(std::chrono::nanoseconds(in.fixed())); };
+    Found found{std::string(in.text()),
+                {in.choice(io::Facts::Kind::other), in.fixed(), in.fixed(), in.fixed(), time(), time()},
+                in.fixed()};
+    if (in.flag()) {
+        found.fingerprint = in.fixed();
+    }
+    return found;
+}
+
+std::uint64_t marker_stamp(int folder, const std::string& marker_name) {
+    const auto facts = io::facts_of(folder, marker_name);
+    if (!facts || facts->kind != io::Facts::Kind::file) {
+        return 0;
+    }
+    return checksum(facts->modified.time_since_epoch().count(), facts->changed.time_since_epoch().count()) | 1;
+}
+
+}  // namespace ferry::node::folders

@@ -1,0 +1,326 @@
+// A message goes through four steps, many messages at a time. What a crash leaves tells how far it came:
+//
+//   step                                             after a crash
+//   1. its draft is written and synced               a draft without a note is removed, and written anew
+//   2. a note under its tag names the draft          a note and a draft: go on at 3
+//   3. the draft is renamed, and that is synced      a note without a draft: go on at 4
+//   4. one commit acknowledges it and erases the note
+//
+// So a draft that has a note is removed only once the note's erasure is synced.
+#include "node/folders/inbox.hpp"
+
+#include "amqp/message.hpp"
+#include "config/node_config.hpp"
+#include "node/folders/body_pipe.hpp"
+#include "node/folders/drafts.hpp"
+
+namespace ferry::node::folders {
+namespace {
+
+constexpr std::uint64_t most_inbox_messages = 512;
+constexpr std::uint64_t most_unwritten_bytes = 8 * mebibyte;
+constexpr std::size_t all_inbox_notes = 1'000'000;
+
+class Inbox final : public Folder {
+public:
+    Inbox(const Surroundings& surroundings, const config::Inbox& settings)
+        : Folder(surroundings, "inbox", settings.path, settings.queue),
+          settings_(settings),
+          drafts_(std::make_shared<Drafts>(root, settings, surroundings.config.node)) {}
+    Inbox(const Inbox&) = delete;
+    Inbox& operator=(const Inbox&) = delete;
+    ~Inbox() override {
+        if (reading_ && reading_->pipe) {
+            reading_->pipe->close(false);
+        }
+    }
+
+private:
+    struct Taken {
+        broker::DeliveryId id{};
+        std::uint64_t size = 0;
+        std::string key;  // of its note
+        Draft draft;
+    };
+
+    struct Reading {
+        Taken message;
+        std::string origin;
+        std::uint64_t offset = 0;
+        std::string head;
+        std::shared_ptr<BodyPipe> pipe;  // once the head is read
+    };
+
+    enum class Tidiness { unknown, tidying, tidy };
+
+    void work() override {
+        if (!open_consumer() || !tidy()) {
+            return;
+        }
+        while (reading_ ? read_on() : take_next()) {
+        }
+        if (!recalled_.empty()) {
+            place_once_synced(std::exchange(recalled_, {}));
+        }
+        // Their messages have expired, or gone to another receiver.
+        if (has_old_notes_ && taken_ == 0 && around.facilities.pending_bytes(settings_.queue) == 0) {
+            for (const broker::Note& note : around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
+                around.facilities.write_note({note.key, std::nullopt});
+            }
+            tidiness_ = Tidiness::unknown;
+            wake_at(now().instant);
+        }
+    }
+
+    void drop_work() override {
+        if (reading_) {
+            stop_reading();
+        }
+        if (consumer_) {
+            consumer_->set_credit(0);
+        }
+        tidiness_ = Tidiness::unknown;
+    }
+
+    [[nodiscard]] std::uint64_t under_way() const override { return taken_; }
+    void describe(FolderStatus& status) const override { status.pending = taken_; }
+
+    bool open_consumer() {
+        if (consumer_ && taken_ == 0 && consumer_->ended()) {
+            consumer_.reset();
+        }
+        if (!consumer_) {
+            auto opened = around.applications.open_consumer({.id = "inbox " + settings_.path},
+                                                            {.address = settings_.queue}, [] {});
+            if (!opened) {
+                pause({Code::failed, opened.error().message});
+                return false;
+            }
+            consumer_ = std::move(*opened);
+        }
+        return true;
+    }
+
+    // Removes the drafts that a crash or a failure has left without a note.
+    bool tidy() {
+        if (tidiness_ != Tidiness::unknown || taken_ > 0 || !worker.idle()) {
+            return tidiness_ == Tidiness::tidy;
+        }
+        tidiness_ = Tidiness::tidying;
+        std::set<std::string> kept;
+        for (const broker::Note& note : around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
+            kept.insert(Draft::decode(*note.value).name);
+        }
+        has_old_notes_ = !kept.empty();
+        const auto done = [this](const Result<>& removed) {
+            if (!removed) {
+                pause(removed.error());
+            } else if (tidiness_ == Tidiness::tidying) {
+                tidiness_ = Tidiness::tidy;
+            }
+        };
+        ++taken_;  // keeps a second tidying from starting before this one has ended
+        around.applications.when_synced(lifeline.guard([this, kept = std::move(kept), done] {
+            worker.run([drafts = drafts_, kept] { return drafts->remove_all_but(kept); }, done);
+            --taken_;
+        }));
+        return false;
+    }
+
+    bool take_next() {
+        if (taken_ >= most_inbox_messages || unwritten_bytes_ >= most_unwritten_bytes) {
+            return false;
+        }
+        consumer_->set_credit(most_inbox_messages - taken_);
+        auto delivery = consumer_->next();
+        if (!delivery) {
+            return false;
+        }
+        ++taken_;
+        Taken message{delivery->id, delivery->size, note_key(delivery->tag)};
+        if (const auto note = has_old_notes_ ? around.facilities.read_note(message.key) : std::nullopt) {
+            message.draft = Draft::decode(*note);
+            recalled_.push_back(std::move(message));
+        } else {
+            reading_ = Reading{std::move(message), std::move(delivery->origin)};
+        }
+        return true;
+    }
+
+    // False if it has to wait.
+    bool read_on() {
+        Reading& reading = *reading_;
+        if (reading.pipe && reading.pipe->full()) {
+            return false;
+        }
+        const auto bytes =
+            reading.offset < reading.message.size ? consumer_->read(reading.message.id, reading.offset) : Bytes();
+        if (!bytes) {
+            stop_reading();
+            return true;
+        }
+        reading.offset += bytes->size();
+        const bool whole = reading.offset == reading.message.size;
+        if (reading.pipe) {
+            reading.pipe->push(*bytes);
+        } else if (const Result<> headed = read_head(bytes->view(), whole); !headed) {
+            reject(std::exchange(reading_, std::nullopt)->message, headed.error());
+            return true;
+        }
+        if (whole) {
+            std::exchange(reading_, std::nullopt)->pipe->close(true);
+        }
+        return whole || !bytes->empty();
+    }
+
+    // With a pipe, its job ends in a failure, which gives the message back.
+    void stop_reading() {
+        const auto reading = std::exchange(reading_, std::nullopt);
+        reading->pipe ? reading->pipe->close(false) : settle(reading->message, broker::Outcome::released);
+    }
+
+    Result<> read_head(std::string_view bytes, bool whole) {
+        Reading& reading = *reading_;
+        reading.head += bytes;
+        return amqp::scan_head(reading.head, whole).map([&](const std::optional<amqp::Head>& head) {
+            if (head) {
+                io::FileLabel label = label_of(*head, reading.origin);
+                reading.pipe = std::make_shared<BodyPipe>(worker.bell());
+                reading.pipe->push(Bytes(std::move(reading.head)).slice(head->body_offset));
+                reading.message.draft.path = label.path;
+                write(reading.message, std::move(label), reading.pipe);
+            }
+        });
+    }
+
+    [[nodiscard]] io::FileLabel label_of(const amqp::Head& head, std::string_view origin) const {
+        const amqp::Value id = head.properties.field(amqp::property::message_id);
+        io::FileLabel label = io::FileLabel::read(
+            [&](std::string_view name) { return head.application_properties.find(name).bytes(); },
+            id.text().value_or(""), settings_.name_charset);
+        const std::string time = format_time(now().wall + now().utc_offset);
+        const config::LayoutFields fields{label.path, io::last_name(label.path), origin,
+                                          std::string_view(time).substr(0, time.find('T'))};
+        label.path = io::safe_path(config::fill_layout(settings_.layout, fields).value(), "");
+        return label;
+    }
+
+    void write(Taken message, io::FileLabel label, const std::shared_ptr<BodyPipe>& pipe) {
+        const std::uint64_t memory = std::min(message.size, BodyPipe::most_bytes);
+        unwritten_bytes_ += memory;
+        worker.run([drafts = drafts_, label = std::move(label),
+                    pipe] { return drafts->write(label, [&] { return pipe->pull(); }); },
+                   [this, memory, message = std::move(message)](Result<Draft> draft) mutable {
+                       unwritten_bytes_ -= memory;
+                       if (!draft) {
+                           return write_failed(message, draft.error());
+                       }
+                       message.draft = std::move(*draft);
+                       written_.push_back(std::move(message));
+                       sync();
+                   });
+    }
+
+    void write_failed(const Taken& message, const Error& why) {
+        if (reading_ && reading_->message.id == message.id) {
+            reading_.reset();
+        }
+        if (why.code == Code::invalid) {
+            return reject(message, why);
+        }
+        settle(message, broker::Outcome::released);
+        if (why.code != Code::unavailable) {
+            pause(why);
+        }
+    }
+
+    // Jobs end in order, so when this one does, `written_` holds just the drafts that it has covered.
+    void sync() {
+        if (std::exchange(syncing_, true)) {
+            return;
+        }
+        worker.run([drafts = drafts_] { return drafts->sync(); },
+                   [this](const Result<>& synced) {
+                       syncing_ = false;
+                       std::vector<Taken> batch = std::exchange(written_, {});
+                       for (const Taken& message : batch) {
+                           synced ? around.facilities.write_note({message.key, message.draft.encode()})
+                                  : settle(message, broker::Outcome::released);
+                       }
+                       synced ? place_once_synced(std::move(batch)) : pause(synced.error());
+                   });
+    }
+
+    void place_once_synced(std::vector<Taken> messages) {
+        around.applications.when_synced(lifeline.guard([this, batch = std::move(messages)] {
+            std::vector<Draft> placing;
+            placing.reserve(batch.size());
+            for (const Taken& message : batch) {
+                placing.push_back(message.draft);
+            }
+            worker.run([drafts = drafts_, placing = std::move(placing)] { return drafts->place(placing); },
+                       [this, batch](const std::vector<Result<bool>>& results) {
+                           for (std::size_t index = 0; index < batch.size(); ++index) {
+                               finish(batch[index], results[index]);
+                           }
+                       });
+        }));
+    }
+
+    void finish(const Taken& message, const Result<bool>& placed) {
+        if (!placed && placed.error().code != Code::invalid) {
+            has_old_notes_ = true;
+            settle(message, broker::Outcome::released);
+            return pause(placed.error());
+        }
+        around.facilities.write_note({message.key, std::nullopt});
+        if (!placed) {
+            reject(message, placed.error());
+            around.applications.when_synced(lifeline.guard([this, name = message.draft.name] {
+                worker.run([drafts = drafts_, name] { return drafts->remove(name); }, [](const Result<>&) {});
+            }));
+        } else if (*placed) {
+            settle(message, broker::Outcome::accepted);
+            count_file(message.size);
+        } else {
+            settle(message, broker::Outcome::released);
+            if (!message.draft.recalled) {
+                pause({Code::failed, fmt::format("a hidden draft was taken away; readers must leave {}* alone",
+                                                 io::work_name_prefix)});
+            }
+        }
+    }
+
+    // A dead letter that is rejected would come straight back.
+    void reject(const Taken& message, const Error& why) {
+        report("folder.unplaced", message.draft.path, why.message);
+        settle(message,
+               settings_.queue == dead_letters_queue ? broker::Outcome::unwanted : broker::Outcome::rejected,
+               why.message);
+    }
+
+    void settle(const Taken& message, broker::Outcome outcome, std::string_view reason = "") {
+        consumer_->settle(message.id, outcome, reason);
+        --taken_;
+    }
+
+    const config::Inbox& settings_;
+    std::shared_ptr<Drafts> drafts_;  // for jobs alone
+    std::unique_ptr<broker::Consumer> consumer_;
+    Tidiness tidiness_ = Tidiness::unknown;
+    bool has_old_notes_ = false;  // of messages that are not in its hands
+    std::uint64_t taken_ = 0;     // and not yet settled
+    std::optional<Reading> reading_;
+    std::uint64_t unwritten_bytes_ = 0;
+    std::vector<Taken> written_;
+    std::vector<Taken> recalled_;
+    bool syncing_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Folder> make_inbox(const Surroundings& around, const config::Inbox& settings) {
+    return std::make_unique<Inbox>(around, settings);
+}
+
+}  // namespace ferry::node::folders

@@ -1,0 +1,11 @@
+// An inbox: takes a queue's messages, and shows each as a file or a folder, once.
+#pragma once
+
+#include "config/folders.hpp"
+#include "node/folders/folder.hpp"
+
+namespace ferry::node::folders {
+
+[[nodiscard]] std::unique_ptr<Folder> make_inbox(const Surroundings& around, const config::Inbox& settings);
+
+}  // namespace ferry::node::folders

@@ -1,0 +1,54 @@
+// Turns an outbox's ready files into the bytes of messages, on its thread, about a mebibyte at a time.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "config/folders.hpp"
+#include "io/folder/source.hpp"
+#include "node/folders/found.hpp"
+#include "node/folders/root.hpp"
+
+namespace ferry::node::folders {
+
+struct Ready {
+    Found file;
+    std::optional<Found> earlier;  // what was sent under this name, and kept
+};
+
+// Every file gives one piece or more, in order, of which the last says so.
+struct Piece {
+    Found file;  // with its fingerprint, once that is known
+    bool first = false;
+    bool last = false;
+    std::uint64_t size = 0;  // of the whole body
+    Bytes bytes;
+    bool sent_before = false;      // only its facts have changed, as by chmod
+    std::optional<Error> problem;  // Code::unavailable: it is changing or has gone, which a later scan sorts out
+};
+
+class Reader {
+public:
+    Reader(std::shared_ptr<Root> root, config::Outbox settings)
+        : root_(std::move(root)), settings_(std::move(settings)) {}
+
+    // Goes on with the files that it has, and then with `more`.
+    [[nodiscard]] std::vector<Piece> read(std::vector<Ready> more);
+    // Forgets them all. Returns how many there were.
+    std::size_t clear();
+
+private:
+    [[nodiscard]] Result<> open(const Ready& ready, Piece& piece);
+    [[nodiscard]] Result<> fill(Piece& piece);
+    [[nodiscard]] std::string head_of(const Found& file) const;
+
+    std::shared_ptr<Root> root_;
+    config::Outbox settings_;
+    std::deque<Ready> files_;
+    std::unique_ptr<io::Source> source_;  // of the first
+    std::uint64_t offset_ = 0;
+};
+
+}  // namespace ferry::node::folders

@@ -1,0 +1,18 @@
+// What becomes of an outbox's files once they are committed, on its thread. Every step can be taken again
+// after a crash, and none can destroy a version that was not sent.
+#pragma once
+
+#include <vector>
+
+#include "config/folders.hpp"
+#include "node/folders/found.hpp"
+#include "node/folders/root.hpp"
+
+namespace ferry::node::folders {
+
+// Deletes or moves each, with its marker, and syncs that; with `after: keep` it only looks. True: that version
+// is out of the outbox, so its note can go.
+[[nodiscard]] std::vector<Result<bool>> retire(const Root& root, const config::Outbox& settings,
+                                               const std::vector<Found>& sent);
+
+}  // namespace ferry::node::folders

@@ -1,0 +1,54 @@
+#include "node/folders/root.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "config/folders.hpp"
+
+namespace ferry::node::folders {
+namespace {
+
+bool is_mount_point(int folder) {
+    struct stat own{};
+    struct stat parent{};
+    return fstat(folder, &own) == 0 && fstatat(folder, "..", &parent, 0) == 0 && own.st_dev != parent.st_dev;
+}
+
+bool is_empty_folder(int folder) {
+    auto walk = io::Walk::open(folder, "");
+    return !walk || !walk->next().value_or(std::nullopt);
+}
+
+}  // namespace
+
+// An unmounted share leaves an empty folder. Files saved there would be hidden once it is back.
+Result<io::Descriptor> Root::open() const {
+    io::Descriptor folder = io::open_root(path_);
+    if (!folder) {
+        return fail(Code::not_found, "{}", io::system_reason());
+    }
+    if (mounted_ && !is_mount_point(folder.get()) && is_empty_folder(folder.get())) {
+        return fail(Code::not_found, "it is empty, and no longer a mount point");
+    }
+    return folder;
+}
+
+Result<bool> Root::look(bool make) {
+    if (make && !io::make_root(path_)) {
+        return fail(Code::not_found, "it cannot be made: {}", io::system_reason());
+    }
+    return open().and_then([this](const io::Descriptor& folder) -> Result<bool> {
+        std::error_code unknown;
+        const std::string real = std::filesystem::canonical(path_, unknown);
+        for (const std::string& other : apart_) {
+            if (!unknown && (config::lies_in(real, other) || config::lies_in(other, real))) {
+                return fail(Code::not_found, "through a link it overlaps {}", quote(other));
+            }
+        }
+        return mounted_ = is_mount_point(folder.get());
+    });
+}
+
+}  // namespace ferry::node::folders

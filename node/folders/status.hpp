@@ -1,0 +1,24 @@
+// What an outbox or an inbox can say about itself, as plain values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "node/broker/status.hpp"
+
+namespace ferry::node {
+
+struct FolderStatus {
+    std::string role;  // outbox or inbox
+    std::string path;
+    std::string address;
+    std::string state;        // idle, busy, waiting or missing
+    std::uint64_t files = 0;  // sent or placed since this node started
+    std::uint64_t bytes = 0;
+    std::uint64_t pending = 0;  // files that it has seen, and not yet finished with
+    std::uint64_t failed = 0;   // events about single files since this node started
+    std::optional<broker::Waiting> waiting;
+};
+
+}  // namespace ferry::node
