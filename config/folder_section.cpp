@@ -35,11 +35,11 @@ Result<std::string> parse_marker_ending(std::string_view text) {
 }
 
 Result<std::string> parse_layout(std::string_view text) {
-    const auto one = fill_layout(text, {"a", "a", "node", "day"});
+    auto one = fill_layout(text, {"a", "a", "node", "day"});
     if (!one) {
         return one;
     }
-    if (io::safe_path(*one, "") != *one || one == fill_layout(text, {"b", "b", "node", "day"})) {
+    if (io::safe_path(*one, "") != *one || *one == *fill_layout(text, {"b", "b", "node", "day"})) {
         return fail(Code::invalid,
                     R"({} must stay inside the inbox and hold {{path}} or {{name}}, like "{{origin}}/{{path}}")",
                     quote(text));

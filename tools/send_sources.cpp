@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/descriptor.hpp"
+#include "io/folder/source.hpp"
 #include "tools/progress_bar.hpp"
 
 namespace ferry::tools {
@@ -19,52 +18,42 @@ constexpr std::size_t read_bytes = 256 * kibibyte;
 constexpr std::size_t max_line_bytes = 16 * mebibyte;
 constexpr int idle_interval_ms = 20;
 
-struct SourceFile {
+struct NamedEntry {
     io::Descriptor descriptor;
-    struct stat facts{};
-
-    [[nodiscard]] bool changed() const {
-        struct stat now{};
-        return fstat(descriptor.get(), &now) != 0 || now.st_size != facts.st_size ||
-               now.st_mtim.tv_sec != facts.st_mtim.tv_sec || now.st_mtim.tv_nsec != facts.st_mtim.tv_nsec;
-    }
+    io::FileLabel label;
 };
 
-Result<SourceFile> open_source(const std::string& path) {
+// A link that the user names is followed. Those in a folder are not.
+Result<NamedEntry> open_named(const std::string& path) {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    SourceFile file{io::Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))};
-    if (!file.descriptor || fstat(file.descriptor.get(), &file.facts) != 0) {
+    io::Descriptor entry(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const auto facts = entry ? io::facts_of(entry.get()) : std::nullopt;
+    if (!facts) {
         return fail(Code::invalid, "cannot read {}: {}", quote(path), io::system_reason());
     }
-    if (!S_ISREG(file.facts.st_mode)) {
-        return fail(Code::invalid, "{} is {}", quote(path),
-                    S_ISDIR(file.facts.st_mode) ? "a folder: name the files in it" : "not a regular file");
+    if (facts->kind == io::Facts::Kind::other) {
+        return fail(Code::invalid, "{} is not a regular file or a folder", quote(path));
     }
-    return file;
+    std::error_code ignored;
+    const std::filesystem::path whole = std::filesystem::absolute(path, ignored).lexically_normal();
+    return NamedEntry{std::move(entry),
+                      {(whole.has_filename() ? whole : whole.parent_path()).filename(), facts->modified,
+                       facts->kind == io::Facts::Kind::folder}};
 }
 
-Result<> copy_file(const SourceFile& file, const std::string& path, client::Sender& sender) {
-    std::uint64_t left = file.facts.st_size;
-    ProgressBar progress(path, left);
-    std::string buffer(std::min<std::uint64_t>(left + 1, read_bytes), '\0');
-    for (;;) {
-        const ssize_t size = read(file.descriptor.get(), buffer.data(), buffer.size());
-        if (size < 0) {
-            return fail(Code::failed, "cannot read {}: {}", quote(path), io::system_reason());
-        }
-        if (static_cast<std::uint64_t>(size) > left || (size == 0 && (left > 0 || file.changed()))) {
-            return fail(Code::failed, "{} changed while it was read, so it was not sent", quote(path));
-        }
-        if (size == 0) {
-            progress.finish();
-            return {};
-        }
-        if (auto written = sender.write({buffer.data(), static_cast<std::size_t>(size)}); !written) {
+Result<> copy_source(io::Source& source, const std::string& path, client::Sender& sender) {
+    ProgressBar progress(path, source.size());
+    while (!source.done()) {
+        const Result<> written = source.read().and_then([&](const std::string& piece) {
+            progress.advance(piece.size());
+            return sender.write(piece);
+        });
+        if (!written) {
             return written;
         }
-        left -= size;
-        progress.advance(size);
     }
+    progress.finish();
+    return {};
 }
 
 // Appends what standard input has. False at its end.
@@ -88,21 +77,24 @@ Result<bool> read_input(std::string& buffer, const std::function<Result<>()>& on
 }  // namespace
 
 Result<> check_sendable(const std::string& path) {
-    return open_source(path).map([](const SourceFile&) {});
+    return open_named(path).map([](const NamedEntry&) {});
 }
 
 Result<> send_file(client::Sender& sender, client::Envelope envelope, const std::string& path) {
-    const auto file = open_source(path);
-    if (!file) {
-        return fail(Code::failed, "{}", file.error().message);
+    const auto source = open_named(path).and_then([&](NamedEntry entry) {
+        auto& properties = envelope.properties;
+        for (auto& pair : entry.label.properties()) {
+            if (std::ranges::none_of(properties, [&](const auto& given) { return given.first == pair.first; })) {
+                properties.push_back(std::move(pair));
+            }
+        }
+        return io::open_source(std::move(entry.descriptor), path);
+    });
+    if (!source) {
+        return fail(Code::failed, "{}", source.error().message);
     }
-    auto& properties = envelope.properties;
-    if (std::ranges::none_of(properties,
-                             [](const auto& given) { return given.first == client::filename_property; })) {
-        properties.emplace_back(client::filename_property, std::filesystem::path(path).filename());
-    }
-    return sender.begin(envelope, file->facts.st_size)
-        .and_then([&](const std::string& /*id*/) { return copy_file(*file, path, sender); })
+    return sender.begin(envelope, (*source)->size())
+        .and_then([&](const std::string& /*id*/) { return copy_source(**source, path, sender); })
         .map([&] { sender.end(); })
         .or_else([&](const Error&) { sender.abort(); });
 }

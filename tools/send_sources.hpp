@@ -1,4 +1,4 @@
-// What `ferry send` reads: files, and lines of standard input. A message is ended only if it is whole.
+// What `ferry send` reads: files, folders, and lines of standard input. A message is ended only if it is whole.
 #pragma once
 
 #include <functional>
@@ -8,10 +8,10 @@
 
 namespace ferry::tools {
 
-// That the path is a file which can be read.
+// That the path is a file or a folder which can be read.
 [[nodiscard]] Result<> check_sendable(const std::string& path);
 
-// Under its own name, unless the envelope gives one. A file that changes meanwhile is not sent.
+// Under its own name and time, unless the envelope gives them. A folder goes as one archive. What changes meanwhile is not sent.
 [[nodiscard]] Result<> send_file(client::Sender& sender, client::Envelope envelope, const std::string& path);
 
 // Calls `on_line` with each line as it comes, without its LF or CRLF, and `on_idle` while waiting for

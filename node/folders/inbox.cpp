@@ -119,7 +119,7 @@ private:
                 tidiness_ = Tidiness::tidy;
             }
         };
-        ++taken_;  // keeps a second tidying from starting before this one has ended
+        ++taken_;  // keeps a second tidying from starting while this one waits
         around.applications.when_synced(lifeline.guard([this, kept = std::move(kept), done] {
             worker.run([drafts = drafts_, kept] { return drafts->remove_all_but(kept); }, done);
             --taken_;

@@ -88,6 +88,10 @@ private:
                               fmt::format("see why the messages for {} wait, or raise that limit", settings_->to)};
         } else if (unretired_) {
             status.waiting = {"folder-stuck", *unretired_, "mend that; the file is not sent again"};
+        } else if (const std::uint64_t failing = picker_.failing(); failing > 0) {
+            status.waiting = {"folder-unsent",
+                              fmt::format("{} cannot be sent; the latest: {}", format_count(failing), unsent_),
+                              "mend, remove or exclude what the folder.unsent events name"};
         }
     }
 
@@ -233,6 +237,7 @@ private:
 
     void hold(const Found& file, const Error& why) {
         if (picker_.hold(file, now().instant + (why.code == Code::too_large ? oversize_retry : file_retry))) {
+            unsent_ = why.message;
             report("folder.unsent", file.path, why.message);
         }
     }
@@ -298,6 +303,7 @@ private:
     std::int64_t reviewed_notes_ = 0;
     std::optional<std::string> unretired_;  // why a sent file is still there
     bool reported_unretired_ = false;
+    std::string unsent_;  // why the latest file was held back
     bool listing_ = false;   // a job of a review or a scan runs
     bool scanning_ = false;  // a scan has begun, and not ended
     Duration scan_cost_{};

@@ -61,6 +61,10 @@ bool Picker::hold(const Found& file, Instant until) {
     return !std::exchange(waits_[version], {until, scan_, true}).failed;
 }
 
+std::uint64_t Picker::failing() const {
+    return std::ranges::count_if(waits_, [](const auto& entry) { return entry.second.failed; });
+}
+
 Instant Picker::next_scan() const {
     return hurried_ ? rested_ : std::max(planned_, rested_);
 }

@@ -27,6 +27,7 @@ public:
 
     [[nodiscard]] Instant next_scan() const;
     [[nodiscard]] std::uint64_t waiting() const { return waits_.size(); }
+    [[nodiscard]] std::uint64_t failing() const;
 
 private:
     struct Wait {

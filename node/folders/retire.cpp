@@ -29,26 +29,31 @@ public:
     // The marker goes before anything else can: a stale one would vouch for a file that is half written.
     Result<> run() {
         const Result<bool> claimed = claim();
-        if (!claimed) {
-            return fail(claimed.error());
+        const Result<bool> same = claimed == true ? is_same(claimed_) : claimed;
+        if (!same) {
+            return fail(same.error());
         }
-        const std::string marker = name_ + settings_.marker;
-        if (file_.marker != 0 && marker_stamp(folder_, marker) == file_.marker &&
-            !io::remove_entry(folder_, marker)) {
+        if (file_.marker != 0 && !remove_marker(*same)) {
             return io::system_failure(errno, "delete the marker of", shown_);
         }
         if (!*claimed) {
             return file_.is_unit() ? remove(doomed_) : Result<>();
         }
-        return is_same(claimed_).and_then([this](bool same) {
-            if (!same) {
-                return io::Landing{folder_, shown_}.place(folder_, claimed_, name_, syncs_).map([](auto&&) {});
-            }
-            return settings_.after == config::Outbox::After::move ? move() : destroy();
-        });
+        if (!*same) {
+            return io::Landing{folder_, shown_}.place(folder_, claimed_, name_, syncs_).map([](auto&&) {});
+        }
+        return settings_.after == config::Outbox::After::move ? move() : destroy();
     }
 
 private:
+    // One that has been touched since stays only if there is a newer file for it.
+    [[nodiscard]] bool remove_marker(bool claimed_same) const {
+        const std::string marker = name_ + settings_.marker;
+        const std::uint64_t stamp = marker_stamp(folder_, marker);
+        const bool spent = stamp == file_.marker || (stamp != 0 && claimed_same && !io::facts_of(folder_, name_));
+        return !spent || io::remove_entry(folder_, marker);
+    }
+
     // False if the version that was sent is there no more.
     Result<bool> claim() {
         if (io::facts_of(folder_, claimed_)) {

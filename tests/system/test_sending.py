@@ -197,7 +197,7 @@ def test_wrong_calls_and_refusals_get_one_sentence_and_their_exit_code(node, tmp
         (2, "--ttl", ["send", "results", "x", "--ttl", "soon"]),
         (2, "NAME=VALUE", ["send", "results", "x", "--property", "ward"]),
         (2, "no such file", ["send", "results", "--file", node.file, tmp_path / "missing"]),
-        (2, "folder", ["send", "results", "--file", tmp_path]),
+        (2, "not a regular file", ["send", "results", "--file", "/dev/null"]),
         (2, "--count", ["recv", "results", "--count", "many"]),
         (2, "--url", ["send", "results", "x", "--url", "http://127.0.0.1"]),
     ]:

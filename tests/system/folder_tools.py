@@ -1,0 +1,102 @@
+"""What the tests of outboxes and inboxes share."""
+
+import contextlib
+import json
+import os
+import subprocess
+
+import pytest
+from harness import checksum, wait_until
+
+
+def one_node(network, *folders, start=True, **queue):
+    """A node with the queue `files`, and with `out` and `in` made beside its node file."""
+    node = network({"hub": {"queues": {"files": queue}, "folders": list(folders)}}, start=False)["hub"]
+    for name in ("out", "in"):
+        (node.folder / name).mkdir()
+    if start:
+        node.start()
+    return node, node.folder / "out", node.folder / "in"
+
+
+def outbox(**settings):
+    return {"outbox": "out", "to": "files", "ready": "rename", "poll": "100ms"} | settings
+
+
+def inbox(**settings):
+    return {"inbox": "in", "queue": "files"} | settings
+
+
+def put(path, content=b"a made-up result"):
+    """Renames a whole file into place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name("writing.tmp")
+    draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    draft.rename(path)
+    return path
+
+
+def names(folder):
+    """The relative paths of all but folders, hidden ones included."""
+    return sorted(
+        os.path.relpath(os.path.join(parent, name), folder) for parent, _, files in os.walk(folder) for name in files
+    )
+
+
+def tree(folder):
+    return {name: (checksum(folder / name), (folder / name).stat().st_mtime_ns) for name in names(folder)}
+
+
+def wait_for_names(folder, expected, **options):
+    wait_until(lambda: names(folder) == sorted(expected), f"{folder} to hold {expected[:10]}", **options)
+
+
+def status_of(node, role):
+    return next(folder for folder in node.status()["folders"] if folder["role"] == role)
+
+
+def pass_a_scan(node, out, marker=None):
+    """Returns once a whole scan has begun and ended, by sending two files one after the other."""
+    for _ in range(2):
+        sent = status_of(node, "outbox")["files"]
+        probe = put(out / f"probe-{sent}-{node.process.pid}")
+        if marker:
+            put(probe.with_name(probe.name + marker))
+        wait_until(lambda: status_of(node, "outbox")["files"] > sent, "a probe to be sent")
+
+
+def without_probes(paths):
+    return [path for path in paths if not path.startswith("probe-")]
+
+
+def wait_for_event(node, name):
+    """Takes events up to the next of that name."""
+    while (event := json.loads(node.receive("sys.events", 1)[0]))["event"] != name:
+        pass
+    return event
+
+
+@contextlib.contextmanager
+def mounted(folder, *source):
+    """Skips the test where it may not mount."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if subprocess.run(["mount", *map(str, source), folder], capture_output=True).returncode != 0:
+        pytest.skip("mounting is not allowed here")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def small_disk(folder, size="64m"):
+    return mounted(folder, "-t", "tmpfs", "-o", f"size={size}", "none")
+
+
+def xfs_disk(folder):
+    """It can share blocks between files, and be frozen."""
+    image = folder.with_suffix(".img")
+    with open(image, "wb") as file:
+        file.truncate(8 * 1024**3)
+    if subprocess.run(["sh", "-c", 'PATH=$PATH:/usr/sbin mkfs.xfs -q "$0"', image]).returncode != 0:
+        pytest.skip("xfsprogs is not installed")
+    return mounted(folder, "-o", "loop", image)

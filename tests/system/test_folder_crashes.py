@@ -1,0 +1,175 @@
+"""Folders through SIGKILL: at each step of their file work, and at random in a network."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from folder_tools import inbox, names, one_node, outbox, pass_a_scan, put, tree, wait_for_names, without_probes
+from harness import GIB, MIB, random_file, wait_until
+from layouts import through_a_hub
+
+
+@pytest.fixture(scope="module")
+def kill_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("kill") / "kill_at_step.so"
+    source = Path(__file__).with_name("kill_at_step.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
+
+
+@pytest.fixture
+def run_to_step(bench, kill_library):
+    """Runs the node until it dies at that step. False if `finished` comes true first, and it is stopped."""
+
+    def run(node, step, finished):
+        node.write_config()
+        environment = {"LD_PRELOAD": str(kill_library), "KILL_AT_STEP": str(step)}
+        environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+        process = bench.spawn("run", "-c", node.file, env=environment)
+        wait_until(lambda: not process.running or finished(), f"step {step}")
+        if process.running:
+            process.signal(signal.SIGTERM)
+        return process.wait(expect=None).returncode != 0
+
+    return run
+
+
+def received(node, folder):
+    node.cli("recv", "files", "--dir", folder, "--timeout", "0s")
+    found = {name: (folder / name).read_text() for name in without_probes(names(folder))}
+    shutil.rmtree(folder)
+    return found
+
+
+@pytest.mark.parametrize("after", ["delete", "move"])
+@pytest.mark.parametrize("then", ["nothing", "replaced", "rewritten"])
+def test_an_outbox_killed_at_any_step_sends_each_version_once(network, run_to_step, tmp_path, after, then):
+    node, out, _ = one_node(network, outbox(after=after), start=False)
+    for step in range(1, 100):
+        put(out / "a", "old")
+        if not run_to_step(node, step, lambda: not (out / "a").exists()):
+            break
+        if then != "nothing":
+            put(out / "a", "new") if then == "replaced" else (out / "a").write_text("new")
+        node.start()
+        wait_until(lambda: all(name.startswith(".sent/") for name in names(out)), "the outbox to empty")
+        assert received(node, tmp_path / "got") == {"a": "old"} | ({} if then == "nothing" else {"a.1": "new"})
+        node.stop()
+    assert step > 4
+
+
+def test_a_unit_killed_at_any_step_is_sent_once_and_leaves_no_marker(network, run_to_step, tmp_path):
+    node, out, _ = one_node(network, outbox(ready="marker"), start=False)
+    for step in range(1, 100):
+        put(out / "study/a", "a"), put(out / "study/b", "b"), put(out / "study.done")
+        if not run_to_step(node, step, lambda: not (out / "study").exists()):
+            break
+        node.start()
+        wait_until(lambda: os.listdir(out) == [], "the outbox to empty")
+        assert received(node, tmp_path / "got") == {"study/a": "a", "study/b": "b"}
+        node.stop()
+    assert step > 12
+
+
+def test_kept_files_are_sent_once_through_kills(network, tmp_path):
+    node, out, _ = one_node(network, outbox(after="keep"), start=False)
+    expected = {f"{number}": f"result {number}" for number in range(1500)}
+    for name, text in expected.items():
+        (out / name).write_text(text)
+    for depth in (1, 400, 900):
+        node.start()
+        wait_until(lambda: node.depth("files") >= depth, "some files")
+        node.kill()
+    node.start()
+    pass_a_scan(node, out)
+    node.wait_for_depth("files", len(expected) + 2)
+    assert sorted(node.receive("files", len(expected))) == sorted(expected.values())
+
+
+@pytest.mark.parametrize("sent", ["file", "folder"])
+def test_an_inbox_killed_at_any_step_shows_each_once_to_a_reader_that_takes_it(network, run_to_step, tmp_path, sent):
+    node, _, into = one_node(network, start=False)
+    put(tmp_path / "source" / ("a" if sent == "file" else "a/b"))
+    expected = tree(tmp_path / "source")
+    for step in range(1, 100):
+        node.config["folders"] = []
+        node.start()
+        node.cli("send", "files", "--file", tmp_path / "source/a")
+        node.stop()
+        node.config["folders"] = [inbox()]
+        if not run_to_step(node, step, (into / "a").exists):
+            break
+        taken = tmp_path / f"taken-{step}"
+        taken.mkdir()
+        if (into / "a").exists():
+            (into / "a").rename(taken / "a")
+        node.start()
+        node.wait_for_depth("files", 0)
+        node.stop()
+        if not names(taken):
+            (into / "a").rename(taken / "a")
+        assert (tree(taken), os.listdir(into)) == (expected, [])
+    assert step > 6
+
+
+@pytest.mark.parametrize(
+    "count, large_bytes, kills",
+    [(600, 16 * MIB, 6), pytest.param(10_000, 3 * GIB, 24, marks=pytest.mark.long)],
+    ids=["small", "3GiB"],
+)
+def test_trees_are_equal_over_two_hops_while_nodes_are_killed(network, count, large_bytes, kills):
+    nodes = through_a_hub()
+    for node in nodes.values():
+        node["links"] = list(node.get("links", []))
+    nodes["hospital"]["folders"] = [outbox(to="images@centre")]
+    nodes["centre"]["folders"] = [inbox(queue="images")]
+    net = network(nodes, start=False)
+    out, into = net["hospital"].folder / "out", net["centre"].folder / "in"
+    generator = random.Random(count)
+    for number in range(count):
+        put(out / f"ward {number % 7}/{number}.hl7", generator.randbytes(generator.randrange(4096)))
+        if number == count // 2:
+            random_file(out / "film.dcm", large_bytes)
+    expected = tree(out)
+    net.start()
+    for kill in range(kills):
+        wanted = count * (kill + 1) // (kills + 1)
+
+        def moved():
+            # The large file holds the small ones back, so its own progress counts meanwhile.
+            part = net["centre"].incoming_bytes() * (kills + 1) // large_bytes
+            return len(names(into)) >= wanted or part > 2 * (kill - kills // 2 + 1)
+
+        if kill > 0:
+            wait_until(moved, "more files", timeout=900)
+        victim = list(net)[kill % 3]
+        victim.kill()
+        victim.start()
+    wait_for_names(out, [], timeout=900)
+    net["hospital"].wait_for_depth("sys.transmit.centre", 0, timeout=900)
+    net["centre"].wait_for_depth("images", 0, timeout=900)
+    assert tree(into) == expected
+    assert max(node.peak_memory_bytes() for node in net) < 512 * MIB
+
+
+@pytest.mark.long
+def test_a_study_of_70000_files_goes_as_one_unit(network):
+    node, out, into = one_node(network, outbox(ready="marker"), inbox())
+    (out / "study").mkdir()
+    for number in range(70_000):
+        (out / f"study/{number}.dcm").write_bytes(b"%8d" % number * 512)
+    expected = tree(out / "study")
+    put(out / "study.done")
+    wait_until(lambda: os.listdir(into), "the unpacking to begin", timeout=900)
+    node.kill()
+    assert not (into / "study").exists()
+    node.start()
+    wait_until((into / "study").exists, "the study", timeout=900)
+    assert tree(into / "study") == expected
+    wait_until(lambda: os.listdir(out) == [], "the outbox to empty", timeout=900)
+    assert (os.listdir(into), node.depth("files")) == (["study"], 0)
+    assert node.peak_memory_bytes() < 100 * MIB
