@@ -20,9 +20,6 @@
 
 namespace ferry::client {
 
-// The application property that holds a file's name.
-constexpr std::string_view filename_property = "filename";
-
 using TypedValue = std::variant<std::int64_t, double, bool>;
 
 // Empty texts are left out.

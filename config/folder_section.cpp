@@ -40,17 +40,19 @@ Result<std::string> parse_layout(std::string_view text) {
         return one;
     }
     if (io::safe_path(*one, "") != *one || *one == *fill_layout(text, {"b", "b", "node", "day"})) {
-        return fail(Code::invalid,
-                    R"({} must stay inside the inbox and hold {{path}} or {{name}}, like "{{origin}}/{{path}}")",
-                    quote(text));
+        return fail(
+            Code::invalid,
+            R"({} must stay inside the inbox and hold {{path}} or {{name}}, like "{{origin}}/{{path}}")",
+            quote(text));
     }
     return std::string(text);
 }
 
 void read_readiness(Fields& fields, Outbox& outbox) {
     using Ready = Outbox::Ready;
-    fields.read("ready", outbox.ready,
-                one_of<Ready>({{"settle", Ready::settle}, {"rename", Ready::rename}, {"marker", Ready::marker}}));
+    fields.read(
+        "ready", outbox.ready,
+        one_of<Ready>({{"settle", Ready::settle}, {"rename", Ready::rename}, {"marker", Ready::marker}}));
     outbox.settle = outbox.ready == Ready::settle ? outbox.settle : Duration();
     fields.read("settle", outbox.settle, duration_within({}, 24h));
     if (outbox.ready == Ready::marker) {
@@ -100,8 +102,9 @@ Inbox read_inbox(const Value& entry, const std::string& folder, const NodeConfig
     fields.read("inbox", inbox.path, path_from(folder));
     fields.read(fields.require("queue", "QUEUE"), inbox.queue, source_in(config));
     fields.read("path", inbox.layout, parse_layout);
-    fields.read("when_taken", inbox.when_taken,
-                one_of<Rule>({{"number", Rule::number}, {"replace", Rule::replace}, {"reject", Rule::reject}}));
+    fields.read(
+        "when_taken", inbox.when_taken,
+        one_of<Rule>({{"number", Rule::number}, {"replace", Rule::replace}, {"reject", Rule::reject}}));
     fields.read("name_charset", inbox.name_charset, parse_name_charset);
     return inbox;
 }
@@ -138,8 +141,10 @@ private:
 }  // namespace
 
 Result<std::string> fill_layout(std::string_view layout, const LayoutFields& fields) {
-    const std::array<std::pair<std::string_view, std::string_view>, 4> known{
-        {{"{path}", fields.path}, {"{name}", fields.name}, {"{origin}", fields.origin}, {"{date}", fields.date}}};
+    const std::array<std::pair<std::string_view, std::string_view>, 4> known{{{"{path}", fields.path},
+                                                                              {"{name}", fields.name},
+                                                                              {"{origin}", fields.origin},
+                                                                              {"{date}", fields.date}}};
     std::string filled;
     for (std::size_t brace = 0; (brace = layout.find_first_of("{}")) != std::string_view::npos;) {
         filled += layout.substr(0, brace);
@@ -171,18 +176,21 @@ void read_folders(Fields& root, const std::string& folder, NodeConfig& config, P
     }
     for (const Value* entry : entries) {
         if (const Value* outbox_path = entry->find("outbox")) {
-            const Outbox& outbox = folders.outboxes.emplace_back(read_outbox(*entry, folder, config, problems));
+            const Outbox& outbox =
+                folders.outboxes.emplace_back(read_outbox(*entry, folder, config, problems));
             claims.claim(*outbox_path, outbox.path);
             const Value* move_to = entry->find("move_to");
-            if (move_to != nullptr && (outbox.move_to == outbox.path || !lies_in(outbox.move_to, outbox.path))) {
+            if (move_to != nullptr &&
+                (outbox.move_to == outbox.path || !lies_in(outbox.move_to, outbox.path))) {
                 claims.claim(*move_to, outbox.move_to);
             }
         } else if (const Value* inbox_path = entry->find("inbox")) {
             claims.claim(*inbox_path,
                          folders.inboxes.emplace_back(read_inbox(*entry, folder, config, problems)).path);
         } else {
-            problems.add(entry->place, "a folder is an outbox or an inbox; write {{outbox: out, to: QUEUE@NODE}} "
-                                       "or {{inbox: in, queue: QUEUE}}");
+            problems.add(entry->place,
+                         "a folder is an outbox or an inbox; write {{outbox: out, to: QUEUE@NODE}} "
+                         "or {{inbox: in, queue: QUEUE}}");
         }
     }
     if (!entries.empty()) {

@@ -16,12 +16,14 @@ namespace ferry::io {
 class Worker {
 public:
     explicit Worker(Loop& loop);
-    // Drops the jobs that have not started. One that hangs is left behind, so a job must own all that it uses.
+    // Drops the jobs that have not started. One that hangs is left behind, so a job must own all that it
+    // uses.
     ~Worker();
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
 
-    // Runs `job` on the thread, and then `done` on the loop with what it returned. Both keep the calls' order.
+    // Runs `job` on the thread, and then `done` on the loop with what it returned. Both keep the calls'
+    // order.
     template <class Job, class Done>
     void run(Job job, Done done) {
         auto result = std::make_shared<std::optional<std::invoke_result_t<Job&>>>();

@@ -16,13 +16,15 @@
 
 namespace ferry::node {
 
+class FolderGateway;
 class ProgramControl;
 
 struct Managed {
     std::string node;
     broker::Broker& broker;
-    std::function<void()> stop;          // asks the process to stop, once the reply is on its way
-    ProgramControl* programs = nullptr;  // null: the node has none
+    std::function<void()> stop;              // asks the process to stop, once the reply is on its way
+    ProgramControl* programs = nullptr;      // null: the node has none
+    const FolderGateway* folders = nullptr;  // the same
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's

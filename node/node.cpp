@@ -106,7 +106,8 @@ private:
     // For the AMQP server and for HTTP.
     ManagementHandler management() {
         return [this](const std::string& request, const auto& caller, ManagementReply reply) {
-            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }, programs_};
+            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }, programs_,
+                                  folders_};
             manage(managed, request, caller, std::move(reply));
         };
     }
@@ -115,7 +116,10 @@ private:
     Result<> open_gateways() {
         const Surroundings around{loop_, config_, *log_, broker_->applications(), broker_->facilities()};
         return gateways_.add(open_folders(around))
-            .and_then([&](Gateway*) { return gateways_.add(open_programs(around)); })
+            .and_then([&](FolderGateway* folders) {
+                folders_ = folders;
+                return gateways_.add(open_programs(around));
+            })
             .map([this](ProgramControl* programs) { programs_ = programs; });
     }
 
@@ -253,6 +257,7 @@ private:
     std::optional<Links> links_;
     std::optional<AmqpServer> amqp_;
     Gateways gateways_;
+    FolderGateway* folders_ = nullptr;    // null if there are none
     ProgramControl* programs_ = nullptr;  // null if there are none
     std::vector<std::unique_ptr<TlsGate>> gates_;
     std::vector<std::unique_ptr<io::Listener>> ports_;

@@ -19,7 +19,10 @@ Result<Inbox> Inbox::open(const std::string& path) {
 
 io::FileLabel Inbox::label_of(const client::Received& message) {
     return io::FileLabel::read(
-        [&](std::string_view name) { return message.head.application_properties.find(name).bytes(); },
+        [&](std::string_view name) {
+            const amqp::Value sent = message.head.application_properties.find(name);
+            return sent.type() == amqp::Type::binary ? sent.bytes() : sent.text().value_or("");
+        },
         id_text(message), "");
 }
 

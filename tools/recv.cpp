@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "client/sender.hpp"
 #include "tools/commands.hpp"
 #include "tools/connect.hpp"
 #include "tools/inbox.hpp"
@@ -61,17 +60,6 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
 void warn(const std::string& sentence) {
     ProgressBar::make_way();
     std::fprintf(stderr, "ferry: %s\n", sentence.c_str());
-}
-
-std::string file_name_for(const client::Received& message) {
-    const amqp::Value sent = message.head.application_properties.find(client::filename_property);
-    std::string name =
-        safe_file_name(sent.type() == amqp::Type::binary ? sent.bytes() : sent.text().value_or(""));
-    if (!name.empty()) {
-        return name;
-    }
-    const std::string id = safe_file_name(id_text(message));
-    return id.empty() ? "message" : "message-" + id;
 }
 
 class Receiving {
@@ -194,13 +182,27 @@ private:
                                : "too large for a line of JSON; add --dir to save it as a file");
     }
 
+    // A body that is neither text nor bytes comes as one piece of JSON.
+    io::Pull body_pieces() {
+        return [this, json = std::string()]() mutable -> Result<std::string_view> {
+            auto piece = receiver_.read();
+            if (piece && !piece->empty() && interrupted()) {
+                return fail(Code::failed, "interrupted");
+            }
+            if (!piece || !json.empty() || receiver_.body_kind() != amqp::BodyKind::structured) {
+                return piece;
+            }
+            return whole_body(*piece).and_then(structured_body_as_json).map([&](std::string text) {
+                return std::string_view(json = std::move(text));
+            });
+        };
+    }
+
     Result<> copy_body(const Sink& sink) {
-        Result<std::string_view> piece = receiver_.read();
-        if (piece && receiver_.body_kind() == amqp::BodyKind::structured) {
-            return whole_body(*piece).and_then(structured_body_as_json).and_then(sink);
-        }
-        for (; piece && !piece->empty(); piece = receiver_.read()) {
-            if (auto written = interrupted() ? fail(Code::failed, "interrupted") : sink(*piece); !written) {
+        const io::Pull next = body_pieces();
+        Result<std::string_view> piece = next();
+        for (; piece && !piece->empty(); piece = next()) {
+            if (auto written = sink(*piece); !written) {
                 return written;
             }
         }
@@ -208,16 +210,18 @@ private:
     }
 
     Result<> save(const client::Received& message) {
-        const std::string name = file_name_for(message);
+        const io::FileLabel label = Inbox::label_of(message);
         ProgressBar progress(
-            name, message.head.annotations.find(amqp::body_bytes_annotation).unsigned_integer().value_or(0));
-        Inbox::Draft draft(*inbox_);
+            label.path,
+            message.head.annotations.find(amqp::body_bytes_annotation).unsigned_integer().value_or(0));
         std::uint64_t size = 0;
-        const auto path = copy_body([&](std::string_view bytes) {
-                              size += bytes.size();
-                              progress.advance(bytes.size());
-                              return draft.write(bytes);
-                          }).and_then([&] { return draft.publish(name); });
+        const auto path = inbox_->save(label, [&, next = body_pieces()] {
+            return next().map([&](std::string_view bytes) {
+                size += bytes.size();
+                progress.advance(bytes.size());
+                return bytes;
+            });
+        });
         if (!path) {
             return fail(path.error());
         }

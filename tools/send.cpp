@@ -292,7 +292,7 @@ Command send_command() {
                       {.name = "TEXT", .help = "The message"}},
         .options = {{.name = "--file",
                      .value = "PATH",
-                     .help = "Send each file as a message, under its name",
+                     .help = "Send each file, or each folder as a whole, as a message under its name",
                      .repeated = true,
                      .list = true},
                     {.name = "--lines",

@@ -84,7 +84,8 @@ Result<> send_file(client::Sender& sender, client::Envelope envelope, const std:
     const auto source = open_named(path).and_then([&](NamedEntry entry) {
         auto& properties = envelope.properties;
         for (auto& pair : entry.label.properties()) {
-            if (std::ranges::none_of(properties, [&](const auto& given) { return given.first == pair.first; })) {
+            if (std::ranges::none_of(properties,
+                                     [&](const auto& given) { return given.first == pair.first; })) {
                 properties.push_back(std::move(pair));
             }
         }

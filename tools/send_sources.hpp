@@ -1,4 +1,5 @@
-// What `ferry send` reads: files, folders, and lines of standard input. A message is ended only if it is whole.
+// What `ferry send` reads: files, folders, and lines of standard input. A message is ended only if it is
+// whole.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,8 @@ namespace ferry::tools {
 // That the path is a file or a folder which can be read.
 [[nodiscard]] Result<> check_sendable(const std::string& path);
 
-// Under its own name and time, unless the envelope gives them. A folder goes as one archive. What changes meanwhile is not sent.
+// Under its own name and time, unless the envelope gives them. A folder goes as one archive. What changes
+// meanwhile is not sent.
 [[nodiscard]] Result<> send_file(client::Sender& sender, client::Envelope envelope, const std::string& path);
 
 // Calls `on_line` with each line as it comes, without its LF or CRLF, and `on_idle` while waiting for

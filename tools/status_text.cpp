@@ -146,6 +146,25 @@ std::string link_table(const JsonValue& status) {
     return links.empty() ? std::string() : '\n' + table.text();
 }
 
+std::string folder_table(const JsonValue& status) {
+    const std::vector<JsonValue> folders = status.list("folders");
+    Table table({"FOLDER", "ROLE", "ADDRESS", "STATE", ">PENDING", ">DONE", ">SIZE"});
+    for (const JsonValue& folder : folders) {
+        table.add({folder.text("path"), folder.text("role"), folder.text("address"), folder.text("state"),
+                   format_count(folder.number("pending")), format_count(folder.number("files")),
+                   size_in(folder, "bytes")});
+    }
+    return folders.empty() ? std::string() : '\n' + table.text();
+}
+
+std::string waiting_folder_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& folder : status.list("folders")) {
+        lines += why_waiting(folder.text("role") + ' ' + folder.text("path"), folder);
+    }
+    return lines;
+}
+
 std::string relayed_table(const JsonValue& status) {
     const std::vector<JsonValue> streams = status.list("relayed");
     Table table({"RELAYED FROM", "TO", ">PRIORITY", ">HELD", "NEXT HOP"});
@@ -212,10 +231,11 @@ std::string status_text(const JsonValue& status) {
     return fmt::format("node {}, version {}, running for {}\n", status.text("node"), status.text("version"),
                        age_in(status, "uptime_seconds")) +
            queue_table(status) + subscription_table(status) + fleeting_line(status) + link_table(status) +
-           relayed_table(status) + titled("Members", member_lines(status)) +
+           folder_table(status) + relayed_table(status) + titled("Members", member_lines(status)) +
            titled("Dropped since the start", dropped_lines(status)) +
            titled("Transfers", transfer_lines(status)) +
-           titled("Waiting", waiting_stream_lines(status) + waiting_link_lines(status));
+           titled("Waiting",
+                  waiting_stream_lines(status) + waiting_link_lines(status) + waiting_folder_lines(status));
 }
 
 std::string queues_text(const JsonValue& status) {

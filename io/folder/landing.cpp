@@ -28,8 +28,8 @@ std::optional<timespec> timespec_of(std::optional<FileTime> time) {
 Result<> write_file_draft(const Landing& landing, const std::string& draft, const FileLabel& label,
                           const Pull& body, SyncBatch& syncs) {
     static const bool can_name_later = access("/proc/self/fd", X_OK) == 0;
-    Descriptor file(can_name_later ? openat(landing.root, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode)
-                                   : -1);
+    Descriptor file(
+        can_name_later ? openat(landing.root, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode) : -1);
     const bool nameless = static_cast<bool>(file);
     if (!nameless) {
         file = Descriptor(
@@ -38,7 +38,8 @@ Result<> write_file_draft(const Landing& landing, const std::string& draft, cons
     if (!file) {
         return system_failure(errno, "save a file in", landing.shown);
     }
-    if (auto filled = fill_file(file, body, timespec_of(label.modified), join_path(landing.shown, label.path));
+    if (auto filled =
+            fill_file(file, body, timespec_of(label.modified), join_path(landing.shown, label.path));
         !filled) {
         return filled;
     }

@@ -61,7 +61,8 @@ private:
     [[nodiscard]] Result<> checked(la_ssize_t status) const {
         if (status < ARCHIVE_WARN) {
             const char* why = archive_error_string(archive_.get());
-            return fail(Code::failed, "cannot pack {}: {}", quote(shown_), why != nullptr ? why : "no memory");
+            return fail(Code::failed, "cannot pack {}: {}", quote(shown_),
+                        why != nullptr ? why : "no memory");
         }
         return {};
     }

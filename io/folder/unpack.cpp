@@ -59,8 +59,9 @@ private:
         const char* sent = archive_entry_pathname(entry);
         const std::string path = safe_path(sent != nullptr ? sent : "", charset_);
         const bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
-        if (!is_folder && (archive_entry_filetype(entry) != AE_IFREG || path.empty() ||
-                           archive_entry_hardlink(entry) != nullptr || archive_entry_sparse_count(entry) > 0)) {
+        if (!is_folder &&
+            (archive_entry_filetype(entry) != AE_IFREG || path.empty() ||
+             archive_entry_hardlink(entry) != nullptr || archive_entry_sparse_count(entry) > 0)) {
             return fail(Code::invalid, "{} in the folder's archive is not a regular file with a name",
                         quote(path));
         }
@@ -86,8 +87,8 @@ private:
         leave_folder();
         folder_path_ = path;
         folder_ = open_folder(root_, path);
-        for (std::string_view above = parent_path(path); !folder_ && !above.empty() && !open_folder(root_, above);
-             above = parent_path(above)) {
+        for (std::string_view above = parent_path(path);
+             !folder_ && !above.empty() && !open_folder(root_, above); above = parent_path(above)) {
             ++entries_;
         }
         if (!folder_) {

@@ -19,7 +19,9 @@ Result<bool> place_draft(const io::Landing& landing, const Draft& draft, io::Syn
     }
     const bool linked = facts && facts->kind == io::Facts::Kind::file && facts->links > 1;
     if (facts && !(linked && draft.recalled)) {
-        return landing.place(landing.root, draft.name, draft.path, syncs).map([](const auto&) { return true; });
+        return landing.place(landing.root, draft.name, draft.path, syncs).map([](const auto&) {
+            return true;
+        });
     }
     if (linked) {
         static_cast<void>(io::remove_entry(landing.root, draft.name));

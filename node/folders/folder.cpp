@@ -29,7 +29,8 @@ std::vector<std::string> other_folders(const config::NodeConfig& config, const s
 
 }  // namespace
 
-Folder::Folder(const Surroundings& surroundings, std::string role, const std::string& path, std::string address)
+Folder::Folder(const Surroundings& surroundings, std::string role, const std::string& path,
+               std::string address)
     : around(surroundings),
       worker(around.loop),
       figures_{std::move(role), path, std::move(address)},

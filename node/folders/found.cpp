@@ -34,7 +34,8 @@ std::uint64_t marker_stamp(int folder, const std::string& marker_name) {
     if (!facts || facts->kind != io::Facts::Kind::file) {
         return 0;
     }
-    return checksum(facts->modified.time_since_epoch().count(), facts->changed.time_since_epoch().count()) | 1;
+    return checksum(facts->modified.time_since_epoch().count(), facts->changed.time_since_epoch().count()) |
+           1;
 }
 
 }  // namespace ferry::node::folders

@@ -64,7 +64,8 @@ private:
         }
         // Their messages have expired, or gone to another receiver.
         if (has_old_notes_ && taken_ == 0 && around.facilities.pending_bytes(settings_.queue) == 0) {
-            for (const broker::Note& note : around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
+            for (const broker::Note& note :
+                 around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
                 around.facilities.write_note({note.key, std::nullopt});
             }
             tidiness_ = Tidiness::unknown;
@@ -153,8 +154,9 @@ private:
         if (reading.pipe && reading.pipe->full()) {
             return false;
         }
-        const auto bytes =
-            reading.offset < reading.message.size ? consumer_->read(reading.message.id, reading.offset) : Bytes();
+        const auto bytes = reading.offset < reading.message.size
+                               ? consumer_->read(reading.message.id, reading.offset)
+                               : Bytes();
         if (!bytes) {
             stop_reading();
             return true;
@@ -196,7 +198,10 @@ private:
     [[nodiscard]] io::FileLabel label_of(const amqp::Head& head, std::string_view origin) const {
         const amqp::Value id = head.properties.field(amqp::property::message_id);
         io::FileLabel label = io::FileLabel::read(
-            [&](std::string_view name) { return head.application_properties.find(name).bytes(); },
+            [&](std::string_view name) {
+                const amqp::Value sent = head.application_properties.find(name);
+                return sent.type() == amqp::Type::binary ? sent.bytes() : sent.text().value_or("");
+            },
             id.text().value_or(""), settings_.name_charset);
         const std::string time = format_time(now().wall + now().utc_offset);
         const config::LayoutFields fields{label.path, io::last_name(label.path), origin,
@@ -285,8 +290,9 @@ private:
         } else {
             settle(message, broker::Outcome::released);
             if (!message.draft.recalled) {
-                pause({Code::failed, fmt::format("a hidden draft was taken away; readers must leave {}* alone",
-                                                 io::work_name_prefix)});
+                pause(
+                    {Code::failed, fmt::format("a hidden draft was taken away; readers must leave {}* alone",
+                                               io::work_name_prefix)});
             }
         }
     }

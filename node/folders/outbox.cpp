@@ -82,22 +82,25 @@ private:
     void describe(FolderStatus& status) const override {
         status.pending = std::max(picker_.waiting(), ready_.size() + unread_ + under_way_.size());
         if (capped_) {
-            status.waiting = {"folder-capped",
-                              fmt::format("the next file would pass max_pending_bytes: {}",
-                                          format_size(settings_->max_pending_bytes)),
-                              fmt::format("see why the messages for {} wait, or raise that limit", settings_->to)};
+            status.waiting = {
+                "folder-capped",
+                fmt::format("the next file would pass max_pending_bytes: {}",
+                            format_size(settings_->max_pending_bytes)),
+                fmt::format("see why the messages for {} wait, or raise that limit", settings_->to)};
         } else if (unretired_) {
             status.waiting = {"folder-stuck", *unretired_, "mend that; the file is not sent again"};
         } else if (const std::uint64_t failing = picker_.failing(); failing > 0) {
-            status.waiting = {"folder-unsent",
-                              fmt::format("{} cannot be sent; the latest: {}", format_count(failing), unsent_),
-                              "mend, remove or exclude what the folder.unsent events name"};
+            status.waiting = {
+                "folder-unsent",
+                fmt::format("{} cannot be sent; the latest: {}", format_count(failing), unsent_),
+                "mend, remove or exclude what the folder.unsent events name"};
         }
     }
 
     // Finishes what a crash or a failure has left, and erases the notes of kept files that have gone.
     void review(const std::string& after) {
-        const std::vector<broker::Note> notes = around.facilities.list_notes(note_prefix(), after, notes_per_review);
+        const std::vector<broker::Note> notes =
+            around.facilities.list_notes(note_prefix(), after, notes_per_review);
         reviewed_notes_ = (after.empty() ? 0 : reviewed_notes_) + std::ssize(notes);
         if (after.empty()) {
             next_review_ = Instant::max();
@@ -164,11 +167,12 @@ private:
             more.push_back(std::move(ready_.front()));
         }
         reading_ = true;
-        worker.run([reader = reader_, more = std::move(more)]() mutable { return reader->read(std::move(more)); },
-                   round_.guard([this](std::vector<Piece> pieces) {
-                       reading_ = false;
-                       std::ranges::move(pieces, std::back_inserter(pieces_));
-                   }));
+        worker.run(
+            [reader = reader_, more = std::move(more)]() mutable { return reader->read(std::move(more)); },
+            round_.guard([this](std::vector<Piece> pieces) {
+                reading_ = false;
+                std::ranges::move(pieces, std::back_inserter(pieces_));
+            }));
     }
 
     void send_pieces() {
@@ -303,7 +307,7 @@ private:
     std::int64_t reviewed_notes_ = 0;
     std::optional<std::string> unretired_;  // why a sent file is still there
     bool reported_unretired_ = false;
-    std::string unsent_;  // why the latest file was held back
+    std::string unsent_;     // why the latest file was held back
     bool listing_ = false;   // a job of a review or a scan runs
     bool scanning_ = false;  // a scan has begun, and not ended
     Duration scan_cost_{};

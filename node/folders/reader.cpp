@@ -59,7 +59,8 @@ Result<> Reader::open(const Ready& ready, Piece& piece) {
                 // Looking once the source has its own facts leaves no gap between the two.
                 const io::Descriptor same(fcntl(entry.get(), F_DUPFD_CLOEXEC, 0));
                 auto source = io::open_source(std::move(entry), shown, settings_.name_charset);
-                if (io::facts_of(same.get()) != file.facts || (!file.is_unit() && io::is_being_written(same))) {
+                if (io::facts_of(same.get()) != file.facts ||
+                    (!file.is_unit() && io::is_being_written(same))) {
                     return io::changed_while_read(shown);
                 }
                 return source;
@@ -72,11 +73,13 @@ Result<> Reader::open(const Ready& ready, Piece& piece) {
     if (!ready.earlier || !ready.earlier->may_equal(file.facts)) {
         return start();
     }
-    return start().and_then([this] { return io::fingerprint_of(*source_); }).and_then([&](std::uint64_t found) {
-        piece.file.fingerprint = found;
-        piece.sent_before = found == ready.earlier->fingerprint;
-        return piece.sent_before ? Result<>() : start();
-    });
+    return start()
+        .and_then([this] { return io::fingerprint_of(*source_); })
+        .and_then([&](std::uint64_t found) {
+            piece.file.fingerprint = found;
+            piece.sent_before = found == ready.earlier->fingerprint;
+            return piece.sent_before ? Result<>() : start();
+        });
 }
 
 Result<> Reader::fill(Piece& piece) {

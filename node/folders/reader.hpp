@@ -25,8 +25,9 @@ struct Piece {
     bool last = false;
     std::uint64_t size = 0;  // of the whole body
     Bytes bytes;
-    bool sent_before = false;      // only its facts have changed, as by chmod
-    std::optional<Error> problem;  // Code::unavailable: it is changing or has gone, which a later scan sorts out
+    bool sent_before = false;  // only its facts have changed, as by chmod
+    std::optional<Error>
+        problem;  // Code::unavailable: it is changing or has gone, which a later scan sorts out
 };
 
 class Reader {

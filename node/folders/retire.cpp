@@ -50,7 +50,8 @@ private:
     [[nodiscard]] bool remove_marker(bool claimed_same) const {
         const std::string marker = name_ + settings_.marker;
         const std::uint64_t stamp = marker_stamp(folder_, marker);
-        const bool spent = stamp == file_.marker || (stamp != 0 && claimed_same && !io::facts_of(folder_, name_));
+        const bool spent =
+            stamp == file_.marker || (stamp != 0 && claimed_same && !io::facts_of(folder_, name_));
         return !spent || io::remove_entry(folder_, marker);
     }
 
@@ -84,7 +85,8 @@ private:
         if (!file_.may_equal(*facts)) {
             return false;
         }
-        const auto found = open(name).and_then([](const auto& source) { return io::fingerprint_of(*source); });
+        const auto found =
+            open(name).and_then([](const auto& source) { return io::fingerprint_of(*source); });
         if (!found && found.error().code == Code::failed) {
             return fail(found.error());
         }

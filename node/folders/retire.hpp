@@ -10,8 +10,8 @@
 
 namespace ferry::node::folders {
 
-// Deletes or moves each, with its marker, and syncs that; with `after: keep` it only looks. True: that version
-// is out of the outbox, so its note can go.
+// Deletes or moves each, with its marker, and syncs that; with `after: keep` it only looks. True: that
+// version is out of the outbox, so its note can go.
 [[nodiscard]] std::vector<Result<bool>> retire(const Root& root, const config::Outbox& settings,
                                                const std::vector<Found>& sent);
 

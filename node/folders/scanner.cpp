@@ -1,8 +1,8 @@
 #include "node/folders/scanner.hpp"
 
-#include "io/loop.hpp"
-
 #include <algorithm>
+
+#include "io/loop.hpp"
 
 namespace ferry::node::folders {
 namespace {
@@ -69,7 +69,8 @@ void Scanner::visit(const io::Walk::Entry& entry, Stretch& stretch) {
             stretch.found.push_back(std::move(found));
         }
     } else if (errno != ENOENT) {
-        stretch.unreadable.emplace_back(found.path, io::system_failure(errno, "read", found.path).value().message);
+        stretch.unreadable.emplace_back(found.path,
+                                        io::system_failure(errno, "read", found.path).value().message);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "node/folders/folders.hpp"
 #include "node/management/frame.hpp"
 #include "node/management/status_json.hpp"
 
@@ -22,6 +23,8 @@ Result<> report_status(const Managed& managed, const Request& /*request*/, const
                  {"temporary_queues", temporary},
                  {"plain_subscriptions", plain},
                  {"links", Json::list(status.links, link_json)},
+                 {"folders", managed.folders != nullptr ? Json::list(managed.folders->status(), folder_json)
+                                                        : Json::list({})},
                  {"relayed", Json::list(status.relayed, relayed_json)},
                  {"incoming", Json::list(status.incoming, incoming_json)}});
     return {};

@@ -95,6 +95,18 @@ Json link_json(const broker::LinkStatus& link) {
                          {"channel", link.channel ? channel_json(*link.channel) : Json()}});
 }
 
+Json folder_json(const FolderStatus& folder) {
+    return Json::object({{"role", folder.role},
+                         {"path", folder.path},
+                         {"address", folder.address},
+                         {"state", folder.state},
+                         {"files", folder.files},
+                         {"bytes", folder.bytes},
+                         {"pending", folder.pending},
+                         {"failed", folder.failed},
+                         {"waiting", waiting_json(folder.waiting)}});
+}
+
 Json relayed_json(const broker::RelayedStatus& relayed) {
     return Json::object({{"origin", relayed.origin},
                          {"address", relayed.address},

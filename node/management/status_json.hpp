@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/broker/status.hpp"
+#include "node/folders/status.hpp"
 #include "node/management/json.hpp"
 
 namespace ferry::node {
@@ -13,6 +14,7 @@ namespace ferry::node {
 [[nodiscard]] Json subscription_json(const broker::SubscriptionStatus& subscription);
 [[nodiscard]] Json subscriber_json(const broker::SubscriberStatus& subscriber);
 [[nodiscard]] Json link_json(const broker::LinkStatus& link);
+[[nodiscard]] Json folder_json(const FolderStatus& folder);
 [[nodiscard]] Json relayed_json(const broker::RelayedStatus& relayed);
 [[nodiscard]] Json incoming_json(const broker::IncomingStatus& incoming);
 

@@ -19,7 +19,8 @@ std::string file_name(BodyId body) {
 }  // namespace
 
 io::Descriptor BodyFiles::open(BodyId body, int flags) const {
-    return io::Descriptor(::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
+    return io::Descriptor(
+        ::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
 }
 
 tl::unexpected<Error> BodyFiles::failure(std::string_view action, BodyId body) const {

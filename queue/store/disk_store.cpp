@@ -60,7 +60,8 @@ Result<io::Descriptor> lock_folder(const std::string& folder) {
 
 class DiskStore final : public Store {
 public:
-    DiskStore(const std::string& folder, io::Descriptor lock, io::Descriptor bodies, std::function<void()> wake)
+    DiskStore(const std::string& folder, io::Descriptor lock, io::Descriptor bodies,
+              std::function<void()> wake)
         : lock_(std::move(lock)),
           records_(folder + "/records.mdb"),
           files_(folder + "/bodies", std::move(bodies)),

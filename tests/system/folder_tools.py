@@ -39,7 +39,9 @@ def put(path, content=b"a made-up result"):
 def names(folder):
     """The relative paths of all but folders, hidden ones included."""
     return sorted(
-        os.path.relpath(os.path.join(parent, name), folder) for parent, _, files in os.walk(folder) for name in files
+        os.path.relpath(os.path.join(parent, name), folder)
+        for parent, _, files in os.walk(folder)
+        for name in files
     )
 
 

@@ -21,18 +21,20 @@ static void step(const char* name, const char* other_name) {
     errno = error_number;
 }
 
-#define STEPPED(call, parameters, arguments, name, other_name)       \
-    int call parameters {                                            \
-        int(*real) parameters = dlsym(RTLD_NEXT, #call);             \
-        step(name, other_name);                                      \
-        const int result = real arguments;                           \
-        step(name, other_name);                                      \
-        return result;                                               \
+#define STEPPED(call, parameters, arguments, name, other_name) \
+    int call parameters {                                      \
+        int(*real) parameters = dlsym(RTLD_NEXT, #call);       \
+        step(name, other_name);                                \
+        const int result = real arguments;                     \
+        step(name, other_name);                                \
+        return result;                                         \
     }
 
 STEPPED(renameat, (int a, const char* from, int b, const char* to), (a, from, b, to), from, to)
-STEPPED(renameat2, (int a, const char* from, int b, const char* to, unsigned flags), (a, from, b, to, flags), from, to)
-STEPPED(linkat, (int a, const char* from, int b, const char* to, int flags), (a, from, b, to, flags), from, to)
+STEPPED(renameat2, (int a, const char* from, int b, const char* to, unsigned flags), (a, from, b, to, flags),
+        from, to)
+STEPPED(linkat, (int a, const char* from, int b, const char* to, int flags), (a, from, b, to, flags), from,
+        to)
 STEPPED(unlinkat, (int folder, const char* name, int flags), (folder, name, flags), name, "")
 STEPPED(mkdirat, (int folder, const char* name, unsigned mode), (folder, name, mode), name, "")
 STEPPED(fsync, (int file), (file), "", "")

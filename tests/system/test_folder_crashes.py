@@ -8,7 +8,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from folder_tools import inbox, names, one_node, outbox, pass_a_scan, put, tree, wait_for_names, without_probes
+from folder_tools import (
+    inbox,
+    names,
+    one_node,
+    outbox,
+    pass_a_scan,
+    put,
+    tree,
+    wait_for_names,
+    without_probes,
+)
 from harness import GIB, MIB, random_file, wait_until
 from layouts import through_a_hub
 
@@ -57,7 +67,9 @@ def test_an_outbox_killed_at_any_step_sends_each_version_once(network, run_to_st
             put(out / "a", "new") if then == "replaced" else (out / "a").write_text("new")
         node.start()
         wait_until(lambda: all(name.startswith(".sent/") for name in names(out)), "the outbox to empty")
-        assert received(node, tmp_path / "got") == {"a": "old"} | ({} if then == "nothing" else {"a.1": "new"})
+        assert received(node, tmp_path / "got") == {"a": "old"} | (
+            {} if then == "nothing" else {"a.1": "new"}
+        )
         node.stop()
     assert step > 4
 
@@ -91,7 +103,9 @@ def test_kept_files_are_sent_once_through_kills(network, tmp_path):
 
 
 @pytest.mark.parametrize("sent", ["file", "folder"])
-def test_an_inbox_killed_at_any_step_shows_each_once_to_a_reader_that_takes_it(network, run_to_step, tmp_path, sent):
+def test_an_inbox_killed_at_any_step_shows_each_once_to_a_reader_that_takes_it(
+    network, run_to_step, tmp_path, sent
+):
     node, _, into = one_node(network, start=False)
     put(tmp_path / "source" / ("a" if sent == "file" else "a/b"))
     expected = tree(tmp_path / "source")

@@ -196,7 +196,9 @@ def test_a_full_disk_holds_messages_back_and_an_unmounted_one_is_not_written_to(
 def test_a_hung_file_system_stalls_only_its_own_folder(network, tmp_path):
     with xfs_disk(tmp_path / "share") as share:
         queues = {"files": {}, "slow": {}}
-        node = network({"hub": {"queues": queues, "folders": [inbox(), {"inbox": str(share), "queue": "slow"}]}})
+        node = network(
+            {"hub": {"queues": queues, "folders": [inbox(), {"inbox": str(share), "queue": "slow"}]}}
+        )
         node = node["hub"]
         subprocess.run(["/usr/sbin/fsfreeze", "--freeze", share], check=True)
         try:

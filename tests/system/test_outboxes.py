@@ -120,7 +120,10 @@ def test_the_cap_keeps_files_in_the_outbox(network):
     "patterns, sent",
     [
         ({}, ["a.dcm", "b.txt", "lab/c.hl7", "old/d.dcm"]),
-        ({"include": ["*.dcm", "lab/*", "probe-*"], "exclude": ["old", "*.tmp"]}, [".e/f.dcm", "a.dcm", "lab/c.hl7"]),
+        (
+            {"include": ["*.dcm", "lab/*", "probe-*"], "exclude": ["old", "*.tmp"]},
+            [".e/f.dcm", "a.dcm", "lab/c.hl7"],
+        ),
     ],
 )
 def test_patterns(network, patterns, sent):
@@ -137,7 +140,9 @@ def test_patterns(network, patterns, sent):
 
 @pytest.mark.parametrize("move_to", [None, "out/done", "archive"])
 def test_sent_files_are_moved_and_replace_nothing(network, move_to):
-    node, out, into = one_node(network, outbox(after="move", **({"move_to": move_to} if move_to else {})), inbox())
+    node, out, into = one_node(
+        network, outbox(after="move", **({"move_to": move_to} if move_to else {})), inbox()
+    )
     archive = node.folder / (move_to or "out/.sent")
     for text, kept in [("one", "lab/a.txt"), ("two", "lab/a.1.txt")]:
         put(out / "lab/a.txt", text)
