@@ -65,7 +65,7 @@ private:
             return errno == ENOENT ? Result<bool>(false) : io::system_failure(errno, "look at", shown_);
         }
         // A unit is looked through once it is claimed, which is soon enough unless it is plainly another.
-        const Result<bool> same = *facts == file_.facts ? true : is_same(name_);
+        Result<bool> same = *facts == file_.facts ? true : is_same(name_);
         if (same == true && renameat(folder_, name_.c_str(), folder_, claimed_.c_str()) != 0) {
             return errno == ENOENT ? Result<bool>(false) : io::system_failure(errno, "take away", shown_);
         }

@@ -17,7 +17,7 @@ class Layer:
 LAYERS = [
     Layer("base", ("xxhash", "xxh3"), does_io=False),
     Layer("amqp", ("proton/",), does_io=False),
-    Layer("io", ("uv.h", "uv/", "openssl/", "archive", "iconv.h")),
+    Layer("io", ("uv.h", "uv/", "openssl/", "archive")),
     Layer("config", ("yaml-cpp/",)),
     Layer("queue/store", ("lmdb",)),
     Layer("queue", does_io=False),
