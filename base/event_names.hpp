@@ -29,6 +29,7 @@ inline constexpr std::array event_names{
     "program.exited",
     "program.failed",
     "program.missed",
+    "program.resumed",
     "program.stalled",
     "program.started",
     "program.stopped",

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "config/programs.hpp"
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
 #include "config/source.hpp"
@@ -49,7 +50,13 @@ std::optional<NodeOrSite> read_text(const std::string& text, const std::string& 
     if (is_site(*root)) {
         return read_site(*root, problems);
     }
-    return read_node(*root, folder_of(path), problems);
+    const std::string folder = folder_of(path);
+    NodeConfig config = read_node(*root, folder, problems);
+    if (config.programs != nullptr) {
+        config.programs = std::make_shared<const Programs>(
+            Programs{config.programs->by_name, folder / std::filesystem::path(path).filename()});
+    }
+    return config;
 }
 
 template <class Wanted>

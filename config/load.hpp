@@ -1,8 +1,8 @@
 // Reads a node file or a site file.
 //
 // A wrong file is refused whole with Code::invalid. The message then has one line for each problem, in the
-// file's order: `file:line:column: what is wrong, and what would be right`. No other file is opened, so the
-// certificates that a node file names need not exist.
+// file's order: `file:line:column: what is wrong, and what would be right`. No other file is opened but a
+// time zone's, so the certificates and programs that a node file names need not exist.
 #pragma once
 
 #include <optional>

@@ -1,8 +1,9 @@
-// A child process whose output is read line by line. It gets SIGTERM if this process dies, and is in a
-// process group of its own, so that Ctrl-C reaches only the parent.
+// A child process whose output is read. It ends if this process dies, and is in a process group of its own,
+// so that Ctrl-C reaches only the parent. Its standard input is empty, and it inherits no other descriptor.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,7 +16,17 @@ namespace ferry::io {
 
 struct Exit {
     int code = 0;
-    int signal = 0;  // above zero: this killed it, and there is no code
+    int signal = 0;       // above zero: this killed it, and there is no code
+    int start_error = 0;  // above zero: the errno that kept a confined program from running
+};
+
+// For a program that is not Ferry's own.
+struct Confinement {
+    std::string folder;
+    std::map<std::string, std::string> environment;  // all of it
+    // Standard output and standard error together, as they come. It must not destroy the child.
+    std::function<void(std::string_view)> on_output;
+    std::function<void(Exit)> on_exit;  // after the last output
 };
 
 // Destroying a child that still runs kills it.
@@ -30,9 +41,14 @@ public:
 
     virtual ~Child() = default;
 
-    // `words` begins with the program's path. Its standard input is empty.
+    // `words` begins with the program's path. It gets SIGTERM if this process dies.
     [[nodiscard]] static Result<std::unique_ptr<Child>> start(Loop& loop, std::vector<std::string> words,
                                                               Handlers handlers);
+    // A name without "/" is looked for in the confinement's PATH. This does not wait for the program to be
+    // loaded, which may be from a network share. Signals go to its whole process group, all of which is
+    // killed when the child is destroyed or this process dies.
+    [[nodiscard]] static Result<std::unique_ptr<Child>> confine(Loop& loop, std::vector<std::string> words,
+                                                                Confinement confinement);
 
     [[nodiscard]] virtual int id() const = 0;
     // Does nothing once the child has exited.

@@ -1,9 +1,142 @@
+// Shares the node's places for running programs among those that want one.
 #include "node/programs/programs.hpp"
 
-namespace ferry::node {
+#include <algorithm>
+#include <map>
+#include <utility>
 
-Result<std::unique_ptr<ProgramGateway>> open_programs(const Surroundings& /*surroundings*/) {
-    return nullptr;
+#include "base/text.hpp"
+#include "config/node_config.hpp"
+#include "node/programs/program.hpp"
+
+namespace ferry::node {
+namespace {
+
+constexpr int most_starts_per_step = 4;  // each fork holds the loop up a little
+
+class ProgramScheduler final : public ProgramGateway {
+public:
+    explicit ProgramScheduler(const Surroundings& around) : around_(around) {}
+
+    Result<> open() {
+        for (const auto& [name, settings] : around_.config.programs->by_name) {
+            Program& program =
+                programs_.try_emplace(name, around_, name, [this] { look_soon(); }).first->second;
+            if (Result<> opened = program.open(); !opened) {
+                return opened;
+            }
+        }
+        return {};
+    }
+
+    void step(Now now) override {
+        if (!deadline_ || *deadline_ > now.instant) {
+            return;
+        }
+        deadline_.reset();
+        for (auto& [name, program] : programs_) {
+            program.look(now);
+        }
+        for (int started = 0; Program* next = next_to_start(); ++started) {
+            if (started == most_starts_per_step) {
+                look_soon();
+                break;
+            }
+            next->start_run(now);
+        }
+        for (const auto& [name, program] : programs_) {
+            if (const auto due = program.next_deadline(now); due && (!deadline_ || *due < *deadline_)) {
+                deadline_ = due;
+            }
+        }
+    }
+
+    [[nodiscard]] std::optional<Instant> next_deadline() const override { return deadline_; }
+
+    void stop() override {
+        for (auto& [name, program] : programs_) {
+            program.close();
+        }
+        look_soon();
+    }
+
+    [[nodiscard]] bool stopped() const override {
+        return std::ranges::all_of(programs_, [](const auto& entry) { return entry.second.finished(); });
+    }
+
+    [[nodiscard]] std::vector<ProgramStatus> status() const override {
+        const Now now = io::read_clock();
+        std::vector<ProgramStatus> all;
+        all.reserve(programs_.size());
+        for (const auto& [name, program] : programs_) {
+            all.push_back(program.status(now));
+        }
+        return all;
+    }
+
+    Result<> start_program(const std::string& name, std::function<void(bool)> done) override {
+        return find(name).map([&](Program* program) {
+            const bool runs_now = program->start(io::read_clock());
+            around_.applications.when_synced([answer = std::move(done), runs_now] { answer(runs_now); });
+            look_soon();
+        });
+    }
+
+    Result<> stop_program(const std::string& name, std::function<void()> done) override {
+        return find(name).map([&](Program* program) {
+            program->stop(std::move(done));
+            look_soon();
+        });
+    }
+
+private:
+    void look_soon() { deadline_ = Instant(); }
+
+    // The highest priority, and of those the one that has waited longest. Null if there is none, or no place.
+    Program* next_to_start() {
+        const auto rank = [](const Program& program) {
+            return std::pair(highest_priority - program.priority(), *program.waiting_since());
+        };
+        Program* next = nullptr;
+        std::size_t running = 0;
+        for (auto& [name, program] : programs_) {
+            running += program.running();
+            if (program.waiting_since() && (next == nullptr || rank(program) < rank(*next))) {
+                next = &program;
+            }
+        }
+        return running < around_.config.limits.max_programs ? next : nullptr;
+    }
+
+    Result<Program*> find(const std::string& name) {
+        if (const auto found = programs_.find(name); found != programs_.end()) {
+            return &found->second;
+        }
+        std::vector<std::string> names;
+        names.reserve(programs_.size());
+        for (const auto& entry : programs_) {
+            names.push_back(entry.first);
+        }
+        const std::optional<std::string> guess = nearest(name, names);
+        return fail(
+            Code::not_found, "node {} has no program {}; {}", around_.config.node, quote(name),
+            guess ? fmt::format("did you mean {}?", quote(*guess)) : R"("ferry program ls" lists them)");
+    }
+
+    Surroundings around_;
+    std::map<std::string, Program> programs_;
+    std::optional<Instant> deadline_ = Instant();
+};
+
+}  // namespace
+
+Result<std::unique_ptr<ProgramGateway>> open_programs(const Surroundings& surroundings) {
+    erase_notes_of_other_programs(surroundings.facilities, surroundings.config.programs.get());
+    if (surroundings.config.programs == nullptr) {
+        return nullptr;
+    }
+    auto scheduler = std::make_unique<ProgramScheduler>(surroundings);
+    return scheduler->open().map([&]() -> std::unique_ptr<ProgramGateway> { return std::move(scheduler); });
 }
 
 }  // namespace ferry::node

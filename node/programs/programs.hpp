@@ -1,17 +1,43 @@
 // The programs that the node starts and watches.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "base/result.hpp"
 #include "node/gateway.hpp"
 
 namespace ferry::node {
 
-// What management may ask of them.
+// The counts and the last run are those since the node started.
+struct ProgramStatus {
+    std::string name;
+    std::string kind;      // triggered, periodic, timed, kept-alive or manual
+    std::string occasion;  // "every 10m"
+    std::string state;     // idle, running, waiting (for a place), backoff or stopped
+    std::vector<int> processes;
+    std::uint64_t runs = 0;
+    std::uint64_t failures = 0;
+    std::optional<WallTime> last_start;
+    std::string last_result;  // "exited with code 1"
+    std::optional<WallTime> next_start;
+    std::string output_path;
+};
+
+// What management may ask of them. Each `done` runs inside a later Broker::advance().
 class ProgramControl {
 public:
     virtual ~ProgramControl() = default;
+
+    [[nodiscard]] virtual std::vector<ProgramStatus> status() const = 0;
+    // Lets a stopped program run again when it is due. Any other is run now; `done` is told if so.
+    virtual Result<> start_program(const std::string& name, std::function<void(bool runs_now)> done) = 0;
+    // Ends its runs and starts no more, also after a restart. `done` follows once they have ended.
+    virtual Result<> stop_program(const std::string& name, std::function<void()> done) = 0;
 };
 
 class ProgramGateway : public Gateway, public ProgramControl {};

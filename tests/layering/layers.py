@@ -18,7 +18,7 @@ LAYERS = [
     Layer("base", ("xxhash", "xxh3"), does_io=False),
     Layer("amqp", ("proton/",), does_io=False),
     Layer("io", ("uv.h", "uv/", "openssl/", "archive")),
-    Layer("config", ("yaml-cpp/",)),
+    Layer("config", ("yaml-cpp/", "cctz/")),
     Layer("queue/store", ("lmdb",)),
     Layer("queue", does_io=False),
     Layer("routing", does_io=False),

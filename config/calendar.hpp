@@ -1,0 +1,35 @@
+// The times at which a timed program is due: times of day, or a cron line, in a time zone.
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::config {
+
+struct Calendar {
+    std::vector<Duration> times;       // of day
+    std::bitset<64> days = ~0ULL;      // of the month, from 1
+    std::bitset<64> months = ~0ULL;    // from 1
+    std::bitset<64> weekdays = ~0ULL;  // 0 is Sunday
+    bool either_day = false;  // cron's rule: if days and weekdays are both limited, one match is enough
+    bool every_hour = false;
+    std::string zone;  // empty: the machine's
+
+    // A time that daylight saving skips comes at the moment of the change, and one that it repeats comes the
+    // first time only. A calendar with every hour just follows the clock. Nothing if the day never comes, as
+    // with 30 February.
+    [[nodiscard]] std::optional<WallTime> next_after(WallTime time) const;
+};
+
+// Five fields, or a word like @daily.
+[[nodiscard]] Result<Calendar> parse_cron(std::string_view text);
+// It must be in the system's database of zones.
+[[nodiscard]] Result<std::string> parse_time_zone(std::string_view text);
+
+}  // namespace ferry::config

@@ -1,0 +1,54 @@
+// The `programs` of a node file as plain, checked values. The initialisers here are the defaults.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "config/calendar.hpp"
+
+namespace ferry::config {
+
+struct Trigger {
+    enum class When { first, every, depth };
+
+    std::string queue;
+    When when = When::depth;
+    std::uint64_t depth = 1;
+    std::optional<Duration> max_wait;  // of fewer messages than `depth`
+};
+
+struct Program {
+    enum class Kind { manual, triggered, periodic, timed, kept_alive };
+
+    std::vector<std::string> run;  // the first is an absolute path, or a name to look for in PATH
+    std::string folder;            // absolute
+    std::map<std::string, std::string> environment;
+
+    Kind kind = Kind::manual;
+    std::string occasion = "on request";  // when it runs, for people
+    Trigger trigger;
+    Duration every{};
+    Calendar calendar;
+    bool runs_missed = true;
+
+    std::uint64_t max_running = 1;
+    std::uint64_t priority = default_priority;
+    std::optional<Duration> timeout;
+    Duration grace = 5s;  // between SIGTERM and SIGKILL
+    Duration backoff = 1s;
+    Duration max_backoff = 1min;
+    std::uint64_t max_output_bytes = mebibyte;
+};
+
+struct Programs {
+    std::map<std::string, Program> by_name;
+    std::string node_file;  // absolute: how a program's own `ferry` commands find the node
+};
+
+}  // namespace ferry::config

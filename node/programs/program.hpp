@@ -1,0 +1,82 @@
+// One program of the node file: whether it wants a run, its runs, and what follows from how they end.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "node/programs/notes.hpp"
+#include "node/programs/output_file.hpp"
+#include "node/programs/programs.hpp"
+#include "node/programs/run.hpp"
+#include "node/programs/timetable.hpp"
+#include "node/programs/trigger.hpp"
+
+namespace ferry::node {
+
+class Program {
+public:
+    // `on_change` asks for a call of look().
+    Program(const Surroundings& around, std::string name, std::function<void()> on_change);
+    [[nodiscard]] Result<> open();
+
+    // Takes in the time, its queue and the runs that have ended.
+    void look(Now now);
+    [[nodiscard]] std::optional<Instant> next_deadline(Now now) const;
+    // Set if it would start a run, given a place on the node.
+    [[nodiscard]] std::optional<Instant> waiting_since() const { return waiting_since_; }
+    void start_run(Now now);
+
+    // An operator's start and stop. The first says whether it has asked for a run.
+    bool start(Now now);
+    void stop(std::function<void()> done);
+    // For the node's own end, which is not remembered.
+    void close();
+
+    [[nodiscard]] std::uint64_t priority() const { return settings_.priority; }
+    [[nodiscard]] std::size_t running() const { return runs_.size(); }
+    [[nodiscard]] bool finished() const { return runs_.empty() && output_.written(); }
+    [[nodiscard]] ProgramStatus status(Now now) const;
+
+private:
+    struct Running {
+        std::unique_ptr<ProgramRun> run;
+        Instant started;
+        QueueTrigger::Mark mark;
+        std::optional<WallTime> covers;  // the timetable up to here
+    };
+
+    [[nodiscard]] bool wants_run() const;
+    void update_waiting(Now now);
+    void look_at_timetable(Now now);
+    void finish(const Running& running, Now now);
+    void report_end(const Running& running, Now now);
+    void back_off(bool afresh, Now now);
+    void save_note();
+    void raise(std::string name, Level level, std::string_view what, decltype(Event::details) details = {});
+
+    Surroundings around_;
+    std::string name_;
+    const config::Program& settings_;
+    std::function<void()> on_change_;
+    std::map<std::string, std::string> environment_;
+    Level routine_level_;
+    ProgramNote note_;
+    std::unique_ptr<broker::QueueWatch> watch_;
+    std::optional<QueueTrigger> trigger_;
+    std::optional<Timetable> timetable_;
+    ProgramOutput output_;
+    std::list<Running> runs_;
+    bool requested_ = false;
+    bool closing_ = false;
+    Duration pause_{};  // the latest backoff; zero after a good run
+    std::optional<Instant> paused_until_;
+    std::optional<Instant> waiting_since_;
+    std::vector<std::function<void()>> stop_waiters_;
+    ProgramStatus history_;
+};
+
+}  // namespace ferry::node
