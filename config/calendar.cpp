@@ -84,6 +84,32 @@ cctz::time_zone zone_named(const std::string& name) {
     return zone;
 }
 
+struct Showings {
+    std::chrono::sys_seconds first;
+    std::chrono::sys_seconds last;
+    bool skipped = false;  // then both are the moment at which the clock passed over it
+};
+
+// When the zone's clock shows this time. The library's own answer knows no daylight saving in "libc:" zones.
+Showings showings_of(cctz::civil_second time, const cctz::time_zone& zone) {
+    const std::chrono::sys_seconds in_utc = cctz::convert(time, cctz::utc_time_zone());
+    const auto by_offset_at = [&](std::chrono::sys_seconds moment) {
+        return in_utc - 1s * zone.lookup(moment).offset;
+    };
+    const auto before_change = by_offset_at(in_utc - 24h);
+    auto after_change = by_offset_at(in_utc + 24h);
+    const bool shown_before = cctz::convert(before_change, zone) == time;
+    const bool shown_after = cctz::convert(after_change, zone) == time;
+    if (shown_before || shown_after) {
+        return {shown_before ? before_change : after_change, shown_after ? after_change : before_change};
+    }
+    after_change = std::chrono::floor<std::chrono::minutes>(after_change);
+    while (cctz::convert(after_change, zone) < time) {
+        after_change += 1min;
+    }
+    return {after_change, after_change, true};
+}
+
 bool has_day(const Calendar& calendar, cctz::civil_day day) {
     const bool by_date = calendar.days[day.day()];
     const bool by_weekday = calendar.weekdays[(static_cast<int>(cctz::get_weekday(day)) + 1) % 7];
@@ -108,12 +134,10 @@ std::optional<WallTime> Calendar::next_after(WallTime time) const {
             continue;
         }
         for (const Duration time_of_day : times) {
-            const auto found = place.lookup(cctz::civil_second(day) + time_of_day / 1s);
-            if (found.kind != cctz::time_zone::civil_lookup::SKIPPED) {
-                consider(found.pre);
-                consider(every_hour ? found.post : found.pre);
-            } else if (!every_hour) {
-                consider(found.trans);
+            const Showings found = showings_of(cctz::civil_second(day) + time_of_day / 1s, place);
+            if (!every_hour || !found.skipped) {
+                consider(found.first);
+                consider(every_hour ? found.last : found.first);
             }
         }
     }
