@@ -1,21 +1,31 @@
 // lane:    | text: queue | number: priority | number: end | number: messages | number: bytes |
-//          | number: handed below |
-// expiry:  empty; the key says it all
+//          | number: handed below | and for a lane of delayed messages, flag: true |
+// expiry:  empty; the key says when the lane's owner is to look at the message
 #include "queue/lane.hpp"
 
 #include <algorithm>
 
+#include "base/checksum.hpp"
 #include "base/text.hpp"
+#include "queue/lanes.hpp"
 
 namespace ferry::queue {
+namespace {
 
 using store::Table;
 
-Lane::Lane(Lanes& lanes, LaneId id, State state)
+std::uint64_t memory_cost(const Message& message) {
+    return message.body.size + sizeof(Message) + 256;
+}
+
+}  // namespace
+
+Lane::Lane(Lanes& lanes, LaneId id, State state, bool saved)
     : lanes_(lanes),
       journal_(lanes.journal_),
       id_(id),
       state_(std::move(state)),
+      saved_(saved),
       end_(journal_, state_.end, [this] { owner_->on_lane_synced(); }),
       handed_below_(journal_, state_.handed_below, [this] { owner_->on_lane_synced(); }) {}
 
@@ -23,6 +33,32 @@ void Lane::attach(LaneOwner& owner, Room& room) {
     owner_ = &owner;
     room_ = &room;
     room.add(state_.usage);
+    lanes_.by_queue_[state_.queue].insert(this);
+}
+
+void Lane::detach() {
+    while (!in_memory_.empty()) {
+        remove({in_memory_.begin()->first, in_memory_.begin()->second});
+    }
+    if (room_ != nullptr) {
+        room_->remove(state_.usage);
+        const auto fellows = lanes_.by_queue_.find(state_.queue);
+        fellows->second.erase(this);
+        if (fellows->second.empty()) {
+            lanes_.by_queue_.erase(fellows);
+        }
+    }
+    end_.reset(state_.end);
+    handed_below_.reset(0);
+    owner_ = nullptr;
+    room_ = nullptr;
+}
+
+std::string Lane::tag(const Numbered& stored) const {
+    // Ids and numbers that no record holds are used again after a restart.
+    const std::uint64_t salt =
+        checksum(stored.message.accepted.time_since_epoch().count(), stored.message.body.checksum);
+    return fmt::format("{}-{}-{:08x}", static_cast<std::uint64_t>(id_), stored.number, salt >> 32);
 }
 
 std::string Lane::key(Table table) const {
@@ -33,9 +69,14 @@ std::string Lane::key(Table table, std::uint64_t number) const {
     return store::key(table).fixed(static_cast<std::uint64_t>(id_)).fixed(number).take();
 }
 
-std::string Lane::expiry_key(WallTime expires, std::uint64_t number) const {
+std::optional<WallTime> Lane::alarm_of(const Message& message) const {
+    return state_.delayed && message.due ? std::min(*message.due, message.expires.value_or(WallTime::max()))
+                                         : message.expires;
+}
+
+std::string Lane::alarm_key(WallTime alarm, std::uint64_t number) const {
     return store::key(Table::expiry)
-        .fixed(std::max(expires, WallTime()).time_since_epoch().count())
+        .fixed(std::max(alarm, WallTime()).time_since_epoch().count())
         .fixed(static_cast<std::uint64_t>(id_))
         .fixed(number)
         .take();
@@ -45,33 +86,58 @@ void Lane::save() {
     Encoder out;
     out.text(state_.queue).number(state_.priority).number(state_.end);
     out.number(state_.usage.messages).number(state_.usage.bytes).number(state_.handed_below);
+    if (state_.delayed) {
+        out.flag(true);
+    }
     journal_.put(key(Table::lane), out.take());
+    saved_ = true;
 }
 
 std::uint64_t Lane::append(const Message& message) {
     const std::uint64_t number = state_.end++;
-    journal_.put(key(Table::message, number), message.encode());
-    if (message.body.file) {
-        journal_.retain(*message.body.file);
+    const std::optional<WallTime> alarm = alarm_of(message);
+    if (!message.persistent && !message.body.file && room_->space().take_memory(memory_cost(message))) {
+        // The bytes may be a slice of something far larger.
+        in_memory_.emplace(number, message).first->second.body.bytes =
+            Bytes(std::string(message.body.bytes.view()));
+        if (alarm) {
+            lanes_.alarms_in_memory_.emplace(*alarm, id_, number);
+        }
+    } else {
+        journal_.put(key(Table::message, number), message.encode());
+        if (message.body.file) {
+            journal_.retain(*message.body.file);
+        }
+        if (alarm) {
+            journal_.put(alarm_key(*alarm, number), {});
+        }
+        state_.usage.add({1, message.body.size});
+        save();
     }
-    if (message.expires) {
-        journal_.put(expiry_key(*message.expires, number), {});
-        lanes_.watch(*message.expires);
+    if (alarm) {
+        lanes_.watch(*alarm);
     }
-    state_.usage.add({1, message.body.size});
     room_->add({1, message.body.size});
-    save();
     end_.set(state_.end);
     return number;
 }
 
 void Lane::remove(const Numbered& stored) {
+    const std::optional<WallTime> alarm = alarm_of(stored.message);
+    if (in_memory_.erase(stored.number) > 0) {
+        if (alarm) {
+            lanes_.alarms_in_memory_.erase({*alarm, id_, stored.number});
+        }
+        room_->space().give_back_memory(memory_cost(stored.message));
+        room_->remove({1, stored.message.body.size});
+        return;
+    }
     journal_.erase(key(Table::message, stored.number));
     if (stored.message.body.file) {
         journal_.release(*stored.message.body.file);
     }
-    if (stored.message.expires) {
-        journal_.erase(expiry_key(*stored.message.expires, stored.number));
+    if (alarm) {
+        journal_.erase(alarm_key(*alarm, stored.number));
     }
     lowest_ += stored.number == lowest_ ? 1 : 0;
     count_out(stored.message.body.size);
@@ -81,7 +147,9 @@ void Lane::count_out(std::uint64_t size) {
     // The size of a damaged message is unknown, so its bytes are counted until the lane is empty.
     const Usage gone{1, state_.usage.messages <= 1 ? state_.usage.bytes : size};
     state_.usage.remove(gone);
-    room_->remove(gone);
+    if (room_ != nullptr) {
+        room_->remove(gone);
+    }
     save();
 }
 
@@ -91,8 +159,15 @@ void Lane::quarantine(const Numbered& stored, const Error& why) {
     count_out(stored.message.body.size);
 }
 
-std::optional<Numbered> Lane::first(std::uint64_t from, std::uint64_t to) {
-    to = std::min(to, synced_end());
+std::optional<Numbered> Lane::first_even_unsynced(std::uint64_t from, std::uint64_t to) {
+    to = std::min(to, state_.end);
+    const auto held = in_memory_.lower_bound(from);
+    const bool in_range = held != in_memory_.end() && held->first < to;
+    auto stored = saved_ ? first_stored(from, in_range ? held->first : to) : std::nullopt;
+    return stored || !in_range ? std::move(stored) : Numbered{held->first, held->second};
+}
+
+std::optional<Numbered> Lane::first_stored(std::uint64_t from, std::uint64_t to) {
     const bool from_lowest = from <= lowest_;
     from = std::max(from, lowest_);
     if (from >= to) {
@@ -126,86 +201,6 @@ void Lane::set_handed_below(std::uint64_t number) {
         handed_below_.reset(std::min(number, handed_below_.synced()));
     }
     handed_below_.set(number);
-}
-
-Lanes::Lanes(store::Journal& journal)
-    : journal_(journal), expiring_(journal.context(), [this] { expire(); }) {}
-
-Result<> Lanes::load() {
-    bool intact = true;
-    journal_.scan(store::key(Table::lane).take(), [&](const store::Entry& entry) {
-        Decoder in(entry.value.view());
-        Lane::State state{std::string(in.text()),
-                          static_cast<Priority>(in.number(highest_priority)),
-                          in.number(),
-                          {in.number(), in.number()},
-                          in.number()};
-        intact = intact && entry.intact && in.finished();
-        last_id_ = store::key_parts(entry.key).fixed();
-        const auto id = static_cast<LaneId>(last_id_);
-        lanes_.emplace(id, std::make_unique<Lane>(*this, id, std::move(state)));
-    });
-    if (!intact) {
-        return fail(Code::damaged, "the record of a queue is damaged; restore the data folder from a copy");
-    }
-    expiring_.soon();
-    return {};
-}
-
-Lane& Lanes::create(std::string queue, Priority priority) {
-    const auto id = static_cast<LaneId>(++last_id_);
-    auto& lane = lanes_[id] = std::make_unique<Lane>(*this, id, Lane::State{std::move(queue), priority});
-    lane->save();
-    return *lane;
-}
-
-void Lanes::destroy(Lane& lane) {
-    lane.room_->remove(lane.state_.usage);
-    journal_.erase(lane.key(Table::lane));
-    lanes_.erase(lane.id());
-}
-
-void Lanes::watch(WallTime expires) {
-    expiring_.within(expires - journal_.context().clock());
-}
-
-void Lanes::expire() {
-    if (awaiting_commit_) {
-        return;
-    }
-    const WallTime now = journal_.context().clock();
-    std::string from = store::key(Table::expiry).take();
-    const std::string to = store::prefix_end(from);
-    for (RemovalBudget budget; budget.left();) {
-        const auto entry = journal_.seek(from, to);
-        if (!entry) {
-            return;
-        }
-        Decoder parts = store::key_parts(entry->key);
-        const WallTime expires{Duration(parts.fixed())};
-        if (expires > now) {
-            watch(expires);
-            return;
-        }
-        const auto found = lanes_.find(static_cast<LaneId>(parts.fixed()));
-        const std::uint64_t number = parts.fixed();
-        Lane* lane = found == lanes_.end() ? nullptr : found->second.get();
-        if (lane != nullptr && number >= lane->synced_end() && number < lane->state_.end) {
-            break;  // not synced yet, so not readable
-        }
-        from = entry->key + '\0';
-        journal_.erase(entry->key);
-        const auto stored = lane != nullptr ? lane->at(number) : std::nullopt;
-        budget.spend(stored ? stored->message.body.bytes.size() : 0);
-        if (stored && stored->message.expired(now)) {
-            lane->owner_->on_expired(lane->state_.priority, *stored);
-        }
-    }
-    awaiting_commit_ = true;
-    journal_.after_commit(lifeline_.guard([this] {
-        awaiting_commit_ = false;
-        expiring_.soon();
-    }));
 }
 
 }  // namespace ferry::queue

@@ -1,199 +1,372 @@
-// failures:  | number: failed deliveries |   apart from the message, which is never rewritten
 #include "queue/local_queue.hpp"
 
 #include <algorithm>
 
+#include "base/checksum.hpp"
+
 namespace ferry::queue {
+namespace {
 
-using store::Table;
+constexpr std::size_t usual_most_groups = 100'000;
 
-LocalQueue::LocalQueue(store::Journal& journal, Lanes& lanes, Space& space, std::string name,
-                       config::Queue settings, Bury bury)
+std::uint64_t group_of(const amqp::Head& head) {
+    const auto name = head.properties.field(amqp::property::group_id).text();
+    return name && !name->empty() ? checksum(*name) | 1 : 0;
+}
+
+}  // namespace
+
+void Lease::lighten() {
+    Message& message = stored.message;
+    message.head = head_bytes <= 2 * kibibyte
+                       ? Bytes(std::string(message.start().view().substr(0, head_bytes)))
+                       : Bytes();
+    message.body.bytes = {};
+}
+
+LocalQueue::LocalQueue(store::Journal& journal, Lanes& lanes, Space& space, Fates& fates, std::string name,
+                       config::Queue settings)
     : journal_(journal),
       lanes_(lanes),
+      fates_(fates),
       room_(space, std::move(name), std::move(settings)),
-      bury_(std::move(bury)),
+      fleeting_(room_.name().starts_with(temporary_prefix)),
+      most_groups_(usual_most_groups),
       waking_(journal.context(), [this] { wake_receivers(); }) {}
 
 void LocalQueue::adopt(Lane& lane) {
     lane.attach(*this, room_);
-    Level& level = levels_[lane.state().priority];
-    level.lane = &lane;
-    level.seen_below = lane.state().handed_below;
-    journal_.scan(lane.key(Table::failures), [&](const store::Entry& entry) {
-        Decoder parts = store::key_parts(entry.key);
-        parts.fixed();
-        const std::uint64_t count = entry.intact ? Decoder(entry.value.view()).number(UINT32_MAX) : 1;
-        level.failures[parts.fixed()] = static_cast<std::uint32_t>(count);
-    });
-}
-
-void LocalQueue::put(Priority priority, const Message& message) {
-    if (!levels_.contains(priority)) {
-        adopt(lanes_.create(room_.name(), priority));
-    }
-    Level& level = levels_.at(priority);
-    level.lane->append(message);
-    mark_ahead(level, level.next);
-}
-
-void LocalQueue::drop_oldest() {
-    for (auto& [priority, level] : levels_) {
-        if (const auto oldest = peek(level)) {
-            remove({priority, *oldest});
-            return;
-        }
+    if (lane.state().delayed) {
+        delayed_[lane.state().priority] = &lane;
+    } else {
+        tiers_.try_emplace(lane.state().priority, journal_, lane);
     }
 }
 
-// The mark rides on the commit of the put or the acknowledgement, so a delivery seldom waits for it.
-void LocalQueue::mark_ahead(Level& level, std::uint64_t from) const {
-    const std::uint64_t mark = std::min(level.lane->state().end, from + credit_);
-    if (credit_ > 0 && mark > level.lane->state().handed_below && level.lane->state().usage.messages > 0) {
-        level.lane->set_handed_below(mark);
+void LocalQueue::close() {
+    closed_ = true;
+    room_.lift_limits();
+    tiers_.clear();
+    delayed_.clear();
+    for (Lane* lane : lanes_.of(name())) {
+        lanes_.abandon(*lane);
     }
+    for (const Receiver* receiver : receivers_) {
+        receiver->wake();
+    }
+    changed();
+}
+
+void LocalQueue::put(Priority priority, Message message) {
+    message.persistent = message.persistent && !fleeting_;
+    if (message.due && *message.due <= journal_.context().clock()) {
+        message.due.reset();
+    }
+    if (message.due ? !delayed_.contains(priority) : !tiers_.contains(priority)) {
+        adopt(lanes_.create(name(), priority, message.due.has_value()));
+    }
+    if (message.due) {
+        delayed_.at(priority)->append(message);
+        return;
+    }
+    Tier& tier = tiers_.at(priority);
+    tier.lane().append(message);
+    tier.mark_ahead(credit_);
 }
 
 void LocalQueue::attach(Receiver& receiver) {
     receivers_.push_back(&receiver);
+    changed();
 }
 
 void LocalQueue::detach(Receiver& receiver) {
     set_credit(receiver, 0);
     receivers_.remove(&receiver);
+    if (std::erase_if(groups_, [&](const auto& group) { return group.second == &receiver; }) > 0) {
+        rewind_views();
+    }
     if (receivers_.empty()) {
-        for (auto& [priority, level] : levels_) {
-            level.lane->set_handed_below(level.seen_below);
+        for (auto& [priority, tier] : tiers_) {
+            tier.withdraw_mark();
         }
     }
+    changed();
 }
 
 void LocalQueue::set_credit(Receiver& receiver, std::uint64_t credit) {
     credit = std::min<std::uint64_t>(credit, UINT32_MAX);
     credit_ = credit_ - receiver.credit + credit;
     receiver.credit = credit;
-    for (auto& [priority, level] : levels_) {
-        mark_ahead(level, level.next);
+    for (auto& [priority, tier] : tiers_) {
+        tier.mark_ahead(credit_);
     }
-}
-
-std::optional<Numbered> LocalQueue::peek(Level& level) {
-    for (; !level.returned.empty(); level.returned.erase(level.returned.begin())) {
-        if (auto stored = level.lane->at(*level.returned.begin())) {
-            return stored;
-        }
-    }
-    auto stored = level.lane->first(level.next);
-    level.next = stored ? stored->number : level.lane->synced_end();
-    return stored;
 }
 
 std::optional<Lease> LocalQueue::take(Receiver& receiver) {
-    held_up_ = burying_;
-    if (receiver.credit == 0 || burying_) {
+    receiver.held_up = burying_;
+    // What is held cannot be dropped, so receivers must not hold more than the queue may.
+    if (receiver.credit == 0 || burying_ || (room_.drops() && held() >= room_.settings().max_messages)) {
         return std::nullopt;
     }
     RemovalBudget budget;
-    for (auto& [priority, level] : levels_) {
-        auto stored = peek(level);
-        for (; stored && stored->message.expired(journal_.context().clock()); stored = peek(level)) {
-            if (!budget.left()) {
-                held_up_ = burying_ = true;
-                journal_.after_commit(lifeline_.guard([this] {
-                    burying_ = false;
-                    waking_.soon();
-                }));
-                return std::nullopt;
-            }
-            budget.spend(stored->message.body.bytes.size());
-            on_expired(priority, *stored);
+    for (auto& [priority, tier] : tiers_) {
+        if (auto lease = take_from(tier, receiver, budget); lease || receiver.held_up) {
+            return lease;
         }
-        if (!stored) {
-            continue;
-        }
-        const std::uint64_t number = stored->number;
-        if (!level.lane->may_hand_out(number)) {
-            mark_ahead(level, number);
-            held_up_ = true;
-            return std::nullopt;
-        }
-        level.returned.erase(number);
-        level.next = std::max(level.next, number + 1);
-        --receiver.credit;
-        --credit_;
-        const auto failures = level.failures.find(number);
-        const std::uint32_t counted = failures == level.failures.end() ? 0 : failures->second;
-        return Lease{priority, std::move(*stored), counted + (number < level.seen_below ? 1 : 0)};
     }
     return std::nullopt;
 }
 
-void LocalQueue::forget(Level& level, std::uint64_t number) {
-    level.returned.erase(number);
-    if (level.failures.erase(number) > 0) {
-        journal_.erase(level.lane->key(Table::failures, number));
+// The budget bounds the looking too, so that a selector on a deep queue leaves the loop its turns.
+std::optional<Lease> LocalQueue::take_from(Tier& tier, Receiver& receiver, RemovalBudget& budget) {
+    const Priority priority = tier.lane().state().priority;
+    View& view = receiver.views[priority];
+    while (auto stored = tier.peek(view)) {
+        const std::uint64_t number = stored->number;
+        const bool expired = stored->message.expired(journal_.context().clock());
+        if (!budget.left()) {
+            receiver.held_up = true;
+            expired ? await_commit(receiver) : receiver.wake();
+            return std::nullopt;
+        }
+        budget.spend(stored->message.start().size());
+        if (expired) {
+            expire(tier.lane(), *stored);
+            continue;
+        }
+        const amqp::Head head = stored->message.read_head();
+        const std::uint64_t group = group_of(head);
+        if (view.unwanted.contains(number) || belongs_to_another(group, receiver) ||
+            !receiver.selector.selects(head, tier.failures(number))) {
+            view.pass_over(number);
+            continue;
+        }
+        if (!tier.lane().may_hand_out(*stored)) {
+            tier.mark_ahead(credit_, number);
+            receiver.held_up = true;
+            return std::nullopt;
+        }
+        tier.lease(number, group);
+        assign(group, receiver);
+        --receiver.credit;
+        --credit_;
+        for (const auto* on_change : observers_) {
+            (*on_change)();
+        }
+        std::string tag = tier.lane().tag(*stored);
+        return Lease{priority, std::move(*stored), tier.failures(number), std::move(tag), head.body_offset};
     }
+    return std::nullopt;
 }
 
-std::optional<Message> LocalQueue::reread(const Lease& lease) {
-    auto stored = levels_.at(lease.priority).lane->at(lease.stored.number);
-    return stored ? std::optional(std::move(stored->message)) : std::nullopt;
+void LocalQueue::await_commit(Receiver& receiver) {
+    receiver.held_up = burying_ = true;
+    journal_.after_commit(lifeline_.guard([this] {
+        burying_ = false;
+        waking_.soon();
+    }));
 }
 
-void LocalQueue::remove(const Lease& lease) {
-    Level& level = levels_.at(lease.priority);
-    level.lane->remove(lease.stored);
-    forget(level, lease.stored.number);
+bool LocalQueue::belongs_to_another(std::uint64_t group, const Receiver& receiver) const {
+    const auto owner = groups_.find(group);
+    return owner != groups_.end() && owner->second != &receiver;
 }
 
-void LocalQueue::give_back(const Lease& lease, bool failed) {
-    Level& level = levels_.at(lease.priority);
-    const std::uint64_t number = lease.stored.number;
-    level.returned.insert(number);
-    if (lease.stored.message.expired(journal_.context().clock())) {
-        on_expired(lease.priority, lease.stored);
+// A group with nothing in a receiver's hands can go to any other, so those are forgotten when there are many.
+void LocalQueue::assign(std::uint64_t group, const Receiver& receiver) {
+    if (group == 0 || !groups_.emplace(group, &receiver).second || groups_.size() < most_groups_) {
         return;
     }
-    if (failed) {
-        journal_.put(level.lane->key(Table::failures, number),
-                     Encoder().number(++level.failures[number]).take());
+    decltype(groups_) busy;
+    for (const auto& [priority, tier] : tiers_) {
+        for (const auto& [number, leased_group] : tier.leased()) {
+            busy.insert(groups_.extract(leased_group));
+        }
+    }
+    groups_ = std::move(busy);
+    most_groups_ = std::max(usual_most_groups, 2 * groups_.size());
+    rewind_views();
+}
+
+void LocalQueue::rewind_views() {
+    for (Receiver* receiver : receivers_) {
+        for (auto& [priority, view] : receiver->views) {
+            view.rewind();
+        }
     }
     waking_.soon();
 }
 
-void LocalQueue::reject(const Lease& lease, std::string reason) {
-    if (room_.name() == dead_letters_queue) {
-        give_back(lease, true);  // there is nowhere further for it to go
+std::optional<Message> LocalQueue::reread(const Lease& lease) {
+    if (closed_) {
+        return std::nullopt;
+    }
+    Tier& tier = tiers_.at(lease.priority);
+    auto stored = tier.lane().at(lease.stored.number);
+    if (!stored) {
+        tier.forget(lease.stored.number);
+    }
+    return stored ? std::optional(std::move(stored->message)) : std::nullopt;
+}
+
+void LocalQueue::consume(const Lease& lease) {
+    const bool headless = lease.stored.message.start().size() < lease.head_bytes;
+    const auto whole = headless ? reread(lease) : std::nullopt;
+    if (closed_ || (headless && !whole)) {
         return;
     }
-    if (auto message = reread(lease)) {
-        bury_(std::move(*message), room_.name(), std::move(reason));
-        remove(lease);
+    fates_.note(Step::consumed, name(), whole ? *whole : lease.stored.message);
+    withdraw(tiers_.at(lease.priority).lane(), lease.stored, {});
+}
+
+void LocalQueue::give_back(const Lease& lease, Return how) {
+    if (closed_) {
+        return;
+    }
+    Tier& tier = tiers_.at(lease.priority);
+    const std::uint64_t number = lease.stored.number;
+    if (lease.stored.message.expired(journal_.context().clock())) {
+        if (auto message = reread(lease)) {
+            expire(tier.lane(), {number, std::move(*message)});
+        }
+        return;
+    }
+    if (how != Return::unseen) {
+        const std::uint64_t most = room_.settings().max_deliveries;
+        if ((how == Return::failed ? tier.count_failure(lease.stored) : tier.count_declined(number)) >=
+            most) {
+            reject(lease, fmt::format("no receiver accepted it (max_deliveries: {})", most));
+            return;
+        }
+    }
+    tier.give_back(number);
+    for (Receiver* receiver : receivers_) {
+        View& view = receiver->views[lease.priority];
+        view.returned_from = std::min(view.returned_from, number);
+    }
+    changed();
+}
+
+void LocalQueue::reject(const Lease& lease, std::string reason) {
+    if (name() == dead_letters_queue) {
+        give_back(lease, Return::failed);  // there is nowhere further for it to go
+    } else if (auto message = reread(lease)) {
+        fates_.bury(std::move(*message), lease.priority, name(), std::move(reason));
+        withdraw(tiers_.at(lease.priority).lane(), lease.stored, {});
     }
 }
 
 void LocalQueue::quarantine(const Lease& lease, const Error& why) {
-    Level& level = levels_.at(lease.priority);
-    level.lane->quarantine(lease.stored, why);
-    forget(level, lease.stored.number);
+    if (!closed_) {
+        Tier& tier = tiers_.at(lease.priority);
+        fates_.note(Step::dropped, name(), lease.stored.message, why.message);
+        tier.lane().quarantine(lease.stored, why);
+        tier.forget(lease.stored.number);
+    }
 }
 
 // A leased message is its receiver's to settle; it expires when it comes back.
-void LocalQueue::on_expired(Priority priority, const Numbered& expired) {
-    const Level& level = levels_.at(priority);
-    if (expired.number >= level.next || level.returned.contains(expired.number)) {
-        reject({priority, expired}, "expired: its time to live ran out before it was received");
+void LocalQueue::on_alarm(Lane& lane, const Numbered& stored) {
+    if (custody(lane, stored.number) == Custody::held) {
+        return;
     }
+    if (stored.message.expired(journal_.context().clock())) {
+        expire(lane, stored);
+        return;
+    }
+    Message due = stored.message;
+    due.accepted = journal_.context().clock();
+    put(lane.state().priority, std::move(due));
+    lane.remove(stored);
+}
+
+// Nobody would look for an old event, or for a reply that came too late, among the dead letters.
+void LocalQueue::expire(Lane& lane, const Numbered& stored) {
+    std::string reason = "expired: its time to live ran out before it was received";
+    if (fleeting_) {
+        fates_.note(Step::dropped, name(), stored.message, reason);
+    } else if (room_.settings().type != config::QueueType::event) {
+        fates_.bury(stored.message, lane.state().priority, name(), std::move(reason));
+    }
+    withdraw(lane, stored, {});
+}
+
+void LocalQueue::withdraw(Lane& lane, const Numbered& stored, std::string_view /*why*/) {
+    if (lane.state().delayed) {
+        lane.remove(stored);
+        return;
+    }
+    tiers_.at(lane.state().priority).remove(stored);
+    for (const auto* on_change : observers_) {
+        (*on_change)();
+    }
+    if (room_.drops()) {
+        waking_.soon();
+    }
+}
+
+Custody LocalQueue::custody(const Lane& lane, std::uint64_t number) const {
+    return !lane.state().delayed && tiers_.at(lane.state().priority).leased().contains(number)
+               ? Custody::held
+               : Custody::free;
+}
+
+std::uint64_t LocalQueue::lowest_unheld(const Lane& lane) const {
+    return lane.state().delayed ? 0 : tiers_.at(lane.state().priority).lowest_unheld();
+}
+
+std::uint32_t LocalQueue::failures(const Lane& lane, std::uint64_t number) const {
+    return lane.state().delayed ? 0 : tiers_.at(lane.state().priority).failures(number);
+}
+
+std::uint64_t LocalQueue::held() const {
+    std::uint64_t count = 0;
+    for (const auto& [priority, tier] : tiers_) {
+        count += tier.leased().size();
+    }
+    return count;
+}
+
+std::uint64_t LocalQueue::delayed() const {
+    std::uint64_t count = 0;
+    for (const auto& [priority, lane] : delayed_) {
+        count += lane->depth();
+    }
+    return count;
+}
+
+std::uint64_t LocalQueue::available() const {
+    std::uint64_t count = 0;
+    for (const auto& [priority, tier] : tiers_) {
+        const Lane& lane = tier.lane();
+        count += minus(lane.depth(), tier.leased().size() + lane.state().end - lane.synced_end());
+    }
+    return count;
+}
+
+std::uint64_t LocalQueue::arrivals() const {
+    std::uint64_t count = 0;
+    for (const auto& [priority, tier] : tiers_) {
+        count += tier.lane().synced_end();
+    }
+    return count;
 }
 
 std::optional<WallTime> LocalQueue::oldest() {
     std::optional<WallTime> oldest;
-    for (auto& [priority, level] : levels_) {
-        if (const auto stored = level.lane->first(0)) {
+    for (auto& [priority, tier] : tiers_) {
+        if (const auto stored = tier.lane().first(0)) {
             oldest = std::min(oldest.value_or(WallTime::max()), stored->message.accepted);
         }
     }
     return oldest;
+}
+
+void LocalQueue::changed() {
+    waking_.soon();
+    for (const auto* on_change : observers_) {
+        (*on_change)();
+    }
 }
 
 void LocalQueue::wake_receivers() {

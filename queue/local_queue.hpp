@@ -1,91 +1,115 @@
 // A queue that applications read: highest priority first, and within one priority in order. A message
-// that is given back returns to its place.
+// that is given back returns to its place. Subscriptions, events and dead letters are such queues too.
+//
+// It is shared by whoever holds a lease or a claim in it, since it can be deleted under them. It is then
+// closed: empty, and deaf to what they do.
 #pragma once
 
 #include <functional>
 #include <list>
 #include <map>
 #include <optional>
-#include <set>
 
-#include "queue/lane.hpp"
+#include "amqp/selector/selector.hpp"
+#include "queue/fates.hpp"
+#include "queue/lanes.hpp"
+#include "queue/tier.hpp"
 
 namespace ferry::queue {
 
-// Copies a message to the dead letters, with the address that it was for and the reason.
-using Bury = std::function<void(Message message, std::string address, std::string reason)>;
-
-// A message in a receiver's hands. It stays stored until it is removed, so the holder may drop the
-// body's bytes.
+// A message in a receiver's hands. It stays stored until it is removed.
 struct Lease {
     Priority priority = 0;
     Numbered stored;
     std::uint32_t failures = 0;
+    std::string tag;
+    std::size_t head_bytes = 0;
+
+    // Lets go of the message's bytes, but for a small head.
+    void lighten();
 };
 
 struct Receiver {
     std::function<void()> wake;  // it must not call back into the queue
+    amqp::Selector selector;
     std::uint64_t credit = 0;
+    bool held_up = false;  // take() last gave nothing only because it has yet to find out
+    std::map<Priority, View> views;
 };
+
+enum class Return { unseen, declined, failed };
 
 class LocalQueue final : private LaneOwner {
 public:
-    LocalQueue(store::Journal& journal, Lanes& lanes, Space& space, std::string name, config::Queue settings,
-               Bury bury);
+    LocalQueue(store::Journal& journal, Lanes& lanes, Space& space, Fates& fates, std::string name,
+               config::Queue settings);
     // Takes over a lane that an earlier run left.
     void adopt(Lane& lane);
+    void close();
+    [[nodiscard]] bool closed() const { return closed_; }
 
     // The caller has made sure of the room.
-    void put(Priority priority, const Message& message);
-    // Drops the oldest message that nobody holds.
-    void drop_oldest();
+    void put(Priority priority, Message message);
 
     void attach(Receiver& receiver);
-    // The receiver has returned its leases.
+    // The receiver has returned its leases, or passed them on.
     void detach(Receiver& receiver);
     void set_credit(Receiver& receiver, std::uint64_t credit);
     [[nodiscard]] std::optional<Lease> take(Receiver& receiver);
-    // Whether take() last gave nothing only because it waits for the disk.
-    [[nodiscard]] bool held_up() const { return held_up_; }
 
     // Nothing if it has been damaged since, which ends the lease.
     [[nodiscard]] std::optional<Message> reread(const Lease& lease);
-    void remove(const Lease& lease);
-    void give_back(const Lease& lease, bool failed);
+    void consume(const Lease& lease);
+    void give_back(const Lease& lease, Return how);
     void reject(const Lease& lease, std::string reason);
     void quarantine(const Lease& lease, const Error& why);
 
+    // The callback follows any change of the figures below, and must not call back into the queue.
+    void observe(const std::function<void()>& on_change) { observers_.push_back(&on_change); }
+    void stop_observing(const std::function<void()>& on_change) { observers_.remove(&on_change); }
+
     [[nodiscard]] Room& room() { return room_; }
+    [[nodiscard]] const std::string& name() const { return room_.name(); }
     [[nodiscard]] std::size_t receivers() const { return receivers_.size(); }
+    [[nodiscard]] std::uint64_t held() const;
+    [[nodiscard]] std::uint64_t delayed() const;
+    [[nodiscard]] std::uint64_t available() const;
+    // It only grows.
+    [[nodiscard]] std::uint64_t arrivals() const;
     [[nodiscard]] std::optional<WallTime> oldest();
 
 private:
-    // One priority. Messages below `next` are leased, returned or gone.
-    struct Level {
-        Lane* lane = nullptr;
-        std::uint64_t next = 0;
-        std::uint64_t seen_below = 0;  // an earlier run may have handed these out
-        std::set<std::uint64_t> returned;
-        std::map<std::uint64_t, std::uint32_t> failures;
-    };
+    void on_lane_synced() override { changed(); }
+    void on_alarm(Lane& lane, const Numbered& stored) override;
+    [[nodiscard]] Custody custody(const Lane& lane, std::uint64_t number) const override;
+    [[nodiscard]] std::uint64_t lowest_unheld(const Lane& lane) const override;
+    [[nodiscard]] std::uint32_t failures(const Lane& lane, std::uint64_t number) const override;
+    [[nodiscard]] std::string place_of(const Message& /*message*/) const override { return name(); }
+    void withdraw(Lane& lane, const Numbered& stored, std::string_view why) override;
 
-    void on_lane_synced() override { waking_.soon(); }
-    void on_expired(Priority priority, const Numbered& expired) override;
-
-    static std::optional<Numbered> peek(Level& level);
-    void mark_ahead(Level& level, std::uint64_t from) const;
-    void forget(Level& level, std::uint64_t number);
+    [[nodiscard]] std::optional<Lease> take_from(Tier& tier, Receiver& receiver, RemovalBudget& budget);
+    [[nodiscard]] bool belongs_to_another(std::uint64_t group, const Receiver& receiver) const;
+    void assign(std::uint64_t group, const Receiver& receiver);
+    void rewind_views();
+    void expire(Lane& lane, const Numbered& stored);
+    void await_commit(Receiver& receiver);
+    void changed();
     void wake_receivers();
 
     store::Journal& journal_;
     Lanes& lanes_;
+    Fates& fates_;
     Room room_;
-    Bury bury_;
-    std::map<Priority, Level, std::greater<>> levels_;
+    bool fleeting_;  // a restart removes it
+    std::map<Priority, Tier, std::greater<>> tiers_;
+    std::map<Priority, Lane*> delayed_;
     std::list<Receiver*> receivers_;
+    std::list<const std::function<void()>*> observers_;
+    std::map<std::uint64_t, const Receiver*> groups_;  // by the checksum of the group's name
+    std::size_t most_groups_;
     std::uint64_t credit_ = 0;  // of all receivers
-    bool held_up_ = false;
-    bool burying_ = false;  // a commit full of expired messages is under way
+    bool burying_ = false;      // a commit full of expired messages is under way
+    bool closed_ = false;
     Timer waking_;
     Lifeline lifeline_;
 };

@@ -1,17 +1,63 @@
-// message:  | text: origin | time: accepted | flag, time: expires |
-//           | text: why it is dead | text: where it was going | the body |
+// message:   | text: origin | time: accepted | flag, time: expires |
+//            | text: why it is dead | text: where it was going | the body |
+//            and then, unless all of it is empty:
+//            | number: priority when it died | text: head | flag, time: due | envelope |
+//            | text: forwarder | text: cluster | text: key's record |
+// envelope:  | number: forwards | text: topic | text: temporary | number: receipts | text: receipts' queue |
+// sealed:    | text: origin, or empty | envelope | whatever a later version adds |
 #include "queue/message.hpp"
 
+#include "amqp/message.hpp"
+#include "base/topic.hpp"
+
 namespace ferry::queue {
+namespace {
+
+void encode_moment(Encoder& out, const std::optional<WallTime>& moment) {
+    out.flag(moment.has_value());
+    if (moment) {
+        out.time(*moment);
+    }
+}
+
+std::optional<WallTime> decode_moment(Decoder& in) {
+    return in.flag() ? std::optional(in.time()) : std::nullopt;
+}
+
+void encode_envelope(Encoder& out, const Envelope& envelope) {
+    out.number(envelope.forwards).text(envelope.topic).text(envelope.temporary);
+    out.number((envelope.arrival_receipt ? 1 : 0) + (envelope.consumption_receipt ? 2 : 0));
+    out.text(envelope.receipts_to);
+}
+
+Envelope decode_envelope(Decoder& in) {
+    Envelope envelope{in.number(), std::string(in.text()), std::string(in.text())};
+    const std::uint64_t receipts = in.number();
+    envelope.arrival_receipt = (receipts & 1) != 0;
+    envelope.consumption_receipt = (receipts & 2) != 0;
+    envelope.receipts_to = in.text();
+    return envelope;
+}
+
+}  // namespace
+
+amqp::Head Message::read_head() const {
+    const auto scanned = amqp::scan_head(start().view(), true);
+    return scanned && *scanned ? **scanned : amqp::Head();
+}
 
 std::string Message::encode() const {
     Encoder out;
     out.reserve(body.bytes.size() + origin.size() + 64);
-    out.text(origin).time(accepted).flag(expires.has_value());
-    if (expires) {
-        out.time(*expires);
-    }
+    encode_moment(out.text(origin).time(accepted), expires);
     body.encode(out.text(dead_reason).text(dead_address));
+    const std::string_view stored_head = body.file ? head.view() : std::string_view();
+    if (dead_priority != default_priority || !stored_head.empty() || due || envelope != Envelope() ||
+        !forwarder.empty() || !cluster.empty() || !key_record.empty()) {
+        encode_moment(out.number(dead_priority).text(stored_head), due);
+        encode_envelope(out, envelope);
+        out.text(forwarder).text(cluster).text(key_record);
+    }
     return out.take();
 }
 
@@ -20,13 +66,47 @@ std::optional<Message> Message::decode(const Bytes& record) {
     Message message;
     message.origin = in.text();
     message.accepted = in.time();
-    if (in.flag()) {
-        message.expires = in.time();
-    }
+    message.expires = decode_moment(in);
     message.dead_reason = in.text();
     message.dead_address = in.text();
     message.body = store::Body::decode(in, record);
+    if (in.more()) {
+        message.dead_priority = static_cast<Priority>(in.number(highest_priority));
+        message.head = record.share(in.text());
+        message.due = decode_moment(in);
+        message.envelope = decode_envelope(in);
+        message.forwarder = in.text();
+        message.cluster = in.text();
+        message.key_record = in.text();
+    }
     return in.finished() ? std::optional(std::move(message)) : std::nullopt;
+}
+
+Bytes Message::seal(const std::string& node) const {
+    if (origin == node && envelope == Envelope()) {
+        return {};
+    }
+    Encoder out;
+    encode_envelope(out.text(origin == node ? "" : origin), envelope);
+    return Bytes(out.take());
+}
+
+bool Message::unseal(const Bytes& sealed, const std::string& node) {
+    origin = node;
+    if (sealed.empty()) {
+        return true;
+    }
+    Decoder in(sealed.view());
+    if (const std::string_view first = in.text(); !first.empty() && first != node) {
+        in.require(check_node_name(first).has_value());
+        forwarder = std::exchange(origin, first);
+    }
+    envelope = decode_envelope(in);
+    in.require(envelope.topic.empty() || check_topic_name(envelope.topic));
+    in.require(envelope.temporary.empty() ||
+               (envelope.temporary.starts_with(temporary_prefix) && check_queue_name(envelope.temporary)));
+    in.require(envelope.receipts_to.empty() || check_queue_name(envelope.receipts_to));
+    return in.ok();
 }
 
 }  // namespace ferry::queue

@@ -4,23 +4,60 @@
 #include <optional>
 #include <string>
 
+#include "base/names.hpp"
 #include "queue/store/body.hpp"
 
+namespace ferry::amqp {
+struct Head;
+}
+
 namespace ferry::queue {
+
+// How often a message may be sent anew by a node that it has reached.
+constexpr std::uint64_t most_forwards = 8;
+
+// What goes with a message from node to node, beside its bytes. Most messages need none of it.
+struct Envelope {
+    std::uint64_t forwards = 0;
+    std::string topic;      // to which it was published
+    std::string temporary;  // the temporary queue or topic that it is on its way to
+    bool arrival_receipt = false;
+    bool consumption_receipt = false;
+    std::string receipts_to;  // a queue on its origin
+
+    bool operator==(const Envelope&) const = default;
+};
 
 // Times are this node's, by Context::clock().
 struct Message {
     store::Body body;
-    std::string origin;
+    std::string origin;  // the node that first accepted it
     WallTime accepted;
     std::optional<WallTime> expires;
     std::string dead_reason;
     std::string dead_address;
 
+    Priority dead_priority = default_priority;  // that it had before it became a dead letter
+    Bytes head;                                 // a copy, if the body's bytes are not at hand
+    std::optional<WallTime> due;                // before which it is not to be received
+    Envelope envelope;
+    std::string forwarder;   // the node that it came from, if that is not its origin
+    std::string cluster;     // in a transmit queue: the cluster queue that chose where it goes
+    std::string key_record;  // in a transmit queue: the record of its idempotency key
+    bool persistent = true;  // every message that is read from the store is
+
     [[nodiscard]] bool expired(WallTime now) const { return expires && *expires <= now; }
+    [[nodiscard]] const Bytes& start() const { return head.empty() ? body.bytes : head; }
+    // It looks into start(). Bytes that are not AMQP have an empty head.
+    [[nodiscard]] amqp::Head read_head() const;
 
     [[nodiscard]] std::string encode() const;
     [[nodiscard]] static std::optional<Message> decode(const Bytes& record);
+
+    // For a stream that begins on `node`. Empty if there is nothing to say.
+    [[nodiscard]] Bytes seal(const std::string& node) const;
+    // Sets the origin, the forwarder and the envelope from what `node` has sealed. False if it is malformed.
+    [[nodiscard]] bool unseal(const Bytes& sealed, const std::string& node);
 };
 
 }  // namespace ferry::queue

@@ -1,51 +1,71 @@
-// A node's queues by name, and what an address means on this node.
+// The queues that hold a node's messages, by name, from when they are made until they are deleted.
 #pragma once
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
-#include "config/node_config.hpp"
+#include "queue/catalogue.hpp"
 #include "queue/local_queue.hpp"
 
 namespace ferry::queue {
 
+using SharedQueue = std::shared_ptr<LocalQueue>;
+
 class Queues {
 public:
-    Queues(store::Journal& journal, const config::NodeConfig& config);
-    // Lanes of transmit queues are left for their streams to attach.
+    Queues(store::Journal& journal, const config::NodeConfig& config, Fates& fates);
+    // Subscriptions make their queues between these two. Lanes of transmit queues are left for their streams.
     [[nodiscard]] Result<> load();
+    void adopt_lanes();
 
-    // Follows remote queues to a local queue that takes messages (no node in the result), or to a queue
-    // on another node.
-    [[nodiscard]] Result<Address> resolve(std::string_view address) const;
-    [[nodiscard]] Result<LocalQueue*> to_receive_from(std::string_view address);
-    // The queue into which another node's messages go.
-    [[nodiscard]] Result<LocalQueue*> to_deliver_to(const std::string& queue, const std::string& origin);
-
-    [[nodiscard]] LocalQueue& local(const std::string& name) { return *locals_.at(name); }
-    // Made on first use.
+    // Null if there is none. A queue that has left the node file is there while it holds messages.
+    [[nodiscard]] SharedQueue find(const std::string& name) const;
+    // Made on first use, if there are not too many.
+    [[nodiscard]] Result<> check_transmit(const std::string& node) const;
     [[nodiscard]] Room& transmit(const std::string& node);
+    // Stands for the queues that another node's message may go on to, while only its size is known.
+    [[nodiscard]] Room& passage() { return passage_; }
 
-    void bury(Message message, std::string address, std::string reason);
-    void record_event(Bytes encoded);
+    // For a subscription or a temporary queue, which are in no catalogue.
+    SharedQueue open(const std::string& name, const config::Queue& settings);
+    void close(const std::string& name);
 
-    [[nodiscard]] const std::map<std::string, std::unique_ptr<LocalQueue>>& locals() const { return locals_; }
+    [[nodiscard]] Result<> add(const std::string& name, const std::string& settings);
+    [[nodiscard]] Result<> remove(const std::string& name, bool force);
+    // Runs when either has succeeded.
+    std::function<void()> on_catalogue_changed;
+    [[nodiscard]] std::uint64_t catalogue_changes() const { return catalogue_changes_; }
+
+    // Whether it has only its messages to keep it in being.
+    [[nodiscard]] bool is_left_over(const std::string& name) const { return left_over_.contains(name); }
+    [[nodiscard]] const std::map<std::string, SharedQueue>& locals() const { return locals_; }
     [[nodiscard]] const std::map<std::string, Room>& transmits() const { return transmits_; }
-    [[nodiscard]] bool declared(const std::string& name) const;
+    [[nodiscard]] const std::set<std::string>& event_queues() const { return event_queues_; }
+    [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
     [[nodiscard]] Lanes& lanes() { return lanes_; }
     [[nodiscard]] Space& space() { return space_; }
 
 private:
-    LocalQueue& add_local(const std::string& name, const config::Queue& settings);
-    [[nodiscard]] tl::unexpected<Error> unknown(const std::string& name) const;
+    void realise(const std::string& name, const config::Queue& settings);
+    void announce(const char* event, const std::string& name, const char* verb);
 
     store::Journal& journal_;
     const config::NodeConfig& config_;
+    Fates& fates_;
+    Catalogue catalogue_;
     Space space_;
     Lanes lanes_;
-    std::map<std::string, std::unique_ptr<LocalQueue>> locals_;
+    Room passage_;
+    std::map<std::string, SharedQueue> locals_;
     std::map<std::string, Room> transmits_;  // by node
+    std::set<std::string> event_queues_;
+    std::set<std::string> left_over_;
+    std::uint64_t catalogue_changes_ = 0;
 };
+
+// An error unless the queue is empty and has no receivers.
+[[nodiscard]] Result<> check_unused(LocalQueue& queue, const std::string& called);
 
 }  // namespace ferry::queue

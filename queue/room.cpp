@@ -6,9 +6,27 @@
 #include "base/text.hpp"
 
 namespace ferry::queue {
+namespace {
+
+using config::WhenFull;
+
+bool is_dropping(WhenFull policy) {
+    return policy == WhenFull::drop_oldest || policy == WhenFull::drop_lowest_priority;
+}
+
+// Each step of urgency may go 2% beyond a limit, and one message at least.
+Usage with_headroom(Usage limit, std::uint64_t urgency) {
+    limit.add({urgency * std::max<std::uint64_t>(limit.messages / 50, 1), urgency * (limit.bytes / 50)});
+    return limit;
+}
+
+}  // namespace
 
 Space::Space(store::Journal& journal, const config::Limits& limits)
-    : journal_(journal), limits_(limits), granting_(journal.context(), [this] { grant(); }) {}
+    : journal_(journal),
+      limits_(limits),
+      bulletins_(journal.context()),
+      granting_(journal.context(), [this] { grant(); }) {}
 
 std::uint64_t Space::disk_bytes() const {
     return minus(minus(journal_.free_bytes(), limits_.min_free_disk), promised_disk_bytes_);
@@ -22,12 +40,17 @@ Error Space::disk_shortage(std::uint64_t needed_bytes) const {
                                     format_size(limits_.min_free_disk))};
 }
 
+bool Space::take_memory(std::uint64_t bytes) {
+    const bool fits = memory_bytes_ + bytes <= limits_.memory_bytes;
+    memory_bytes_ += fits ? bytes : 0;
+    return fits;
+}
+
 void Space::grant() {
-    for (const auto& [name, room] : std::exchange(contended_, {})) {
-        room->grant();
-        if (room->contended()) {
-            contended_.emplace(name, room);
-        }
+    for (auto next = contended_.begin(); next != contended_.end();) {
+        Room& room = *(next++)->second;
+        room.grant();
+        room.list_as_contended(room.contended());
     }
     // Nothing says when another program frees the disk.
     if (!contended_.empty()) {
@@ -41,15 +64,19 @@ Claim::Claim(Room& room, const Need& need, std::function<void()> on_granted)
         grant();
         return;
     }
-    place_ = room_.line_.insert(room_.line_.end(), this);
-    room_.space_.contended_.emplace(room_.name_, &room_);
+    room_.report_full(need_);
+    const auto ahead = std::find_if(room_.line_.rbegin(), room_.line_.rend(), [this](const Claim* other) {
+        return room_.rank(other->need_) >= room_.rank(need_);
+    });
+    place_ = room_.line_.insert(ahead.base(), this);
+    room_.list_as_contended(true);
     room_.space_.granting_.within(1s);
 }
 
 Claim::~Claim() {
     if (granted_) {
         wrote(need_.unwritten_bytes);
-        room_.give_back({1, need_.size});
+        room_.give_back(need_.usage());
     } else {
         room_.line_.erase(place_);
         room_.space_.granting_.soon();
@@ -58,7 +85,7 @@ Claim::~Claim() {
 
 void Claim::grant() {
     granted_ = true;
-    room_.take({1, need_.size});
+    room_.take(need_.usage());
     room_.space_.promised_disk_bytes_ += need_.unwritten_bytes;
 }
 
@@ -74,29 +101,82 @@ Room::Room(Space& space, std::string name, config::Queue settings)
 Result<> Room::check_size(std::uint64_t size) const {
     for (const auto& [setting, most] : {std::pair{"max_message_size", settings_.max_message_size},
                                         std::pair{"max_bytes", settings_.max_bytes},
+                                        std::pair{"limits.max_message_size", space_.limits_.max_message_size},
                                         std::pair{"limits.max_bytes", space_.limits_.max_bytes}}) {
         if (size > most) {
-            return fail(Code::too_large, "the message is too large for queue {} on {} ({}: {})", quote(name_),
+            return fail(Code::too_large, "the message is too large for {}{} ({}: {})",
+                        name_.empty() ? "" : fmt::format("queue {} on ", quote(name_)),
                         space_.journal_.context().node, setting, format_size(most));
         }
     }
     return {};
 }
 
-Usage Room::unreserved() const {
-    return {std::min(minus(settings_.max_messages, taken_.messages),
-                     minus(space_.limits_.max_messages, space_.taken_.messages)),
-            std::min(minus(settings_.max_bytes, taken_.bytes),
-                     minus(space_.limits_.max_bytes, space_.taken_.bytes))};
+Result<> Room::check_total(const Need& need) const {
+    const std::string& node = space_.journal_.context().node;
+    if (!drops() && !need.usage().within(own_limit(need.priority))) {
+        return fail(Code::too_large,
+                    "{} messages of {} can never be in queue {} on {} together; see its limits",
+                    need.messages, format_size(need.size), quote(name_), node);
+    }
+    if (const Usage all = need.of_node.value_or(need.usage()); !all.within(node_limit(need.priority))) {
+        return fail(Code::too_large, "{} messages of {} can never be on {} together; see its `limits:`",
+                    all.messages, format_size(all.bytes), node);
+    }
+    return {};
+}
+
+// Only a transmit queue keeps room for urgent messages: in a local one they overtake anyway, as it drains.
+std::uint64_t Room::urgency(Priority priority) const {
+    return settings_.type == config::QueueType::transmit ? minus(priority, default_priority) : 0;
+}
+
+std::uint64_t Room::rank(const Need& need) const {
+    return need.frees ? highest_priority : urgency(need.priority);
+}
+
+Usage Room::own_limit(Priority priority) const {
+    return with_headroom({settings_.max_messages, settings_.max_bytes}, urgency(priority));
+}
+
+Usage Room::node_limit(Priority priority) const {
+    return counts_for_node()
+               ? with_headroom({space_.limits_.max_messages, space_.limits_.max_bytes}, urgency(priority))
+               : Usage{unlimited, unlimited};
+}
+
+bool Room::drops() const {
+    return is_dropping(settings_.when_full);
+}
+
+WhenFull Room::node_policy() const {
+    return space_.limits_.when_full.value_or(settings_.when_full);
+}
+
+Usage Room::own_vacancy(Priority priority) const {
+    Usage left = drops() ? Usage{unlimited, unlimited} : own_limit(priority);
+    left.remove(taken_);
+    return left;
+}
+
+// To make room on the node, a queue drops only messages of its own.
+Usage Room::node_vacancy(Priority priority) const {
+    Usage left = node_limit(priority);
+    left.add(is_dropping(node_policy()) ? stored_ : Usage());
+    left.remove(space_.taken_);
+    return left;
+}
+
+bool Room::fits_node(const Need& need) const {
+    // Two nodes that are each full of messages for the other would wait for ever, so an empty local
+    // queue then takes a message beyond the node's limits.
+    const bool unblocks =
+        settings_.type == config::QueueType::local && taken_.messages == 0 && space_.outgoing_messages_ > 0;
+    return need.of_node.value_or(need.usage()).within(node_vacancy(need.priority)) || unblocks;
 }
 
 bool Room::fits(const Need& need) const {
-    const Usage left = unreserved();
-    // Two nodes that are each full of messages for the other would wait for ever, so an empty local
-    // queue then takes one message beyond the node's limits.
-    const bool unblocks =
-        settings_.type == config::QueueType::local && taken_.messages == 0 && space_.outgoing_messages_ > 0;
-    return ((left.messages > 0 && need.size <= left.bytes) || unblocks) &&
+    return need.usage().within(own_vacancy(need.priority)) && fits_node(need) &&
            need.unwritten_bytes <= space_.disk_bytes();
 }
 
@@ -109,12 +189,24 @@ Claim* Room::next_in_line() const {
 }
 
 bool Room::admits(const Need& need) const {
-    return next_in_line() == nullptr && fits(need);
+    const Claim* ahead = next_in_line();
+    return (ahead == nullptr || need.frees || rank(ahead->need_) < rank(need)) && fits(need);
+}
+
+bool Room::rejects(const Need& need) const {
+    const bool node_is_full = need.usage().within(own_vacancy(need.priority)) && !fits_node(need);
+    if ((node_is_full ? node_policy() : settings_.when_full) != WhenFull::reject || admits(need)) {
+        return false;
+    }
+    report_full(need);
+    return true;
 }
 
 Usage Room::vacancy() const {
-    const Usage left = unreserved();
-    return next_in_line() == nullptr ? Usage{left.messages, std::min(left.bytes, space_.disk_bytes())}
+    const Usage own = own_vacancy(0);
+    const Usage node = node_vacancy(0);
+    return next_in_line() == nullptr ? Usage{std::min(own.messages, node.messages),
+                                             std::min({own.bytes, node.bytes, space_.disk_bytes()})}
                                      : Usage{};
 }
 
@@ -123,17 +215,19 @@ Shortage Room::shortage(const Need& need) const {
         return {space_.disk_shortage(need.unwritten_bytes), true};
     }
     const Claim* ahead = next_in_line();
-    const std::uint64_t size = ahead != nullptr ? ahead->need_.size : need.size;
-    const config::Limits& node = space_.limits_;
+    const Need& first = ahead != nullptr ? ahead->need_ : need;
+    const Usage own = own_vacancy(first.priority);
+    const Usage node = node_vacancy(first.priority);
+    const Usage of_node = first.of_node.value_or(first.usage());
     std::string limit;
-    if (taken_.messages >= settings_.max_messages) {
+    if (first.messages > own.messages) {
         limit = fmt::format("max_messages: {}", settings_.max_messages);
-    } else if (size > minus(settings_.max_bytes, taken_.bytes)) {
+    } else if (first.size > own.bytes) {
         limit = "max_bytes: " + format_size(settings_.max_bytes);
-    } else if (space_.taken_.messages >= node.max_messages) {
-        limit = fmt::format("limits.max_messages: {}", node.max_messages);
-    } else if (size > minus(node.max_bytes, space_.taken_.bytes)) {
-        limit = "limits.max_bytes: " + format_size(node.max_bytes);
+    } else if (of_node.messages > node.messages) {
+        limit = fmt::format("limits.max_messages: {}", space_.limits_.max_messages);
+    } else if (of_node.bytes > node.bytes) {
+        limit = "limits.max_bytes: " + format_size(space_.limits_.max_bytes);
     } else {
         limit = "earlier senders wait for room";
     }
@@ -141,27 +235,90 @@ Shortage Room::shortage(const Need& need) const {
                                      space_.journal_.context().node, limit)}};
 }
 
-std::optional<WallTime> Room::deadline(std::optional<WallTime> own) const {
-    if (!settings_.max_age) {
-        return own;
+void Room::report_full(const Need& need) const {
+    if (Shortage lack = shortage(need); !lack.of_disk) {
+        space_.bulletins_.post(name_, {"queue.full",
+                                       Level::warning,
+                                       std::move(lack.error.message),
+                                       {{"queue", name_}, {"depth", stored_.messages}}});
     }
-    return std::min(own.value_or(WallTime::max()), space_.journal_.context().clock() + *settings_.max_age);
+}
+
+std::optional<WhenFull> Room::excess(Priority priority) const {
+    if (drops() && !stored_.within(own_limit(priority))) {
+        return settings_.when_full;
+    }
+    // The last message stays: it may be the one that a full node has let in.
+    if (is_dropping(node_policy()) && stored_.messages > 1 && !space_.taken_.within(node_limit(priority))) {
+        return node_policy();
+    }
+    return std::nullopt;
+}
+
+void Room::count_dropped(WhenFull policy) {
+    ++dropped_;
+    if (counts_for_node()) {  // or an event would breed the next
+        const char* reason = policy == WhenFull::drop_oldest ? "drop-oldest" : "drop-lowest-priority";
+        space_.bulletins_.post(
+            name_,
+            {"message.dropped",
+             Level::warning,
+             fmt::format("queue {} is full, and has dropped a message (when_full: {})", quote(name_), reason),
+             {{"queue", name_}, {"reason", reason}}});
+    }
+}
+
+std::optional<WallTime> Room::deadline(std::optional<WallTime> own, WallTime since) const {
+    for (const auto& age : {settings_.max_age, counts_for_node() ? space_.limits_.max_age : std::nullopt}) {
+        if (age) {
+            own = std::min(own.value_or(WallTime::max()), since + *age);
+        }
+    }
+    return own;
 }
 
 void Room::add(Usage usage) {
     stored_.add(usage);
     take(usage);
+    watch_depth();
 }
 
 void Room::remove(Usage usage) {
     stored_.remove(usage);
     give_back(usage);
+    watch_depth();
 }
 
-// The node's own queues are outside its limits: a dead letter or an event always has a place.
+void Room::watch_depth() {
+    if (!settings_.depth_high ||
+        (deep_ ? stored_.messages > settings_.depth_low : stored_.messages < *settings_.depth_high)) {
+        return;
+    }
+    deep_ = !deep_;
+    space_.journal_.context().raise(
+        {deep_ ? "queue.high" : "queue.low",
+         deep_ ? Level::warning : Level::info,
+         fmt::format("queue {} holds {} messages ({}: {})", quote(name_), stored_.messages,
+                     deep_ ? "depth_high" : "depth_low", deep_ ? *settings_.depth_high : settings_.depth_low),
+         {{"queue", name_}, {"depth", stored_.messages}}});
+}
+
+void Room::lift_limits() {
+    settings_ = {.type = settings_.type};
+    space_.granting_.soon();
+}
+
+void Room::list_as_contended(bool listed) {
+    if (listed && !listing_) {
+        listing_ = space_.contended_.emplace(name_, this);
+    } else if (!listed && listing_) {
+        space_.contended_.erase(*std::exchange(listing_, std::nullopt));
+    }
+}
+
 void Room::take(Usage usage) {
     taken_.add(usage);
-    if (settings_.type != config::QueueType::event) {
+    if (counts_for_node()) {
         space_.taken_.add(usage);
     }
     if (settings_.type == config::QueueType::transmit) {
@@ -171,7 +328,7 @@ void Room::take(Usage usage) {
 
 void Room::give_back(Usage usage) {
     taken_.remove(usage);
-    if (settings_.type != config::QueueType::event) {
+    if (counts_for_node()) {
         space_.taken_.remove(usage);
     }
     if (settings_.type == config::QueueType::transmit) {

@@ -16,14 +16,15 @@ queue::Need need_of(const Piece& piece) {
 
 }  // namespace
 
-Destination::Destination(store::Journal& journal, queue::Queues& queues, Network& network, CreditPool& pool,
-                         StreamId id, std::function<void()> on_idle)
+Destination::Destination(store::Journal& journal, queue::Exchange& exchange, Network& network,
+                         CreditPool& pool, StreamId id, std::function<void()> on_idle)
     : Sink(journal.context(), network, pool),
       journal_(journal),
       context_(journal.context()),
       id_(std::move(id)),
       on_idle_(std::move(on_idle)),
-      queue_(queues.to_deliver_to(id_.address.queue, id_.origin)),
+      exchange_(exchange),
+      queue_(exchange.end_of_stream(id_.address.queue, id_.origin)),
       landed_{load_cursor()},
       progress_(journal, landed_, [this] { on_synced(); }),
       reported_(landed_.report.arrived.number, landed_.report.echo),
@@ -101,15 +102,7 @@ bool Destination::take(Piece piece) {
         pass_over(next_ + 1, refusal);
         return true;
     }
-    // Most messages come whole, find room, and have nothing to wait for.
-    if (piece.starts_message() && piece.ends_message() && piece.size <= store::most_inline_bytes && !claim_ &&
-        landings_.empty() && (*queue_)->room().admits(need_of(piece))) {
-        if (const store::Body body = store::Body::of(piece.data); body.checksum == piece.checksum) {
-            deliver(body, piece.expires);
-            landed_.report.arrived.number = ++next_;
-        } else {
-            pass_over(next_ + 1, Refusal::damaged);
-        }
+    if (take_whole(piece)) {
         return true;
     }
     const bool reserved = reserve(piece);
@@ -119,9 +112,44 @@ bool Destination::take(Piece piece) {
     return reserved || announced;
 }
 
+// Most messages come whole, find room in a local queue, and have nothing to wait for.
+bool Destination::take_whole(const Piece& piece) {
+    if (!*queue_ || !piece.starts_message() || !piece.ends_message() ||
+        piece.size > store::most_inline_bytes || claim_ || !landings_.empty() ||
+        !room().admits(need_of(piece))) {
+        return false;
+    }
+    if (const store::Body body = store::Body::of(piece.data); body.checksum == piece.checksum) {
+        exchange_.put({.queue = *queue_}, id_.priority, message_of(body, piece));
+        landed_.stored_bytes += piece.cost();
+        landed_.report.arrived.number = ++next_;
+    } else {
+        pass_over(next_ + 1, Refusal::damaged);
+    }
+    return true;
+}
+
+queue::Message Destination::message_of(const store::Body& body, const Piece& piece) const {
+    queue::Message message{.body = body, .expires = piece.expires, .due = piece.due};
+    static_cast<void>(message.unseal(piece.envelope, id_.origin));  // refusal_of() has tried it
+    return message;
+}
+
+queue::Room& Destination::room() const {
+    return *queue_ ? (*queue_)->room() : exchange_.queues().passage();
+}
+
 std::optional<Refusal> Destination::refusal_of(const Piece& piece) const {
-    const queue::Room& room = (*queue_)->room();
-    if (!room.check_size(piece.size)) {
+    if (!piece.envelope.empty()) {
+        queue::Message sealed;
+        if (!sealed.unseal(piece.envelope, id_.origin)) {
+            return Refusal::damaged;
+        }
+        if (!exchange_.admit(room().name(), room().settings(), sealed.origin)) {
+            return Refusal::forbidden;
+        }
+    }
+    if (!room().check_size(piece.size)) {
         return Refusal::too_large;
     }
     if (piece.expires && *piece.expires <= context_.clock()) {
@@ -131,13 +159,12 @@ std::optional<Refusal> Destination::refusal_of(const Piece& piece) const {
         return Refusal::damaged;
     }
     // A full disk is no reason to turn a message away.
-    return !claim_ && room.rejects() && !room.admits({piece.size}) ? std::optional(Refusal::full)
-                                                                   : std::nullopt;
+    return !claim_ && room().rejects({piece.size}) ? std::optional(Refusal::full) : std::nullopt;
 }
 
 bool Destination::reserve(const Piece& piece) {
     if (!claim_) {
-        claim_ = std::make_unique<queue::Claim>((*queue_)->room(), need_of(piece), [this] {
+        claim_ = std::make_unique<queue::Claim>(room(), need_of(piece), [this] {
             lapsing_.after(reservation_lapses_after);
             refresh();
         });
@@ -219,7 +246,13 @@ bool Destination::land_first() {
     if (first.body && !first.body->done()) {
         return false;
     }
-    if (const auto why = first.body && !first.body->sound() ? Refusal::damaged : first.passed) {
+    if (first.body && !first.passed) {
+        land_body(first);
+    }
+    if (first.onward) {
+        return false;
+    }
+    if (const auto why = first.passed) {
         std::vector<Passed>& passed = report.passed;
         if (!passed.empty() && passed.back().end == report.arrived.number && passed.back().why == why) {
             passed.back().end = first.end;
@@ -229,9 +262,7 @@ bool Destination::land_first() {
             too_many_refusals_ = true;
             return false;
         }
-    } else if (first.body) {
-        deliver(first.body->hand_over(), first.body->expires());
-    } else {
+    } else if (!first.body) {
         report.lost_first = report.arrived.number;
         report.lost_end = first.end;
         context_.raise(
@@ -253,17 +284,58 @@ bool Destination::land_first() {
     return true;
 }
 
-void Destination::deliver(const store::Body& body, std::optional<WallTime> expires) {
-    queue::LocalQueue& queue = **queue_;
-    queue.put(id_.priority, {body, id_.origin, context_.clock(), queue.room().deadline(expires)});
-    landed_.stored_bytes += body.bytes.size() + piece_overhead_bytes;
+// It ends with the message put, or `passed` set, or `onward` left to wait.
+void Destination::land_body(Landing& landing) {
+    Partial& body = *landing.body;
+    if (!body.sound()) {
+        landing.passed = Refusal::damaged;
+        return;
+    }
+    if (!landing.onward) {
+        queue::Message message = message_of(body.body(), body.last_piece());
+        message.head = body.head();
+        landing.claim.reset();
+        if (*queue_) {
+            exchange_.put({.queue = *queue_}, id_.priority, std::move(message));
+        } else {
+            landing.onward = std::make_unique<Onward>(exchange_, id_, std::move(message));
+        }
+    }
+    if (landing.onward) {
+        const auto outcome = landing.onward->put([this] { landing_.soon(); });
+        if (!outcome) {
+            return;
+        }
+        landing.onward.reset();
+        if (!*outcome) {
+            landing.passed = outcome->error();
+            return;
+        }
+    }
+    landed_.stored_bytes += body.body().bytes.size() + piece_overhead_bytes;
+    if (body.body().file && journal_.is_referenced(*body.body().file)) {
+        body.hand_over();
+    }
 }
 
-// Everything that is not landed is fetched again, after a pause.
-void Destination::on_disk_error(const Error& error) {
-    disk_error_ = error;
-    context_.log.error("cannot store a message from {} for {}: {}", id_.origin, quote(id_.address.queue),
-                       error.message);
+const Onward* Destination::held_back() const {
+    return landings_.empty() ? nullptr : landings_.front().onward.get();
+}
+
+void Destination::reconsider() {
+    Result<queue::SharedQueue> end = exchange_.end_of_stream(id_.address.queue, id_.origin);
+    if (end ? queue_ && *queue_ == *end : !queue_) {
+        return;
+    }
+    if (queue_) {
+        start_over();
+    }
+    queue_ = std::move(end);
+    rewind();
+    landing_.soon();
+}
+
+void Destination::start_over() {
     drop_partial();
     drop_landings();
     if (settled_ > next_) {
@@ -271,6 +343,14 @@ void Destination::on_disk_error(const Error& error) {
         landings_.push_back({settled_});
         landing_.soon();
     }
+}
+
+// Everything that is not landed is fetched again, after a pause.
+void Destination::on_disk_error(const Error& error) {
+    disk_error_ = error;
+    context_.log.error("cannot store a message from {} for {}: {}", id_.origin, quote(id_.address.queue),
+                       error.message);
+    start_over();
     recovering_.after(5s);
 }
 
@@ -299,7 +379,7 @@ void Destination::on_synced() {
 }
 
 Allowance Destination::allowance(std::uint64_t ask_bytes, std::uint64_t held_bytes) {
-    if (!queue_ || stalled() || (claim_ && !claim_->granted())) {
+    if (!queue_ || stalled() || (claim_ && !claim_->granted()) || held_back() != nullptr) {
         return {0, {}, stalled()};
     }
     std::uint64_t backlog_bytes = landed_.stored_bytes - progress_.synced().stored_bytes;
@@ -307,11 +387,11 @@ Allowance Destination::allowance(std::uint64_t ask_bytes, std::uint64_t held_byt
     for (const Landing& landing : landings_) {
         backlog_bytes += landing.body ? landing.body->backlog_bytes() + piece_overhead_bytes : 0;
     }
-    queue::Usage room = (*queue_)->room().vacancy();
+    queue::Usage vacancy = room().vacancy();
     if (claim_ || partial_) {
-        room = {plus(room.messages, 1), plus(room.bytes, partial_ ? 0 : claim_->need().size)};
+        vacancy.add({1, partial_ ? 0 : claim_->need().size});
     }
-    return {memory_credit(base_credit_bytes + ask_bytes, held_bytes, backlog_bytes), room};
+    return {memory_credit(base_credit_bytes + ask_bytes, held_bytes, backlog_bytes), vacancy};
 }
 
 std::optional<Hold> Destination::hold() const {
@@ -331,10 +411,13 @@ std::optional<Hold> Destination::hold() const {
                        fmt::format("{} has passed over many messages, and waits for {} to take note",
                                    context_.node, id_.origin));
     }
+    std::optional<queue::Shortage> shortage = held_back() != nullptr ? held_back()->shortage() : std::nullopt;
     if (claim_ && !claim_->granted()) {
-        const queue::Shortage shortage = (*queue_)->room().shortage(claim_->need());
-        return because(shortage.of_disk ? Hold::Cause::disk : Hold::Cause::queue_full,
-                       shortage.error.message);
+        shortage = room().shortage(claim_->need());
+    }
+    if (shortage) {
+        return because(shortage->of_disk ? Hold::Cause::disk : Hold::Cause::queue_full,
+                       shortage->error.message);
     }
     return std::nullopt;
 }

@@ -7,28 +7,31 @@
 #include <functional>
 #include <memory>
 
+#include "channel/transfer/onward.hpp"
 #include "channel/transfer/partial.hpp"
 #include "channel/transfer/sink.hpp"
-#include "queue/queues.hpp"
 
 namespace ferry::channel {
 
 class Destination final : public Sink {
 public:
     // `on_idle` runs from a timer once nothing here needs memory, and destroys this.
-    Destination(store::Journal& journal, queue::Queues& queues, Network& network, CreditPool& pool,
+    Destination(store::Journal& journal, queue::Exchange& exchange, Network& network, CreditPool& pool,
                 StreamId id, std::function<void()> on_idle);
 
     // The message that is coming in, if it is in more than one piece.
     [[nodiscard]] const Partial* partial() const { return partial_.get(); }
+    // A queue has been added or removed, so the stream may end elsewhere now.
+    void reconsider();
 
 private:
-    // What has been taken from the stream, but has to wait for a body before it to be synced.
+    // What has been taken from the stream, but has to wait for a body to be synced, or for room further on.
     struct Landing {
         std::uint64_t end = 0;
         std::optional<Refusal> passed;
         std::unique_ptr<Partial> body;  // with neither this nor `passed`, the messages are lost
         std::unique_ptr<queue::Claim> claim;
+        std::unique_ptr<Onward> onward;
     };
 
     struct Progress {
@@ -57,7 +60,12 @@ private:
     void drop_landings();
     void land();
     [[nodiscard]] bool land_first();
-    void deliver(const store::Body& body, std::optional<WallTime> expires);
+    void land_body(Landing& landing);
+    [[nodiscard]] bool take_whole(const Piece& piece);
+    [[nodiscard]] queue::Message message_of(const store::Body& body, const Piece& piece) const;
+    [[nodiscard]] queue::Room& room() const;
+    [[nodiscard]] const Onward* held_back() const;
+    void start_over();
     void on_disk_error(const Error& error);
     void stage();
     void on_synced();
@@ -70,7 +78,8 @@ private:
     Context& context_;
     StreamId id_;
     std::function<void()> on_idle_;
-    Result<queue::LocalQueue*> queue_;
+    queue::Exchange& exchange_;
+    Result<queue::SharedQueue> queue_;  // null: each message goes on from here to where its plan says
     Progress landed_;
     store::Staged<Progress> progress_;
     std::pair<std::uint64_t, std::uint64_t> reported_;  // arrived and echo

@@ -22,6 +22,14 @@ std::string refusal_text(Refusal why, const Address& address) {
         case Refusal::full:
             return fmt::format("queue {} on {} is full (when_full: reject)", quote(address.queue),
                                address.node);
+        case Refusal::forbidden:
+            return fmt::format("{} does not take it for {}: `from:` must allow both its origin and this node",
+                               address.node, quote(address.queue));
+        case Refusal::looped:
+            return fmt::format("it has been forwarded {} times, so its addresses may form a loop",
+                               queue::most_forwards);
+        case Refusal::gone:
+            return fmt::format("{} on {} is gone, or leads nowhere", quote(address.queue), address.node);
         case Refusal::skipped:
             break;
     }
@@ -40,12 +48,12 @@ std::optional<Origin::Stored> Origin::load(store::Journal& journal, const queue:
     return in.finished() ? std::optional(std::move(stored)) : std::nullopt;
 }
 
-Origin::Origin(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher, queue::Lane& lane,
+Origin::Origin(store::Journal& journal, queue::Exchange& exchange, Dispatcher& dispatcher, queue::Lane& lane,
                const Stored& stored, std::function<void()> on_progress)
     : Source(dispatcher, stored.id),
       journal_(journal),
       context_(journal.context()),
-      queues_(queues),
+      exchange_(exchange),
       lane_(lane),
       on_progress_(std::move(on_progress)),
       // `settled` is in no hurry, and each one costs the destination a commit.
@@ -59,7 +67,7 @@ Origin::Origin(store::Journal& journal, queue::Queues& queues, Dispatcher& dispa
                  }),
       reviewing_(context_, [this] { review(); }),
       lingering_(context_, [this] { retire(); }) {
-    lane.attach(*this, queues.transmit(id().address.node));
+    lane.attach(*this, exchange.queues().transmit(id().address.node));
     if (current_run()) {
         save(0);
     }
@@ -73,7 +81,7 @@ void Origin::save(std::uint64_t settled) {
 
 void Origin::erase() {
     journal_.erase(lane_.key(store::Table::origin));
-    queues_.lanes().destroy(lane_);
+    exchange_.queues().lanes().destroy(lane_);
 }
 
 void Origin::put(const queue::Message& message, OnArrived on_arrived) {
@@ -122,9 +130,15 @@ std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
             return skip(at, stored ? stored->number : lane_.synced_end());
         }
         open_ = std::move(stored);
+        sealed_ = open_->message.seal(context_.node);
     }
     const store::Body& body = open_->message.body;
-    Piece piece{.start = at, .size = body.size, .checksum = body.checksum, .expires = open_->message.expires};
+    Piece piece{.start = at,
+                .size = body.size,
+                .checksum = body.checksum,
+                .expires = open_->message.expires,
+                .due = open_->message.due,
+                .envelope = sealed_};
     if (at.offset > 0 && at.offset >= body.size) {
         return std::nullopt;
     }
@@ -137,6 +151,9 @@ std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
         return std::nullopt;
     }
     if (!bytes) {
+        exchange_.fates().note(queue::Step::dropped, place_of(open_->message), open_->message,
+                               bytes.error().message);
+        exchange_.keys().conclude(open_->message.key_record, fail(bytes.error()));
         lane_.quarantine(*open_, bytes.error());
         close_message();
         return skip(at, at.number + 1);
@@ -187,7 +204,38 @@ std::optional<Hold> Origin::waiting() const {
                        : delay();
 }
 
-void Origin::on_expired(Priority /*priority*/, const queue::Numbered& expired) {
+queue::Custody Origin::custody(const queue::Lane& /*lane*/, std::uint64_t number) const {
+    if (number < report_.arrived.number) {
+        return queue::Custody::held;
+    }
+    return number < left_below_ ? queue::Custody::sent : queue::Custody::free;
+}
+
+std::uint64_t Origin::lowest_unheld(const queue::Lane& /*lane*/) const {
+    return std::max(settled_.latest(), report_.arrived.number);
+}
+
+std::string Origin::place_of(const queue::Message& message) const {
+    return queue::address_on_the_way(id().address, message.envelope.topic, message.envelope.temporary);
+}
+
+void Origin::withdraw(queue::Lane& /*lane*/, const queue::Numbered& stored, std::string_view why) {
+    let_go(stored, fail(Code::failed, "it was {}{}", why,
+                        stored.number < left_below_ ? "; it may have arrived all the same" : ""));
+    wake();
+}
+
+OnArrived Origin::hand_over(const queue::Numbered& stored) {
+    auto watcher = watchers_.extract(stored.number);
+    lane_.remove(stored);
+    if (open_ && open_->number == stored.number) {
+        close_message();
+    }
+    wake();
+    return watcher ? std::move(watcher.mapped()) : OnArrived();
+}
+
+void Origin::on_alarm(queue::Lane& /*lane*/, const queue::Numbered& expired) {
     if (expired.number < report_.arrived.number) {
         return;  // its fate is known, and about to be settled
     }
@@ -246,7 +294,7 @@ void Origin::settle() {
         settled = stored ? stored->number + 1 : end;
         if (stored) {
             budget.spend(stored->message.body.bytes.size());
-            conclude(*stored, fate(stored->number));
+            conclude(*stored, fate(*stored));
         }
     }
     while (!watchers_.empty() && watchers_.begin()->first < settled) {
@@ -266,27 +314,35 @@ void Origin::settle() {
 }
 
 // Why a message that `arrived` covers is not in its queue, or may not be.
-std::optional<std::string> Origin::fate(std::uint64_t number) const {
+std::optional<std::string> Origin::fate(const queue::Numbered& stored) const {
+    const std::uint64_t number = stored.number;
     if (number < report_.echo) {
         return "outcome unknown: this node was restored from a copy; the message may have arrived";
     }
     const auto range = std::partition_point(report_.passed.begin(), report_.passed.end(),
                                             [number](const Passed& passed) { return passed.end <= number; });
     if (range != report_.passed.end() && range->first <= number) {
-        return refusal_text(range->why, id().address);
+        const std::string place = place_of(stored.message);
+        return refusal_text(range->why, {place.substr(0, place.rfind('@')), id().address.node});
     }
     return std::nullopt;
 }
 
 void Origin::conclude(const queue::Numbered& stored, std::optional<std::string> failure) {
     if (failure) {
-        queues_.bury(stored.message, id().address.text(), *failure);
+        exchange_.fates().bury(stored.message, id().priority, place_of(stored.message), *failure);
+        let_go(stored, fail(Code::failed, "{}; it is now in {}", *failure, dead_letters_queue));
+    } else {
+        exchange_.fates().note(queue::Step::confirmed, place_of(stored.message), stored.message, next_hop());
+        let_go(stored, {});
     }
+}
+
+void Origin::let_go(const queue::Numbered& stored, const Result<>& outcome) {
     lane_.remove(stored);
+    exchange_.keys().conclude(stored.message.key_record, outcome);
     if (watchers_.contains(stored.number)) {
-        notify(stored.number, failure
-                                  ? fail(Code::failed, "{}; it is now in {}", *failure, dead_letters_queue)
-                                  : Result<>());
+        notify(stored.number, outcome);
     }
     if (open_ && open_->number == stored.number) {
         close_message();

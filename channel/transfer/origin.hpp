@@ -7,12 +7,11 @@
 #include <memory>
 
 #include "channel/transfer/source.hpp"
-#include "queue/queues.hpp"
+#include "queue/exchange.hpp"
 
 namespace ferry::channel {
 
-// Whether a message reached its queue, or why it did not.
-using OnArrived = std::function<void(Result<>)>;
+using queue::OnArrived;
 
 class Origin final : public Source, private queue::LaneOwner {
 public:
@@ -25,7 +24,7 @@ public:
     [[nodiscard]] static std::optional<Stored> load(store::Journal& journal, const queue::Lane& lane);
 
     // `on_progress` runs from a timer when drained() or obsolete() may have changed, and may destroy this.
-    Origin(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher, queue::Lane& lane,
+    Origin(store::Journal& journal, queue::Exchange& exchange, Dispatcher& dispatcher, queue::Lane& lane,
            const Stored& stored, std::function<void()> on_progress);
 
     // The caller has made sure of the room.
@@ -36,8 +35,11 @@ public:
     // It is from an earlier run, and the destination knows that it is over.
     [[nodiscard]] bool obsolete() const { return !current_run() && finished(); }
     void erase();
+    // Removes a message that goes on by another way, and returns whoever waits for its arrival.
+    [[nodiscard]] OnArrived hand_over(const queue::Numbered& stored);
 
     [[nodiscard]] bool current_run() const { return id().run == context_.run; }
+    [[nodiscard]] queue::Lane& lane() const { return lane_; }
     [[nodiscard]] queue::Usage usage() const { return lane_.state().usage; }
     [[nodiscard]] std::optional<queue::Numbered> oldest() { return lane_.first(settled_.latest()); }
     [[nodiscard]] Position arrived() const { return report_.arrived; }
@@ -50,13 +52,18 @@ private:
     void on_report(const Report& report) override;
     [[nodiscard]] bool finished() const override;
     void on_lane_synced() override;
-    void on_expired(Priority priority, const queue::Numbered& expired) override;
+    void on_alarm(queue::Lane& lane, const queue::Numbered& expired) override;
+    [[nodiscard]] queue::Custody custody(const queue::Lane& lane, std::uint64_t number) const override;
+    [[nodiscard]] std::uint64_t lowest_unheld(const queue::Lane& lane) const override;
+    [[nodiscard]] std::string place_of(const queue::Message& message) const override;
+    void withdraw(queue::Lane& lane, const queue::Numbered& stored, std::string_view why) override;
 
     [[nodiscard]] std::optional<Piece> skip(Position at, std::uint64_t end);
     [[nodiscard]] Result<Bytes> read_body(std::uint64_t offset);
     void settle();
-    [[nodiscard]] std::optional<std::string> fate(std::uint64_t number) const;
+    [[nodiscard]] std::optional<std::string> fate(const queue::Numbered& stored) const;
     void conclude(const queue::Numbered& stored, std::optional<std::string> failure);
+    void let_go(const queue::Numbered& stored, const Result<>& outcome);
     void notify(std::uint64_t number, Result<> outcome);
     void close_message();
     void save(std::uint64_t settled);
@@ -64,7 +71,7 @@ private:
 
     store::Journal& journal_;
     Context& context_;
-    queue::Queues& queues_;
+    queue::Exchange& exchange_;
     queue::Lane& lane_;
     std::function<void()> on_progress_;
     store::Staged<std::uint64_t> settled_;
@@ -76,6 +83,7 @@ private:
     bool overtaken_ = false;
     bool unreadable_ = false;
     std::optional<queue::Numbered> open_;  // the message being sent
+    Bytes sealed_;                         // its envelope
     std::unique_ptr<store::BodyReader> reader_;
     std::pair<std::uint64_t, std::uint64_t> synced_gap_;
     std::map<std::uint64_t, OnArrived> watchers_;

@@ -3,7 +3,7 @@
 namespace ferry::channel {
 
 Result<> Origins::load() {
-    for (const auto& [id, lane] : queues_.lanes().all()) {
+    for (const auto& [id, lane] : exchange_.queues().lanes().all()) {
         if (!lane->state().queue.starts_with(transmit_prefix)) {
             continue;
         }
@@ -20,30 +20,33 @@ Result<> Origins::load() {
 
 void Origins::add(queue::Lane& lane, const Origin::Stored& stored) {
     const Key key{stored.id.address, stored.id.priority};
-    lines_[key].push_back(std::make_unique<Origin>(journal_, queues_, dispatcher_, lane, stored,
+    lines_[key].push_back(std::make_unique<Origin>(journal_, exchange_, dispatcher_, lane, stored,
                                                    [this, key] { advance(key); }));
     advance(key);
 }
 
-Result<> Origins::put(const Address& address, Priority priority, const queue::Message& message,
-                      OnArrived on_arrived) {
+Result<> Origins::check(const Address& address, Priority priority) const {
     constexpr std::size_t most_lines = 100'000;
-    const Key key{address, priority};
-    auto line = lines_.find(key);
-    if (line == lines_.end() && lines_.size() >= most_lines) {
+    if (lines_.size() >= most_lines && !lines_.contains({address, priority})) {
         return fail(
             Code::full,
             "this node has sent to {} pairs of address and priority since it started, which is the limit",
             most_lines);
     }
+    return {};
+}
+
+void Origins::put(const Address& address, Priority priority, const queue::Message& message,
+                  OnArrived on_arrived) {
+    const Key key{address, priority};
+    auto line = lines_.find(key);
     if (line == lines_.end() || !line->second.back()->current_run()) {
         const Context& context = journal_.context();
-        add(queues_.lanes().create(std::string(transmit_prefix) + address.node, priority),
+        add(exchange_.queues().lanes().create(std::string(transmit_prefix) + address.node, priority),
             {{context.node, context.run, address, priority}});
         line = lines_.find(key);
     }
     line->second.back()->put(message, std::move(on_arrived));
-    return {};
 }
 
 void Origins::advance(const Key& key) {

@@ -15,13 +15,14 @@ public:
     using Key = std::pair<Address, Priority>;
     using Line = std::vector<std::unique_ptr<Origin>>;  // oldest first
 
-    Origins(store::Journal& journal, queue::Queues& queues, Dispatcher& dispatcher)
-        : journal_(journal), queues_(queues), dispatcher_(dispatcher) {}
+    Origins(store::Journal& journal, queue::Exchange& exchange, Dispatcher& dispatcher)
+        : journal_(journal), exchange_(exchange), dispatcher_(dispatcher) {}
 
     [[nodiscard]] Result<> load();
-    // The caller has made sure of the room. It fails only if there are too many streams.
-    [[nodiscard]] Result<> put(const Address& address, Priority priority, const queue::Message& message,
-                               OnArrived on_arrived);
+    // An error if there are too many streams for another.
+    [[nodiscard]] Result<> check(const Address& address, Priority priority) const;
+    // The caller has made sure of that, and of the room.
+    void put(const Address& address, Priority priority, const queue::Message& message, OnArrived on_arrived);
     [[nodiscard]] const std::map<Key, Line>& lines() const { return lines_; }
 
 private:
@@ -29,7 +30,7 @@ private:
     void advance(const Key& key);
 
     store::Journal& journal_;
-    queue::Queues& queues_;
+    queue::Exchange& exchange_;
     Dispatcher& dispatcher_;
     std::map<Key, Line> lines_;
 };

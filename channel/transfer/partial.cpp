@@ -1,4 +1,5 @@
 // partial:  | number: size | fixed: checksum | time: last added to | the synced part, as a body |
+//           | the copy of its head |
 #include "channel/transfer/partial.hpp"
 
 namespace ferry::channel {
@@ -36,6 +37,7 @@ std::unique_ptr<Partial> Partial::load(store::Journal& journal, const store::Ent
     const Piece first{.start = {parts.fixed(), 0}, .size = in.number(), .checksum = in.fixed()};
     const WallTime touched = in.time();
     const store::Body synced = store::Body::decode(in, entry.value);
+    queue::HeadCopy head = queue::HeadCopy::decode(in, synced.size);
     if (!entry.intact || !in.finished() || !synced.file) {
         journal.quarantine(entry, "the record of a half-received message");
         return nullptr;
@@ -45,6 +47,7 @@ std::unique_ptr<Partial> Partial::load(store::Journal& journal, const store::Ent
         std::make_unique<store::BodyWriter>(journal, [self = partial.get()] { self->on_disk(); }, synced);
     partial->recorded_bytes_ = synced.size;
     partial->touched_ = touched;
+    partial->head_ = std::move(head);
     partial->salvage_ =
         std::make_unique<store::BodyReader>(journal, store::Body{.size = first.size, .file = synced.file},
                                             [self = partial.get()] { self->salvage(); });
@@ -63,6 +66,7 @@ void Partial::salvage() {
         if (block->empty()) {
             return;
         }
+        head_.append(block->view());
         writer_->append(block->view());
     }
     salvage_.reset();
@@ -70,7 +74,11 @@ void Partial::salvage() {
 }
 
 void Partial::append(const Piece& piece) {
-    expires_ = piece.expires;
+    last_ = {
+        .expires = piece.expires, .due = piece.due, .envelope = Bytes(std::string(piece.envelope.view()))};
+    if (size_ > store::most_inline_bytes) {
+        head_.append(piece.data.view());
+    }
     touched_ = journal_.context().clock();
     writer_->append(piece.data.view());
     if (piece.ends_message()) {
@@ -91,6 +99,7 @@ void Partial::on_disk() {
         }
         Encoder out;
         synced.encode(out.number(size_).fixed(checksum_).time(touched_));
+        head_.encode(out);
         journal_.put(key_, out.take());
     }
     if (writer_->unsynced_bytes() > 0 && !error()) {
@@ -101,11 +110,6 @@ void Partial::on_disk() {
 
 std::uint64_t Partial::backlog_bytes() const {
     return done() ? writer_->synced().bytes.size() : minus(writer_->unsynced_bytes(), checkpoint_bytes);
-}
-
-const store::Body& Partial::hand_over() {
-    writer_->hand_over();
-    return writer_->synced();
 }
 
 void Partial::discard() {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "channel/wire/piece.hpp"
+#include "queue/head_copy.hpp"
 #include "queue/store/body.hpp"
 
 namespace ferry::channel {
@@ -34,8 +35,10 @@ public:
     [[nodiscard]] bool done() const { return writer_->done(); }
     [[nodiscard]] bool sound() const { return writer_->synced().checksum == checksum_; }
     [[nodiscard]] const std::optional<Error>& error() const { return writer_->error(); }
-    // For a message record that is to take the body over. Call discard() after storing that.
-    [[nodiscard]] const store::Body& hand_over();
+    [[nodiscard]] const store::Body& body() const { return writer_->synced(); }
+    [[nodiscard]] Bytes head() { return body().file ? head_.take() : Bytes(); }
+    // Says that a message's record has taken the body over. Call discard() after it.
+    void hand_over() { writer_->hand_over(); }
     // Erases its own record.
     void discard();
 
@@ -43,7 +46,8 @@ public:
     [[nodiscard]] std::uint64_t size() const { return size_; }
     [[nodiscard]] std::uint64_t recorded_bytes() const { return recorded_bytes_; }
     [[nodiscard]] std::uint64_t backlog_bytes() const;
-    [[nodiscard]] std::optional<WallTime> expires() const { return expires_; }
+    // Without its bytes.
+    [[nodiscard]] const Piece& last_piece() const { return last_; }
     [[nodiscard]] WallTime touched() const { return touched_; }
 
 private:
@@ -56,7 +60,8 @@ private:
     std::uint64_t number_;
     std::uint64_t size_;
     std::uint64_t checksum_;
-    std::optional<WallTime> expires_;
+    Piece last_;
+    queue::HeadCopy head_;
     WallTime touched_;
     std::unique_ptr<store::BodyWriter> writer_;
     std::unique_ptr<store::BodyReader> salvage_;

@@ -43,7 +43,7 @@ Batch fill_batch(Outbound& stream, std::uint64_t batch_bytes) {
         stream.at = piece->end();
         stream.sent_bytes += piece->cost();
         stream.begun_bytes = plus(stream.begun_bytes, piece->starts_message() ? piece->size : 0);
-        left = minus(left, piece->data.size() + framing_bytes);
+        left = minus(left, piece->data.size() + piece->envelope.size() + framing_bytes);
         stream.source.on_sent(*piece);
         batch.pieces.push_back(std::move(*piece));
     }

@@ -81,7 +81,6 @@ protected:
     void wake();
     void restate();
     [[nodiscard]] bool offered() const { return offered_; }
-    [[nodiscard]] bool attached() const { return outbound_ != nullptr; }
 
 private:
     friend class Dispatcher;

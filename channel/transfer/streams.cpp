@@ -8,14 +8,14 @@ constexpr std::size_t most_streams = 200'000;
 
 }  // namespace
 
-Streams::Streams(store::Journal& journal, queue::Queues& queues, Network& network)
+Streams::Streams(store::Journal& journal, queue::Exchange& exchange, Network& network)
     : journal_(journal),
       context_(journal.context()),
-      queues_(queues),
+      exchange_(exchange),
       dispatcher_(network),
       credit_(journal),
-      relay_space_(context_, queues.space()),
-      origins_(journal, queues, dispatcher_) {}
+      relay_space_(context_, exchange.queues().space()),
+      origins_(journal, exchange, dispatcher_) {}
 
 Result<> Streams::load() {
     const auto for_each_stream = [this](store::Table table, const auto& visit) {
@@ -83,7 +83,7 @@ Relay& Streams::add_relay(const StreamId& id, const Relay::Stored& stored) {
 Destination& Streams::add_destination(const StreamId& id) {
     ++sinks_by_origin_[id.origin];
     auto& destination = destinations_[id];
-    destination = std::make_unique<Destination>(journal_, queues_, dispatcher_.network(), credit_, id,
+    destination = std::make_unique<Destination>(journal_, exchange_, dispatcher_.network(), credit_, id,
                                                 [this, id] { forget(id); });
     return *destination;
 }
@@ -94,6 +94,12 @@ void Streams::forget(const StreamId& id) {
     }
     relays_.erase(id);
     destinations_.erase(id);
+}
+
+void Streams::reconsider() {
+    for (const auto& [id, destination] : destinations_) {
+        destination->reconsider();
+    }
 }
 
 void Streams::save() {

@@ -10,13 +10,15 @@ namespace ferry::channel {
 
 class Streams {
 public:
-    Streams(store::Journal& journal, queue::Queues& queues, Network& network);
+    Streams(store::Journal& journal, queue::Exchange& exchange, Network& network);
     [[nodiscard]] Result<> load();
 
     // The sink for a stream that a neighbour may rightly offer.
     [[nodiscard]] tl::expected<Sink*, Hold> admit(const StreamId& id, const Standing& standing);
     // Saves what the relays hold, without the usual delay.
     void save();
+    // A queue has been added or removed.
+    void reconsider();
 
     [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
     [[nodiscard]] Zstd& zstd() { return zstd_; }
@@ -33,7 +35,7 @@ private:
 
     store::Journal& journal_;
     Context& context_;
-    queue::Queues& queues_;
+    queue::Exchange& exchange_;
     Dispatcher dispatcher_;
     Zstd zstd_;
     CreditPool credit_;

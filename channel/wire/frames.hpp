@@ -80,7 +80,7 @@ struct Want {
 };
 
 // Why the destination passed over messages.
-enum class Refusal { skipped, too_large, expired, damaged, full };
+enum class Refusal { skipped, too_large, expired, damaged, full, forbidden, looped, gone };
 
 struct Passed {
     std::uint64_t first = 0;

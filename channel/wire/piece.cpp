@@ -3,6 +3,22 @@
 #include <algorithm>
 
 namespace ferry::channel {
+namespace {
+
+// On the wire, the kind of a piece of bytes that has a delay or an envelope.
+constexpr std::uint64_t bytes_with_envelope = 3;
+
+// Milliseconds, rounded up, plus one; zero stands for never.
+std::uint64_t time_left(const std::optional<WallTime>& until, WallTime now) {
+    return until ? (std::clamp(*until - now, Duration{}, longest_duration) + 999us) / 1ms + 1 : 0;
+}
+
+std::optional<WallTime> decode_time_left(Decoder& in, WallTime now) {
+    const std::uint64_t left = in.number(longest_duration / 1ms + 1);
+    return left > 0 ? std::optional(now + 1ms * static_cast<std::int64_t>(left - 1)) : std::nullopt;
+}
+
+}  // namespace
 
 void StreamId::encode(Encoder& out) const {
     out.text(origin).fixed(run).text(address.node).text(address.queue).number(priority);
@@ -58,18 +74,18 @@ std::string encode_pieces(const std::vector<Piece>& pieces, WallTime now) {
     out.reserve(bytes);
     pieces.front().start.encode(out);
     for (const Piece& piece : pieces) {
-        out.choice(piece.kind);
+        const bool enveloped = piece.kind == Piece::Kind::bytes && (piece.due || !piece.envelope.empty());
+        enveloped ? out.number(bytes_with_envelope) : out.choice(piece.kind);
         if (piece.kind == Piece::Kind::skip) {
             out.number(piece.count);
             continue;
         }
         out.number(piece.size);
         if (piece.kind == Piece::Kind::bytes) {
-            // Milliseconds, rounded up, plus one; zero stands for a message that never expires.
-            const Duration left = std::clamp(piece.expires.value_or(now) - now, Duration{}, longest_duration);
-            out.fixed(piece.checksum)
-                .number(piece.expires ? (left + 999us) / 1ms + 1 : 0)
-                .text(piece.data.view());
+            out.fixed(piece.checksum).number(time_left(piece.expires, now)).text(piece.data.view());
+        }
+        if (enveloped) {
+            out.number(time_left(piece.due, now)).text(piece.envelope.view());
         }
     }
     return out.take();
@@ -80,7 +96,8 @@ std::optional<std::vector<Piece>> decode_pieces(const Bytes& bytes, WallTime now
     Decoder in(bytes.view());
     std::vector<Piece> pieces;
     for (Position at = Position::decode(in); in.more(); at = pieces.back().end()) {
-        Piece piece{in.choice(Piece::Kind::announce), at};
+        const std::uint64_t kind = in.number(bytes_with_envelope);
+        Piece piece{kind == bytes_with_envelope ? Piece::Kind::bytes : static_cast<Piece::Kind>(kind), at};
         if (piece.kind == Piece::Kind::skip) {
             piece.count = in.number();
             in.require(piece.count > 0);
@@ -90,10 +107,12 @@ std::optional<std::vector<Piece>> decode_pieces(const Bytes& bytes, WallTime now
         } else {
             piece.size = in.number();
             piece.checksum = in.fixed();
-            if (const std::uint64_t left = in.number(longest_duration / 1ms + 1); left > 0) {
-                piece.expires = now + 1ms * static_cast<std::int64_t>(left - 1);
-            }
+            piece.expires = decode_time_left(in, now);
             piece.data = bytes.share(in.text());
+            if (kind == bytes_with_envelope) {
+                piece.due = decode_time_left(in, now);
+                piece.envelope = bytes.share(in.text(most_envelope_bytes));
+            }
             in.require(at.offset + piece.data.size() <= piece.size &&
                        (piece.size == 0 || !piece.data.empty()));
         }

@@ -37,6 +37,8 @@ struct Position {
 // What a piece costs beyond its bytes, in credit and in a relay's room, so that no piece is free.
 constexpr std::uint64_t piece_overhead_bytes = 64;
 
+constexpr std::uint64_t most_envelope_bytes = 4 * kibibyte;
+
 struct Piece {
     enum class Kind {
         bytes,     // part of a message, or all of it
@@ -51,9 +53,12 @@ struct Piece {
     std::uint64_t checksum = 0;       // of the whole message, made by its origin
     std::optional<WallTime> expires;  // by this node's clock
     Bytes data;
+    // These go with every piece of a message, as its lifetime does, since any may be the first after a cut.
+    std::optional<WallTime> due;
+    Bytes envelope;  // only the ends read it
 
     [[nodiscard]] Position end() const;
-    [[nodiscard]] std::uint64_t cost() const { return data.size() + piece_overhead_bytes; }
+    [[nodiscard]] std::uint64_t cost() const { return data.size() + envelope.size() + piece_overhead_bytes; }
     [[nodiscard]] bool starts_message() const { return kind == Kind::bytes && start.offset == 0; }
     [[nodiscard]] bool ends_message() const {
         return kind == Kind::bytes && start.offset + data.size() == size;

@@ -11,7 +11,8 @@ Waiting advise(const channel::Hold& hold) {
         case Cause::queue_full:
             return waiting("queue-full", "receive from the queue on {}, or raise that limit");
         case Cause::queue_missing:
-            return waiting("queue-missing", "add the queue to the node file of {} and restart that node");
+            return waiting("queue-missing",
+                           "add the queue on {}, with `ferry queue add` or in its node file");
         case Cause::forbidden:
             return waiting("forbidden", "add this node to the queue's `from:` on {} and restart that node");
         case Cause::disk:

@@ -1,16 +1,17 @@
 // clock:  | time: what is added to the wall clock to undo the jumps that this node has seen |
 #include "node/broker/broker.hpp"
 
-#include "node/broker/consumer.hpp"
-#include "node/broker/events.hpp"
+#include "node/broker/back_office.hpp"
+#include "node/broker/disk_watch.hpp"
+#include "node/broker/front_desk.hpp"
 #include "node/broker/links.hpp"
-#include "node/broker/producer.hpp"
+#include "node/broker/outside.hpp"
 #include "node/broker/survey.hpp"
 
 namespace ferry::broker {
 namespace {
 
-class NodeBroker final : public Broker, private Applications, private Facilities {
+class NodeBroker final : public Broker {
 public:
     NodeBroker(const config::NodeConfig& config, store::Store& store, Log& log, Now now,
                const std::array<std::uint64_t, 4>& seed)
@@ -18,21 +19,26 @@ public:
           context_(config.node, log, now, seed),
           started_(now.instant),
           journal_(context_, store),
-          queues_(journal_, config_),
-          links_(journal_, config_, queues_),
-          recording_(context_, [this] { record_events(); }) {
-        // An event can arise in the midst of a queue's work, so it is stored a moment later.
-        context_.on_event = [this](const Event& event) {
-            events_.push_back(event_message(event, context_));
-            recording_.soon();
+          exchange_(journal_, config_),
+          links_(journal_, config_, exchange_),
+          clusters_(exchange_, links_.router()),
+          outside_(links_.router(), links_.streams().origins(), clusters_),
+          front_desk_(exchange_, links_.streams().origins()),
+          back_office_(exchange_, links_.router()),
+          disk_watch_(journal_, config_.limits) {
+        context_.on_event = [this](const Event& event) { exchange_.fates().record(event); };
+        exchange_.queues().on_catalogue_changed = [this] {
+            links_.streams().reconsider();
+            clusters_.reconsider();
         };
     }
 
     Result<> load() {
         const Result<> loaded = journal_.open()
                                     .map([this] { load_clock(); })
-                                    .and_then([this] { return queues_.load(); })
-                                    .and_then([this] { return links_.load(); });
+                                    .map([this] { links_.load_routes(); })
+                                    .and_then([this] { return exchange_.load(outside_); })
+                                    .and_then([this] { return links_.load_streams(); });
         return journal_.failure() ? fail(*journal_.failure()) : loaded;
     }
 
@@ -75,15 +81,18 @@ public:
         return stopping_ && (journal_.idle() || journal_.failure());
     }
 
-    Applications& applications() override { return *this; }
-    Facilities& facilities() override { return *this; }
-    Operations& operations() override { broken_invariant("not built yet", __FILE__, __LINE__); }
+    Applications& applications() override { return front_desk_; }
+    Facilities& facilities() override { return front_desk_; }
+    Operations& operations() override { return back_office_; }
     Connections& connections() override { return links_; }
 
     Status status() override {
-        Status status = survey(context_, config_, queues_, links_.streams());
+        Status status = survey(exchange_, links_.streams(), front_desk_.seats(), clusters_);
         status.uptime = context_.now.instant - started_;
         status.links = links_.status();
+        for (auto& [node, patterns] : links_.router().interests()) {
+            status.subscribers.push_back({node, std::move(patterns)});
+        }
         return status;
     }
 
@@ -119,34 +128,6 @@ public:
     }
 
 private:
-    static tl::unexpected<Error> unbuilt() { return fail(Code::failed, "not built yet"); }
-    std::shared_ptr<Transaction> begin_transaction() override { return nullptr; }
-    Result<std::unique_ptr<Temporary>> make_temporary(const Client&, Temporary::Kind) override {
-        return unbuilt();
-    }
-    Result<std::string> subscribed_to(const SubscriptionName&) const override { return unbuilt(); }
-    Result<> unsubscribe(const Client&, const SubscriptionName&) override { return unbuilt(); }
-    void when_synced(std::function<void()> done) override { journal_.after_commit(std::move(done)); }
-    void raise(Event event) override { context_.raise(std::move(event)); }
-    void write_note(Note) override {}
-    std::optional<std::string> read_note(const std::string&) override { return {}; }
-    std::vector<Note> list_notes(const std::string&, const std::string&, std::size_t) override { return {}; }
-    Result<std::unique_ptr<QueueWatch>> watch(std::string_view, std::function<void()>) override {
-        return unbuilt();
-    }
-    std::uint64_t pending_bytes(std::string_view) override { return 0; }
-
-    std::unique_ptr<Producer> open_producer(const Client&, std::function<void()> wake) override {
-        return make_producer(journal_, queues_, links_.streams().origins(), std::move(wake));
-    }
-
-    Result<std::unique_ptr<Consumer>> open_consumer(const Client&, const Receive& receive,
-                                                    std::function<void()> wake) override {
-        return queues_.to_receive_from(receive.address).map([&](queue::LocalQueue* queue) {
-            return make_consumer(journal_, *queue, std::move(wake));
-        });
-    }
-
     void load_clock() {
         if (const auto entry = journal_.get(store::key(store::Table::clock).take()); entry && entry->intact) {
             context_.clock_correction = Decoder(entry->value.view()).duration();
@@ -155,21 +136,18 @@ private:
         }
     }
 
-    void record_events() {
-        for (Bytes& event : std::exchange(events_, {})) {
-            queues_.record_event(std::move(event));
-        }
-    }
-
     const config::NodeConfig config_;
     Context context_;
     Instant started_;
     store::Journal journal_;
-    queue::Queues queues_;
+    queue::Exchange exchange_;
     Links links_;
-    std::vector<Bytes> events_;
+    Clusters clusters_;
+    NetworkOutside outside_;
+    FrontDesk front_desk_;
+    BackOffice back_office_;
+    DiskWatch disk_watch_;
     bool stopping_ = false;
-    Timer recording_;
 };
 
 }  // namespace

@@ -4,19 +4,14 @@
 
 namespace ferry::broker {
 
-Links::Links(store::Journal& journal, const config::NodeConfig& config, queue::Queues& queues)
+Links::Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange)
     : config_(config),
       router_(journal, config, *this),
-      streams_(journal, queues, *this),
+      streams_(journal, exchange, *this),
       board_{journal, router_, streams_} {
     for (const auto& [peer, settings] : config.links) {
         links_.try_emplace(peer, board_, peer, settings);
     }
-}
-
-Result<> Links::load() {
-    router_.load();
-    return streams_.load();
 }
 
 Connection* Links::find(ConnectionId connection) const {

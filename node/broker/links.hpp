@@ -9,11 +9,13 @@ namespace ferry::broker {
 
 class Links final : public Connections, private channel::Network, private routing::RouterOwner {
 public:
-    Links(store::Journal& journal, const config::NodeConfig& config, queue::Queues& queues);
+    Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange);
     Links(const Links&) = delete;
     Links& operator=(const Links&) = delete;
     ~Links() override { shut_down(); }
-    [[nodiscard]] Result<> load();
+    // The queues load between these two.
+    void load_routes() { router_.load(); }
+    [[nodiscard]] Result<> load_streams() { return streams_.load(); }
 
     std::optional<Command> poll_command() override;
     Result<ConnectionId> accept(const std::string& peer) override;

@@ -3,107 +3,158 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/text.hpp"
+#include "node/broker/transaction.hpp"
+
 namespace ferry::broker {
 namespace {
 
 constexpr std::uint64_t most_backlog_bytes = 4 * mebibyte;
 constexpr std::uint64_t most_node_backlog_bytes = 32 * mebibyte;
 
+QueueTransaction* transaction_of(const Send& send) {
+    return static_cast<QueueTransaction*>(send.transaction.get());
+}
+
 class QueueProducer final : public Producer {
 public:
-    QueueProducer(store::Journal& journal, queue::Queues& queues, channel::Origins& origins,
-                  std::function<void()> wake)
-        : journal_(journal),
-          context_(journal.context()),
-          queues_(queues),
-          origins_(origins),
+    QueueProducer(queue::Exchange& exchange, Seats& seats, Client client, std::function<void()> wake)
+        : exchange_(exchange),
+          journal_(exchange.journal()),
+          context_(journal_.context()),
+          seat_(seats),
+          client_(std::move(client)),
           wake_(std::move(wake)),
           resuming_(context_, [this] { resume(); }) {}
+    QueueProducer(const QueueProducer&) = delete;
+    QueueProducer& operator=(const QueueProducer&) = delete;
+
+    ~QueueProducer() override {
+        if (current_) {
+            ended_.push_back(std::move(*current_));
+        }
+        for (const Pending& pending : ended_) {
+            if (QueueTransaction* transaction = transaction_of(pending.send)) {
+                transaction->fail_send({Code::unavailable, "a sender closed before its message was whole"});
+            }
+        }
+    }
 
     Result<> prepare(std::string_view address) override {
-        return queues_.resolve(address).map([](const Address&) {});
+        const std::uint64_t changes = exchange_.queues().catalogue_changes();
+        if (prepared_ && prepared_->address == address && prepared_->catalogue_changes == changes) {
+            return {};
+        }
+        return seat_.approach(address).map(
+            [&](std::optional<Address> end) { prepared_ = {std::string(address), changes, std::move(end)}; });
     }
 
     void begin(Send send) override {
-        Result<Address> target = queues_.resolve(send.address);
-        current_ = Upload{std::move(send), std::move(target)};
+        Result<> sound = prepare(send.address).and_then([&] { return check_options(send); });
+        if (QueueTransaction* transaction = transaction_of(send)) {
+            transaction->begin_send();
+        }
+        std::optional<WallTime> due;
+        if (send.delay && *send.delay > 0s) {
+            due = context_.clock() + std::min(*send.delay, longest_duration);
+        }
+        current_ = std::make_unique<Pending>(
+            Pending{std::move(send), sound, sound ? prepared_->end : std::nullopt, due,
+                    Upload(journal_, lifeline_.guard([this] { resuming_.soon(); }))});
     }
 
     Result<> write(Bytes part) override {
-        Upload& upload = *current_;
-        upload.size += part.size();
-        if (const Result<> fits = upload.target ? check(upload) : Result<>(); !fits) {
-            upload.target = fail(fits.error());
+        Pending& pending = *current_;
+        pending.sound = pending.sound.and_then([&] { return check(pending, part.size()); });
+        if (pending.sound) {
+            pending.upload.append(std::move(part));
+        } else {
+            pending.upload.discard();
         }
-        if (!upload.target) {
-            upload.writer.reset();
-            return fail(upload.target.error());
-        }
-        if (upload.size == part.size() && part.size() <= store::most_inline_bytes) {
-            upload.only_part = std::move(part);
-            return {};
-        }
-        if (!upload.writer) {
-            upload.writer = std::make_unique<store::BodyWriter>(journal_, [this] { resuming_.soon(); });
-            upload.writer->append(std::exchange(upload.only_part, {}).view());
-        }
-        upload.writer->append(part.view());
-        return {};
+        return pending.sound;
     }
 
     void end() override {
-        if (current_->writer) {
-            current_->writer->finish();
-        }
-        backlog_bytes_ += memory_of(*current_);
-        uploads_.push_back(std::move(*current_));
-        current_.reset();
+        current_->upload.finish();
+        current_->memory_bytes = std::min(current_->upload.size(), mebibyte) + 256;
+        backlog_bytes_ += current_->memory_bytes;
+        ended_.push_back(std::move(*std::exchange(current_, nullptr)));
         admit();
     }
 
-    void abort() override { current_.reset(); }
+    // Whoever aborts knows that the message is in no transaction.
+    void abort() override {
+        if (QueueTransaction* transaction = current_ ? transaction_of(current_->send) : nullptr) {
+            current_->sound ? transaction->forget_send() : transaction->fail_send(current_->sound.error());
+        }
+        current_.reset();
+    }
 
     [[nodiscard]] bool backed_up() const override {
-        const std::uint64_t own_bytes =
-            backlog_bytes_ + (current_ && current_->writer ? current_->writer->unwritten_bytes() : 0);
-        const bool waits_for_room =
-            !uploads_.empty() && uploads_.front().claim && !uploads_.front().claim->granted();
+        const std::uint64_t own_bytes = backlog_bytes_ + (current_ ? current_->upload.unwritten_bytes() : 0);
         // A producer with nothing under way is never held up, as nothing would wake it.
-        return waits_for_room || own_bytes > most_backlog_bytes ||
+        return first_.has_value() || own_bytes > most_backlog_bytes ||
                (own_bytes > 0 && journal_.unwritten_bytes() > most_node_backlog_bytes);
     }
 
 private:
-    struct Upload {
+    struct Prepared {
+        std::string address;
+        std::uint64_t catalogue_changes = 0;
+        std::optional<Address> end;
+    };
+
+    struct Pending {
         Send send;
-        Result<Address> target;  // or why the message is refused
-        std::uint64_t size = 0;
-        Bytes only_part;
-        std::unique_ptr<store::BodyWriter> writer;
-        std::unique_ptr<queue::Claim> claim;
+        Result<> sound;
+        std::optional<Address> end;
+        std::optional<WallTime> due;
+        Upload upload;
+        std::uint64_t memory_bytes = 0;
     };
 
     struct Answer {
         store::CommitNumber commit = 0;
         std::uint64_t bytes = 0;
+        std::function<void()> on_repeated;  // if it was
         std::function<void(Result<>)> callback;
         Result<> result;
     };
 
-    static std::uint64_t memory_of(const Upload& upload) { return std::min(upload.size, mebibyte) + 256; }
-
-    [[nodiscard]] queue::Room& room_of(const Address& target) const {
-        return target.node.empty() ? queues_.local(target.queue).room() : queues_.transmit(target.node);
+    [[nodiscard]] Result<> check_options(Send& send) const {
+        if (send.key.size() > max_key_bytes) {
+            return fail(Code::invalid, "an idempotency key takes at most {} bytes", max_key_bytes);
+        }
+        if (!send.receipts.arrival && !send.receipts.consumption) {
+            send.receipts.to.clear();
+            return {};
+        }
+        return Address::parse(send.receipts.to).and_then([&](const Address& to) -> Result<> {
+            if (!to.node.empty() && to.node != context_.node) {
+                return fail(Code::invalid, "receipts go to a queue on the sender's node, {}, and not to {}",
+                            context_.node, quote(to.text()));
+            }
+            send.receipts.to = to.queue;
+            return exchange_.resolve(to.queue).map([](const Address&) {});
+        });
     }
 
-    [[nodiscard]] Result<> check(const Upload& upload) const {
-        if (upload.writer && upload.writer->error()) {
-            return fail(*upload.writer->error());
+    // So that a long message is refused before all of it has come. Its plan has the last word.
+    [[nodiscard]] Result<> check(const Pending& pending, std::uint64_t more_bytes) const {
+        queue::Queues& queues = exchange_.queues();
+        if (auto error = pending.upload.error()) {
+            return fail(std::move(*error));
         }
-        if (queues_.space().disk_bytes() == 0) {
-            return fail(queues_.space().disk_shortage());
+        if (queues.space().disk_bytes() == 0) {
+            return fail(queues.space().disk_shortage());
         }
-        return room_of(*upload.target).check_size(upload.size);
+        const queue::Room* room = &queues.passage();
+        if (pending.end && !pending.end->node.empty()) {
+            room = &queues.transmit(pending.end->node);
+        } else if (const auto local = pending.end ? queues.find(pending.end->queue) : nullptr) {
+            room = &local->room();
+        }
+        return room->check_size(pending.upload.size() + more_bytes);
     }
 
     void resume() {
@@ -112,73 +163,83 @@ private:
     }
 
     void admit() {
-        for (; !uploads_.empty(); uploads_.pop_front()) {
-            Upload& upload = uploads_.front();
-            auto result = try_to_store(upload);
+        for (; !ended_.empty(); ended_.pop_front()) {
+            Pending& pending = ended_.front();
+            auto result = try_to_store(pending);
             if (!result) {
                 return;
             }
-            if (answers_.empty() || answers_.back().commit != journal_.horizon()) {
+            first_.reset();
+            // A transaction's sends are not yet in the store, so they need wait for no commit.
+            const store::CommitNumber commit =
+                pending.send.transaction ? journal_.synced() : journal_.horizon();
+            if (pending.send.transaction) {
+                answering_.soon();
+            } else if (answers_.empty() || answers_.back().commit != commit) {
                 journal_.after_commit(lifeline_.guard([this] { answer(); }));
             }
-            answers_.push_back({journal_.horizon(), memory_of(upload), std::move(upload.send.on_committed),
-                                std::move(*result)});
+            answers_.push_back(
+                {commit, pending.memory_bytes,
+                 std::exchange(repeated_, false) ? std::move(pending.send.on_repeated) : nullptr,
+                 std::move(pending.send.on_committed), std::move(*result)});
         }
     }
 
     // Nothing while the message waits for the disk or for room.
-    std::optional<Result<>> try_to_store(Upload& upload) {
-        if (Result<> sound = upload.target ? check(upload) : fail(upload.target.error()); !sound) {
-            return sound;
-        }
-        if (upload.writer && !upload.writer->done()) {
-            return std::nullopt;
-        }
-        queue::Room& room = room_of(*upload.target);
-        if (!upload.claim && !room.admits({upload.size})) {
-            if (room.rejects()) {
-                return fail(room.shortage({upload.size}).error);
+    std::optional<Result<>> try_to_store(Pending& pending) {
+        QueueTransaction* transaction = transaction_of(pending.send);
+        if (!first_) {
+            if (Result<> sound = pending.sound.and_then([&] { return check(pending, 0); }); !sound) {
+                if (transaction != nullptr) {
+                    transaction->fail_send(sound.error());
+                }
+                return sound;
             }
-            upload.claim =
-                std::make_unique<queue::Claim>(room, queue::Need{upload.size}, [this] { resuming_.soon(); });
+            if (!pending.upload.synced()) {
+                return std::nullopt;
+            }
+            if (transaction != nullptr) {
+                return transaction->add(letter_of(pending));
+            }
+            first_.emplace(exchange_).add(letter_of(pending));
         }
-        if (upload.claim && !upload.claim->granted()) {
-            return std::nullopt;
+        auto secured = first_->secure([this] { resuming_.soon(); });
+        if (secured && *secured) {
+            first_->put();
         }
-        return put(upload, room);
+        return secured;
     }
 
-    Result<> put(Upload& upload, const queue::Room& room) {
-        const WallTime now = context_.clock();
-        std::optional<WallTime> expires;
-        if (upload.send.time_to_live) {
-            expires = now + std::clamp(*upload.send.time_to_live, Duration{}, longest_duration);
+    Letter letter_of(Pending& pending) {
+        Send& send = pending.send;
+        queue::Message message{.origin = context_.node, .due = pending.due, .persistent = send.persistent};
+        pending.upload.fill(message);
+        message.envelope.arrival_receipt = send.receipts.arrival;
+        message.envelope.consumption_receipt = send.receipts.consumption;
+        message.envelope.receipts_to = std::move(send.receipts.to);
+        if (!send.key.empty()) {
+            // `queue` and `queue@this-node` are one address.
+            const std::string_view address = send.address;
+            const bool names_node = address.ends_with('@' + context_.node);
+            message.key_record = queue::SentKeys::record_for(
+                client_.user, names_node ? address.substr(0, address.rfind('@')) : address, send.key);
         }
-        const queue::Message message{
-            upload.writer ? upload.writer->synced() : store::Body::of(upload.only_part), context_.node, now,
-            room.deadline(expires)};
-        const Priority priority = std::min(upload.send.priority, highest_priority);
-        channel::OnArrived on_arrived;
-        if (upload.send.on_arrived) {
-            on_arrived = lifeline_.guard(std::move(upload.send.on_arrived));
+        Letter letter{std::move(send.address),   std::min(send.priority, highest_priority),
+                      send.time_to_live,         std::move(message),
+                      std::move(pending.upload), client_.id,
+                      std::move(send.key),       std::move(send.note)};
+        if (!send.transaction) {
+            letter.on_repeated = [this] { repeated_ = true; };
         }
-        if (upload.target->node.empty()) {
-            queues_.local(upload.target->queue).put(priority, message);
-            if (on_arrived) {
-                upload.send.on_committed = [committed = std::move(upload.send.on_committed),
-                                            on_arrived](const Result<>& result) {
-                    committed(result);
-                    on_arrived(result);
-                };
-            }
-        } else if (auto stored = origins_.put(*upload.target, priority, message, std::move(on_arrived));
-                   !stored) {
-            return stored;
+        if (send.on_arrived && !send.transaction) {
+            // By way of answer(), so that it never comes before the answer to the send.
+            letter.on_arrived =
+                lifeline_.guard([this, on_arrived = std::move(send.on_arrived)](const Result<>& outcome) {
+                    arrivals_.emplace_back(on_arrived, outcome);
+                    answering_.soon();
+                });
         }
-        if (upload.writer) {
-            upload.writer->hand_over();
-        }
-        return {};
+        return letter;
     }
 
     void answer() {
@@ -188,28 +249,44 @@ private:
             Answer first = std::move(answers_.front());
             answers_.pop_front();
             backlog_bytes_ -= first.bytes;
-            first.callback(std::move(first.result));
+            if (first.on_repeated) {
+                first.on_repeated();
+            }
+            if (!alive.expired()) {
+                first.callback(std::move(first.result));
+            }
+        }
+        while (!alive.expired() && !arrivals_.empty()) {
+            const auto [on_arrived, outcome] = std::move(arrivals_.front());
+            arrivals_.pop_front();
+            on_arrived(outcome);
         }
     }
 
+    queue::Exchange& exchange_;
     store::Journal& journal_;
     Context& context_;
-    queue::Queues& queues_;
-    channel::Origins& origins_;
+    Seats::Sender seat_;
+    Client client_;
     std::function<void()> wake_;
-    std::optional<Upload> current_;
-    std::deque<Upload> uploads_;
+    std::optional<Prepared> prepared_;
+    std::unique_ptr<Pending> current_;
+    std::deque<Pending> ended_;
+    std::optional<Consignment> first_;  // of those, while it waits for room
+    bool repeated_ = false;
     std::deque<Answer> answers_;
-    std::uint64_t backlog_bytes_ = 0;  // of both
+    std::deque<std::pair<queue::OnArrived, Result<>>> arrivals_;
+    std::uint64_t backlog_bytes_ = 0;  // of those that have ended and are not answered
     Timer resuming_;
+    Timer answering_{context_, [this] { answer(); }};
     Lifeline lifeline_;
 };
 
 }  // namespace
 
-std::unique_ptr<Producer> make_producer(store::Journal& journal, queue::Queues& queues,
-                                        channel::Origins& origins, std::function<void()> wake) {
-    return std::make_unique<QueueProducer>(journal, queues, origins, std::move(wake));
+std::unique_ptr<Producer> make_producer(queue::Exchange& exchange, Seats& seats, Client client,
+                                        std::function<void()> wake) {
+    return std::make_unique<QueueProducer>(exchange, seats, std::move(client), std::move(wake));
 }
 
 }  // namespace ferry::broker

@@ -1,13 +1,13 @@
-// Takes an application's messages to their queues: collects each body, waits for room, stores the message
-// and answers once it is synced, all in the order of sending.
+// Takes one application's messages in order: onto the disk, into their queues or a transaction, and back
+// with the answer.
 #pragma once
 
-#include "channel/transfer/origins.hpp"
 #include "node/broker/application.hpp"
+#include "node/broker/seats.hpp"
 
 namespace ferry::broker {
 
-[[nodiscard]] std::unique_ptr<Producer> make_producer(store::Journal& journal, queue::Queues& queues,
-                                                      channel::Origins& origins, std::function<void()> wake);
+[[nodiscard]] std::unique_ptr<Producer> make_producer(queue::Exchange& exchange, Seats& seats, Client client,
+                                                      std::function<void()> wake);
 
 }  // namespace ferry::broker

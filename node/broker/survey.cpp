@@ -18,6 +18,7 @@ Duration age_of(WallTime accepted, const Context& context) {
 
 QueueStatus status_of(const queue::Room& room, std::string type) {
     QueueStatus status{room.name(), std::move(type), {}, room.stored().messages, room.stored().bytes};
+    status.dropped = room.dropped();
     if (room.contended()) {
         const queue::Shortage shortage = room.shortage();
         status.waiting = {
@@ -53,26 +54,66 @@ std::optional<StreamStatus> status_of(const channel::Origins::Line& line, const 
     return status;
 }
 
-std::vector<QueueStatus> queues_of(const Context& context, const config::NodeConfig& config,
-                                   queue::Queues& queues, const channel::Origins& origins) {
+QueueStatus status_of(queue::LocalQueue& queue, const Context& context) {
+    const queue::Room& room = queue.room();
+    const char* type = room.settings().type == config::QueueType::event ? "event" : "local";
+    if (queue.name().starts_with(system_prefix) && room.settings().type == config::QueueType::local) {
+        type = queue.name().starts_with(temporary_prefix) ? "temporary" : "subscription";
+    }
+    QueueStatus status = status_of(room, type);
+    status.receivers = queue.receivers();
+    status.held = queue.held();
+    status.delayed = queue.delayed();
+    if (const auto oldest = queue.oldest()) {
+        status.oldest_age = age_of(*oldest, context);
+    }
+    return status;
+}
+
+QueueStatus status_of_cluster(const std::string& name, const config::Queue& settings, Clusters& clusters) {
+    constexpr std::array policies{"round-robin", "weighted", "least-backlog", "hash", "failover", "all"};
+    QueueStatus status{name, "cluster"};
+    status.policy = policies.at(static_cast<std::size_t>(settings.policy));
+    for (const config::Member& member : settings.members) {
+        status.members.push_back({member.address.text(), member.weight, clusters.is_live(member)});
+    }
+    return status;
+}
+
+SubscriptionStatus status_of(const queue::Subscription& subscription) {
+    const queue::Terms& terms = subscription.terms;
+    SubscriptionStatus status{
+        terms.name,     terms.client,  terms.user,   terms.topic,
+        terms.selector, terms.durable, terms.shared, terms.ignored_publisher.has_value(),
+        terms.declared};
+    status.forward = subscription.forward;
+    if (subscription.queue) {
+        const queue::Room& room = subscription.queue->room();
+        status.queue = room.name();
+        status.depth = room.stored().messages;
+        status.bytes = room.stored().bytes;
+        status.receivers = subscription.queue->receivers();
+        status.dropped = room.dropped();
+    }
+    return status;
+}
+
+std::vector<QueueStatus> queues_of(const Context& context, queue::Queues& queues,
+                                   const channel::Origins& origins, Clusters& clusters) {
     std::map<std::string, QueueStatus> all;
-    for (const auto& [name, settings] : config.queues) {
+    for (const auto& [name, settings] : queues.catalogue().all()) {
         if (settings.type == config::QueueType::remote) {
             all[name] = {name, "remote", settings.target.text()};
+        } else if (settings.type == config::QueueType::cluster) {
+            all[name] = status_of_cluster(name, settings, clusters);
         }
     }
     for (const auto& [name, queue] : queues.locals()) {
-        const queue::Room& room = queue->room();
-        if (!queues.declared(name) && room.stored().messages == 0) {
+        if (!queues.find(name)) {
             continue;
         }
-        QueueStatus& status = all[name] =
-            status_of(room, room.settings().type == config::QueueType::event ? "event" : "local");
-        status.receivers = queue->receivers();
-        if (const auto oldest = queue->oldest()) {
-            status.oldest_age = age_of(*oldest, context);
-        }
-        if (!queues.declared(name)) {
+        QueueStatus& status = all[name] = status_of(*queue, context);
+        if (queues.is_left_over(name)) {
             status.waiting = {
                 "undeclared",
                 fmt::format("queue {} is no longer a local queue in the node file", quote(name)),
@@ -99,9 +140,17 @@ std::vector<QueueStatus> queues_of(const Context& context, const config::NodeCon
 
 }  // namespace
 
-Status survey(const Context& context, const config::NodeConfig& config, queue::Queues& queues,
-              channel::Streams& streams) {
-    Status status{.node = context.node, .queues = queues_of(context, config, queues, streams.origins())};
+Status survey(queue::Exchange& exchange, channel::Streams& streams, const Seats& seats, Clusters& clusters) {
+    const Context& context = exchange.journal().context();
+    Status status{.node = context.node,
+                  .queues = queues_of(context, exchange.queues(), streams.origins(), clusters)};
+    for (QueueStatus& queue : status.queues) {
+        queue.senders = seats.senders(queue.name);
+        queue.added = exchange.queues().catalogue().was_added(queue.name);
+    }
+    for (const auto& [id, subscription] : exchange.topics().all()) {
+        status.subscriptions.push_back(status_of(subscription));
+    }
     for (const auto& [id, relay] : streams.relays()) {
         if (!relay->window().empty()) {
             status.relayed.push_back({id.origin, id.address.text(), id.priority, relay->window().bytes(),

@@ -1,13 +1,14 @@
-// Gathers the status of a node's queues and streams.
+// Gathers how a node's queues, subscriptions and streams stand.
 #pragma once
 
 #include "channel/transfer/streams.hpp"
+#include "node/broker/clusters.hpp"
+#include "node/broker/seats.hpp"
 #include "node/broker/status.hpp"
 
 namespace ferry::broker {
 
-// Fills in everything but the node's uptime and its links.
-[[nodiscard]] Status survey(const Context& context, const config::NodeConfig& config, queue::Queues& queues,
-                            channel::Streams& streams);
+[[nodiscard]] Status survey(queue::Exchange& exchange, channel::Streams& streams, const Seats& seats,
+                            Clusters& clusters);
 
 }  // namespace ferry::broker

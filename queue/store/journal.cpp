@@ -155,6 +155,12 @@ void Journal::quarantine(const Entry& entry, std::string_view what) {
                     fmt::format("{} is damaged and has been quarantined; check the disk", what)});
 }
 
+void Journal::open_group() {
+    if (gathering_.empty()) {
+        put(key(Table::format).take(), Encoder().number(format_version).text(context_.node).take());
+    }
+}
+
 void Journal::after_commit(std::function<void()> done) {
     waiters_.emplace_back(horizon(), std::move(done));
 }
@@ -184,6 +190,10 @@ void Journal::release(BodyId body) {
             store_.remove_body(body);
         }
     });
+}
+
+bool Journal::is_referenced(BodyId body) {
+    return get(body_key(body)).has_value();
 }
 
 std::shared_ptr<void> Journal::pin(BodyId body) {

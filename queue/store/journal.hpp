@@ -49,12 +49,15 @@ public:
     // The commit that will hold every change made so far, and the last that is synced.
     [[nodiscard]] CommitNumber horizon() const { return started_ + (gathering_.empty() ? 0 : 1); }
     [[nodiscard]] CommitNumber synced() const { return synced_; }
+    // Makes the horizon the next commit now, for changes in memory that must not show before those to come.
+    void open_group();
     // Calls `done`, from settle(), once every change made so far is synced.
     void after_commit(std::function<void()> done);
 
     // A body file lives as long as records refer to it.
     void retain(BodyId body);
     void release(BodyId body);
+    [[nodiscard]] bool is_referenced(BodyId body);
     // Keeps the file for a reader that has no hold on the message, until the result is destroyed.
     [[nodiscard]] std::shared_ptr<void> pin(BodyId body);
     void write_body(BodyId body, std::uint64_t offset, std::vector<Bytes> parts, Done done);

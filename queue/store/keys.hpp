@@ -16,7 +16,7 @@ enum class Table : char {
     advert = 'a',        // node                   routing/gossip.cpp
     body = 'b',          // body                   queue/store/journal.cpp
     cursor = 'c',        // stream                 channel/transfer/destination.cpp
-    failures = 'd',      // lane, number           queue/local_queue.cpp
+    failures = 'd',      // lane, number           queue/tier.cpp
     added_queue = 'e',   // name                   queue/catalogue.cpp
     stopped_link = 'h',  // node                   node/broker/link.cpp
     sent_key = 'i',      // user, address, key     queue/sent_keys.cpp
@@ -24,7 +24,7 @@ enum class Table : char {
     clock = 'k',         //                        node/broker/broker.cpp
     lane = 'l',          // lane                   queue/lane.cpp
     message = 'm',       // lane, number           queue/message.cpp
-    note = 'n',          // the gateway's key      node/broker/facilities.cpp
+    note = 'n',          // the gateway's key      node/broker/notes.cpp
     partial = 'p',       // stream, number         channel/transfer/partial.cpp
     quarantine = 'q',    // the damaged key        queue/store/journal.cpp
     relayed = 'r',       // stream                 channel/transfer/relay.cpp

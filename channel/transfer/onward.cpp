@@ -1,0 +1,85 @@
+#include "channel/transfer/onward.hpp"
+
+namespace ferry::channel {
+namespace {
+
+Refusal refusal_for(const Error& error) {
+    switch (error.code) {
+        case Code::forbidden:
+            return Refusal::forbidden;
+        case Code::full:
+            return Refusal::full;
+        case Code::too_large:
+            return Refusal::too_large;
+        case Code::invalid:
+            return Refusal::looped;
+        default:
+            return Refusal::gone;
+    }
+}
+
+}  // namespace
+
+Onward::Onward(queue::Exchange& exchange, const StreamId& stream, queue::Message message)
+    : exchange_(exchange),
+      stream_(stream),
+      message_(std::move(message)),
+      targets_(exchange.plan_arrival(stream.address.queue, message_,
+                                     {.sender = stream.origin, .priority = stream.priority})) {}
+
+// The sender is far away and has been answered, so one queue's refusal must not cost the others their copies.
+void Onward::set_aside_refusals() {
+    std::erase_if(*targets_, [this](const queue::Target& target) {
+        const Result<> taken =
+            target.queue && target.queue->closed() && !target.for_subscriber
+                ? fail(Code::not_found, "its queue has been removed")
+                : queue::Reservation::check(exchange_, target, message_.body.size, stream_.priority);
+        if (!taken) {
+            refused_.emplace_back(target.text(), taken.error());
+        }
+        return !taken;
+    });
+}
+
+std::optional<Result<>> Onward::secure(const std::function<void()>& wake) {
+    if (!targets_) {
+        return fail(targets_.error());
+    }
+    std::optional<Result<>> secured = reservation_ ? reservation_->secure(wake) : fail(Error());
+    if (secured && !*secured) {
+        set_aside_refusals();
+        reservation_.emplace(exchange_).add(*targets_, message_, stream_.priority);
+        // All replies share a stream, so none may hold it up.
+        secured = stream_.address.queue == queue::replies_stream ? reservation_->secure_now()
+                                                                 : reservation_->secure(wake);
+    }
+    return secured;
+}
+
+std::optional<tl::expected<void, Refusal>> Onward::put(const std::function<void()>& wake) {
+    const auto secured = secure(wake);
+    if (!secured) {
+        return std::nullopt;
+    }
+    if (!*secured) {
+        return tl::unexpected(refusal_for(secured->error()));
+    }
+    // If no copy is taken at all, the dead letter is the sender's, as for a local queue.
+    if (targets_->empty() && refused_.size() == 1 && stream_.address.queue != queue::topics_stream) {
+        return tl::unexpected(refusal_for(refused_.front().second));
+    }
+    queue::Fates& fates = exchange_.fates();
+    const std::string passed =
+        queue::address_on_the_way(stream_.address, message_.envelope.topic, message_.envelope.temporary);
+    fates.note(queue::Step::passing, passed.substr(0, passed.rfind('@')), message_);
+    for (const queue::Target& target : *targets_) {
+        exchange_.put(target, stream_.priority, message_);
+    }
+    for (const auto& [address, error] : refused_) {
+        fates.note(queue::Step::outgoing, address, message_);
+        fates.bury(message_, stream_.priority, address, error.message);
+    }
+    return tl::expected<void, Refusal>();
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,59 @@
+// Messages from an application that go into one commit, or are refused together: a single send, or all of a
+// transaction's. Where each goes is decided when the consignment is first tried.
+#pragma once
+
+#include <vector>
+
+#include "node/broker/application.hpp"
+#include "node/broker/upload.hpp"
+#include "queue/reservation.hpp"
+
+namespace ferry::broker {
+
+// A whole message, synced if it is in a file.
+struct Letter {
+    std::string address;
+    Priority priority = default_priority;
+    std::optional<Duration> time_to_live;
+    queue::Message message;
+    Upload upload;
+    std::string publisher;
+    std::string key;
+    std::optional<Note> note;
+    // This runs as it is put, so it must only take note.
+    std::function<void()> on_repeated;
+    // This one runs later, and may do so before the commit that holds the message has been told of.
+    queue::OnArrived on_arrived;
+};
+
+class Consignment {
+public:
+    explicit Consignment(queue::Exchange& exchange) : exchange_(exchange), reservation_(exchange) {}
+
+    void add(Letter letter) { entries_.push_back({std::move(letter)}); }
+    // For a message that is removed in the same commit.
+    void credit(queue::Room& room, std::uint64_t size) { reservation_.credit(room, size); }
+
+    // Nothing while it waits for `wake`, after which it is to be called again. On success, put() at once.
+    [[nodiscard]] std::optional<Result<>> secure(const std::function<void()>& wake);
+    void put();
+
+    [[nodiscard]] bool has_persistent() const;
+
+private:
+    struct Entry {
+        Letter letter;
+        std::vector<queue::Target> targets;
+        bool repeated = false;
+    };
+
+    [[nodiscard]] Result<> plan();
+    void put(Entry& entry);
+
+    queue::Exchange& exchange_;
+    std::vector<Entry> entries_;
+    queue::Reservation reservation_;
+    bool planned_ = false;
+};
+
+}  // namespace ferry::broker

@@ -1,0 +1,38 @@
+// The network as the queues see it.
+#pragma once
+
+#include "node/broker/clusters.hpp"
+
+namespace ferry::broker {
+
+static_assert(queue::most_topic_patterns <= routing::most_patterns_per_node);
+
+class NetworkOutside final : public queue::Outside {
+public:
+    NetworkOutside(routing::Router& router, channel::Origins& origins, Clusters& clusters)
+        : router_(router), origins_(origins), clusters_(clusters) {}
+
+    [[nodiscard]] Result<> check_stream(const Address& address, Priority priority) const override {
+        return origins_.check(address, priority);
+    }
+    void send(const Address& address, Priority priority, const queue::Message& message,
+              queue::OnArrived on_arrived) override {
+        origins_.put(address, priority, message, std::move(on_arrived));
+    }
+
+    void add_interest(const std::string& pattern) override { router_.add_interest(pattern); }
+    void remove_interest(const std::string& pattern) override { router_.remove_interest(pattern); }
+    std::vector<std::string> interested(std::string_view topic) override { return router_.interested(topic); }
+
+    std::size_t choose(const std::string& cluster, const config::Queue& settings, std::string_view group,
+                       std::string_view origin) override {
+        return clusters_.choose(cluster, settings, group, origin);
+    }
+
+private:
+    routing::Router& router_;
+    channel::Origins& origins_;
+    Clusters& clusters_;
+};
+
+}  // namespace ferry::broker

@@ -1,0 +1,130 @@
+#include "queue/fates.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "queue/exchange.hpp"
+#include "queue/notice.hpp"
+#include "queue/reservation.hpp"
+
+namespace ferry::queue {
+namespace {
+
+bool takes_event(const config::Queue& settings, const Event& event) {
+    if (settings.events.empty()) {
+        return event.level != Level::debug;
+    }
+    return std::ranges::any_of(settings.events,
+                               [&](const auto& pattern) { return matches(pattern, event.name); });
+}
+
+}  // namespace
+
+bool admits_arrival(std::string_view dead_reason) {
+    // A receiver's own words can follow "a receiver rejected it", so only the start counts.
+    return dead_reason.starts_with("outcome unknown") || dead_reason.starts_with("expired while on its way");
+}
+
+Fates::Fates(Context& context, Exchange& exchange)
+    : context_(context), exchange_(exchange), posting_(context, [this] { post(); }) {}
+
+void Fates::note(Step step, const std::string& place, const Message& message, std::string_view detail) {
+    if (witness_ != nullptr && !exchange_.queues().event_queues().contains(place)) {
+        witness_->saw(step, place, message, detail);
+    }
+    if (!message.envelope.receipts_to.empty() && message.dead_reason.empty()) {
+        draw_up_receipt(step, place, message, detail);
+    }
+}
+
+void Fates::bury(Message message, Priority priority, std::string address, std::string reason) {
+    note(Step::dead, address, message, reason);
+    exchange_.queues().space().bulletins().post(
+        address,
+        {reason.starts_with("expired") ? "message.expired" : "message.dead",
+         Level::warning,
+         fmt::format("a message for {} is now in {}: {}", quote(address), dead_letters_queue, reason),
+         {{"address", address}, {"reason", reason}, {"origin", message.origin}}});
+    message.accepted = context_.clock();
+    message.expires.reset();
+    message.due.reset();
+    message.dead_address = std::move(address);
+    message.dead_reason = std::move(reason);
+    message.dead_priority = priority;
+    message.cluster.clear();
+    message.key_record.clear();
+    message.persistent = true;
+    exchange_.queues().find(std::string(dead_letters_queue))->put(default_priority, std::move(message));
+}
+
+void Fates::record(const Event& event) {
+    events_.push_back(event);
+    posting_.soon();
+}
+
+void Fates::draw_up_receipt(Step step, const std::string& place, const Message& message,
+                            std::string_view detail) {
+    const Envelope& asked = message.envelope;
+    const char* kind = nullptr;
+    if (step == Step::delivered && asked.arrival_receipt) {
+        kind = "receipt.arrived";
+    } else if (step == Step::consumed && asked.consumption_receipt) {
+        kind = "receipt.consumed";
+    } else if (step == Step::dead || step == Step::dropped || step == Step::purged) {
+        kind = step == Step::dead ? "receipt.dead" : "receipt.dropped";
+    } else {
+        return;
+    }
+    const amqp::Head head = message.read_head();
+    const amqp::Value id = head.properties.field(amqp::property::message_id);
+    Event receipt{.name = kind, .details = {{"queue", place}}};
+    receipt.details.emplace_back("id", printable(id.text() ? *id.text() : amqp::jms_message_id(head)));
+    if (!detail.empty()) {
+        receipt.details.emplace_back("reason", std::string(detail));
+    }
+    receipts_.push_back({{asked.receipts_to, message.origin},
+                         message.origin == context_.node ? message.forwarder : "",
+                         notice(receipt, context_, id.encoded())});
+    posting_.soon();
+}
+
+void Fates::post() {
+    for (const Receipt& receipt : std::exchange(receipts_, {})) {
+        post(receipt);
+    }
+    Queues& queues = exchange_.queues();
+    for (const Event& event : std::exchange(events_, {})) {
+        std::optional<store::Body> body;
+        for (const std::string& name : queues.event_queues()) {
+            if (const auto queue = queues.find(name); takes_event(queue->room().settings(), event)) {
+                body = body ? body : store::Body::of(notice(event, context_));
+                exchange_.put({.queue = queue}, default_priority, {*body, context_.node});
+            }
+        }
+    }
+}
+
+// The step that it tells of cannot wait for room, so a receipt that finds none becomes a dead letter.
+void Fates::post(const Receipt& receipt) {
+    const Message message{store::Body::of(receipt.bytes), context_.node};
+    const auto targets = exchange_.plan(receipt.to.text(), message, {.sender = receipt.asker});
+    if (!targets && receipt.to.queue.starts_with(temporary_prefix)) {
+        return;  // whoever asked has gone
+    }
+    Reservation reservation(exchange_);
+    const Result<> room = targets.and_then([&](const std::vector<Target>& planned) {
+        reservation.add(planned, message, default_priority);
+        return reservation.secure_now();
+    });
+    if (!room) {
+        bury(message, default_priority, receipt.to.text(),
+             "a receipt could not be sent: " + room.error().message);
+        return;
+    }
+    note(Step::accepted, receipt.to.text(), message);
+    for (const Target& target : *targets) {
+        exchange_.put(target, default_priority, message);
+    }
+}
+
+}  // namespace ferry::queue

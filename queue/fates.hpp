@@ -1,0 +1,49 @@
+// What follows from a step in a message's life: its dead letter, an event, a receipt, and word to the
+// witness. All of it is in the commit that holds the step.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "queue/witness.hpp"
+
+namespace ferry::queue {
+
+class Exchange;
+
+// Whether a dead letter's reason admits that the message may have reached its queue all the same.
+[[nodiscard]] bool admits_arrival(std::string_view dead_reason);
+
+class Fates {
+public:
+    Fates(Context& context, Exchange& exchange);
+    void set_witness(Witness* witness) { witness_ = witness; }
+
+    void note(Step step, const std::string& place, const Message& message, std::string_view detail = {});
+    // Copies a message to the dead letters, with the address that it was for and the reason.
+    void bury(Message message, Priority priority, std::string address, std::string reason);
+    // Puts it in the event queues that take it.
+    void record(const Event& event);
+
+private:
+    struct Receipt {
+        Address to;
+        std::string asker;  // the other node that asked for it, if any
+        Bytes bytes;
+    };
+
+    void draw_up_receipt(Step step, const std::string& place, const Message& message,
+                         std::string_view detail);
+    void post();
+    void post(const Receipt& receipt);
+
+    Context& context_;
+    Exchange& exchange_;
+    Witness* witness_ = nullptr;
+    // These arise in the midst of a queue's work, so they are put a moment later.
+    std::vector<Receipt> receipts_;
+    std::vector<Event> events_;
+    Timer posting_;
+};
+
+}  // namespace ferry::queue

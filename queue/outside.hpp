@@ -1,0 +1,40 @@
+// What the queues need from the rest of the network.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "config/node_config.hpp"
+#include "queue/message.hpp"
+
+namespace ferry::queue {
+
+// Whether a message reached its queue, or why it did not.
+using OnArrived = std::function<void(Result<>)>;
+
+// The two streams' addresses that are no queues. The envelope says where each message goes.
+constexpr std::string_view topics_stream = "sys.topics";
+constexpr std::string_view replies_stream = "sys.replies";
+
+class Outside {
+public:
+    virtual ~Outside() = default;
+
+    // An error if this would be one stream too many.
+    [[nodiscard]] virtual Result<> check_stream(const Address& address, Priority priority) const = 0;
+    virtual void send(const Address& address, Priority priority, const Message& message,
+                      OnArrived on_arrived) = 0;
+
+    // For the first and the last subscription with a pattern.
+    virtual void add_interest(const std::string& pattern) = 0;
+    virtual void remove_interest(const std::string& pattern) = 0;
+    // The other nodes that subscribe to it, sorted.
+    [[nodiscard]] virtual std::vector<std::string> interested(std::string_view topic) = 0;
+
+    // The index of the member that gets the next message.
+    [[nodiscard]] virtual std::size_t choose(const std::string& cluster, const config::Queue& settings,
+                                             std::string_view group, std::string_view origin) = 0;
+};
+
+}  // namespace ferry::queue

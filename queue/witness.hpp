@@ -1,0 +1,35 @@
+// Hears what becomes of each message on this node, in the turn that commits it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "queue/message.hpp"
+
+namespace ferry::queue {
+
+// Beside each, what its `place` is. A message that is copied has a step for each copy, from the second on.
+enum class Step {
+    accepted,   // the address as an application gave it; `detail` is its idempotency key
+    passing,    // the remote or cluster queue, or the topic, to which another node has sent it
+    outgoing,   // the address on another node for which it has entered a transmit queue
+    confirmed,  // the same, once that node has it; `detail` is the next hop
+    delivered,  // the local queue that it has entered
+    consumed,   // the same
+    // These four: the queue that it has left, or the address that it was going to. `detail` says why.
+    dead,
+    dropped,
+    purged,
+    moved,  // `detail` is the new address; `outgoing` or `delivered` follows
+};
+
+class Witness {
+public:
+    virtual ~Witness() = default;
+    // It must not call into the queues. The message has its head, and perhaps no more of its bytes. Events
+    // are never told of. A dead letter is, as it is consumed, purged or moved.
+    virtual void saw(Step step, const std::string& place, const Message& message,
+                     std::string_view detail) = 0;
+};
+
+}  // namespace ferry::queue
