@@ -284,8 +284,8 @@ Result<std::vector<Token>> tokens_of(std::string_view selector) {
 }
 
 Error wrong_at(std::string_view selector, std::string_view place, std::string_view problem) {
-    const auto characters_before =
-        std::count_if(selector.data(), place.data(), [](char byte) { return (byte & 0xC0) != 0x80; });
+    const auto characters_before = std::ranges::count_if(selector.substr(0, place.data() - selector.data()),
+                                                         [](char byte) { return (byte & 0xC0) != 0x80; });
     return {Code::invalid,
             fmt::format("the selector is wrong at character {}: {}", characters_before + 1, problem)};
 }
