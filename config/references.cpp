@@ -133,6 +133,11 @@ Parser<std::string> source_in(const NodeConfig& config) {
                 names.push_back(name);
             }
         }
+        for (const auto& [name, subscription] : config.subscriptions) {
+            if (subscription.forward.empty()) {
+                names.push_back(std::string(subscription_prefix) + name);
+            }
+        }
         names.insert(names.end(), {std::string(events_queue), std::string(dead_letters_queue)});
         if (std::ranges::find(names, text) == names.end()) {
             return fail(Code::invalid, "{} is not a local or event queue of this node; {}", quote(text),

@@ -39,7 +39,7 @@ void read_local_queue_settings(Fields& fields, Queue& queue);
 
 // Where messages can be sent: QUEUE, QUEUE@NODE or topic:NAME. Both parsers keep a reference to `config`.
 [[nodiscard]] Parser<std::string> destination_in(const NodeConfig& config);
-// Where they can be received: a local or event queue, sys.events or sys.dead-letters.
+// Where they can be received: a local or event queue, a subscription's, sys.events or sys.dead-letters.
 [[nodiscard]] Parser<std::string> source_in(const NodeConfig& config);
 
 // `topics` and `subscriptions`. They need `queues` to have been read.

@@ -126,6 +126,29 @@ def test_a_depth_waits_for_a_batch_unless_max_wait_runs_out(node_with):
     assert wait_for_lines(node, "p", 3) == list("abc")
 
 
+def test_a_subscription_triggers_for_what_it_selects(node_with):
+    node = node_with(
+        {"p": script(TAKE_ONE, trigger={"queue": "sys.subscription.icu"})},
+        subscriptions={"icu": {"topic": "adt.#", "selector": "科室 = '重症'"}},
+    )
+    node.cli("send", "topic:adt.a01", "other", "--property", "科室=门诊")
+    node.cli("send", "topic:adt.a01", "wanted", "--property", "科室=重症")
+    assert wait_for_lines(node, "got", 1) == ["wanted"]
+
+
+@pytest.mark.long
+def test_no_message_is_left_waiting_while_the_node_is_killed_again_and_again(node_with):
+    text = 'ferry recv "$FERRY_QUEUE" --count 1 --timeout 1s >> got'
+    node = node_with({"p": script(text, trigger={"queue": "work", "when": "every"}, max_running=4)})
+    for batch in range(10):
+        node.send_lines("work", range(batch * 50, batch * 50 + 50))
+        wait_for_lines(node, "got", batch * 50 + 10)
+        node.kill()
+        node.start()
+    node.wait_for_depth("work", 0)
+    assert set(lines(node, "got")) == set(map(str, range(500)))
+
+
 def test_a_killed_node_takes_its_programs_along_and_triggers_again(node_with):
     stubborn = f"trap '' TERM HUP PIPE; ({HOLD}) & echo $$ >> pids; echo $! >> pids; wait; {TAKE_ONE}"
     node = node_with({"p": script(stubborn, trigger={"queue": "work"})})
