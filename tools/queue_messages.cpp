@@ -277,7 +277,7 @@ Command queue_retry_command() {
     return {.name = "retry",
             .summary = "Send dead letters again, each to the address that it was for",
             .examples = {"ferry queue retry", "ferry queue retry sys.dead-letters --id 5f0c9a-1"},
-            .arguments = {{.name = "QUEUE", .help = "Where they are (default: sys.dead-letters)"}},
+            .arguments = {{.name = "QUEUE", .help = "sys.dead-letters, which is the default"}},
             .options = selection_options({force_option()}),
             .globals = reaches_a_node,
             .run = [](const Call& call) {

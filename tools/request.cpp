@@ -33,6 +33,7 @@ public:
         if (!requests) {
             return fail(requests.error());
         }
+        to_topic_ = call.value("ADDRESS")->starts_with(topic_prefix);
         envelope.reply_to = (*replies)->address();
         // Nobody should act on a request whose answer nobody awaits.
         envelope.time_to_live = timeout_;
@@ -61,11 +62,8 @@ private:
             }
             // First, since the request expires just after the deadline.
             if (io::read_clock().instant >= deadline_) {
-                return fail(Code::timed_out, "no reply came within {}; the request {}",
-                            format_duration(timeout_),
-                            latest_ && latest_->kind == Kind::arrived
-                                ? "did arrive"
-                                : "is not known to have arrived (`ferry status` shows what waits)");
+                return fail(Code::timed_out, "no reply came within {}; {}", format_duration(timeout_),
+                            whereabouts());
             }
             if (latest_ && (latest_->kind == Kind::refused || latest_->kind == Kind::dead)) {
                 return fail(Code::failed, "the request {}: {}",
@@ -75,9 +73,18 @@ private:
         }
     }
 
+    [[nodiscard]] const char* whereabouts() const {
+        if (!latest_ || latest_->kind != client::Receipt::Kind::arrived) {
+            return "the request is not known to have arrived (`ferry status` shows what waits)";
+        }
+        return to_topic_ ? "`ferry subscription ls` shows whether anyone subscribes"
+                         : "the request did arrive";
+    }
+
     client::Connection& connection_;
     Duration timeout_;
     Instant deadline_;
+    bool to_topic_ = false;
     std::optional<client::Receipt> latest_;
 };
 

@@ -43,7 +43,8 @@ Json stored_message_json(const broker::StoredMessage& message) {
     constexpr std::array states = {"waiting", "delayed", "held", "sent"};
     const std::string_view start = message.start.view();
     const bool whole = start.size() == message.size;
-    const auto head = amqp::scan_head(start, whole);
+    // A large message's start ends with its head, as a message without a body would.
+    const auto head = amqp::scan_head(start, true);
     Json::Members members = message_members(head && *head ? **head : amqp::Head());
     members.insert(members.end(), {{"tag", message.tag},
                                    {"state", states.at(static_cast<std::size_t>(message.state))},
