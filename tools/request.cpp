@@ -37,7 +37,7 @@ public:
         envelope.reply_to = (*replies)->address();
         // Nobody should act on a request whose answer nobody awaits.
         envelope.time_to_live = timeout_;
-        const Result<> answered =
+        Result<> answered =
             (*requests)->send_text(envelope, *call.value("TEXT")).and_then([&](const std::string& /*id*/) {
                 return await_reply(**requests, **replies);
             });

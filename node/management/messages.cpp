@@ -1,6 +1,8 @@
 // The commands that work on a queue's messages: `queue.browse`, `purge`, `move` and `retry`.
+#include <algorithm>
 #include <array>
 
+#include "amqp/selector/selector.hpp"
 #include "base/text.hpp"
 #include "node/management/frame.hpp"
 #include "node/management/message_json.hpp"
@@ -46,6 +48,11 @@ Json stored_message_json(const broker::StoredMessage& message) {
     // A large message's start ends with its head, as a message without a body would.
     const auto head = amqp::scan_head(start, true);
     Json::Members members = message_members(head && *head ? **head : amqp::Head());
+    // An id that is no text is shown in the form that selects it.
+    if (const std::string id = head && *head ? amqp::jms_message_id(**head) : "";
+        !id.empty() && !(*head)->properties.field(amqp::property::message_id).text()) {
+        std::ranges::find(members, "id", &Json::Members::value_type::first)->second = id;
+    }
     members.insert(members.end(), {{"tag", message.tag},
                                    {"state", states.at(static_cast<std::size_t>(message.state))},
                                    {"priority", message.priority},

@@ -1,10 +1,12 @@
 """`ferry queue`: listing, browsing, purging, moving, adding and removing, and who may."""
 
 import json
+import uuid
 
 import pytest
 from harness import MIB, random_file, wait_until
 from layouts import direct, numbered
+from proton import Message, ulong
 from queueing import DEAD, as_user, ask, bodies, browse, contents, drain, with_users
 from stock_client import connect
 
@@ -96,6 +98,17 @@ def test_a_message_in_a_receivers_hands_stays(network, bench):
         assert node.queue("orders")["held"] == 1
         assert "1 message in a receiver's hands" in node.cli("queue", "purge", "orders", expect=1).stderr
     assert contents(node, "orders") == ["taken"]
+
+
+def test_the_id_that_browsing_shows_selects_the_message_whatever_its_type(network, bench):
+    (node,) = network({"hub": {"queues": {"orders": {}}, **with_users(bench)}})
+    with connect(node) as connection:
+        sender = connection.create_sender("orders")
+        for number, id in enumerate([uuid.uuid4(), ulong(7), b"\0\1", None]):
+            sender.send(Message({"number": number}, id=id))
+    for number, row in enumerate(node.cli("queue", "browse", "orders").stdout.splitlines()[1:]):
+        assert contents(node, "orders", "--id", row.split()[0]) == [{"number": number}]
+    assert number == 3
 
 
 def test_what_may_have_arrived_moves_only_by_force_and_with_a_warning(network):
