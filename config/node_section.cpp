@@ -26,11 +26,6 @@ Result<std::optional<Endpoint>> parse_listener(std::string_view text) {
     return parse_endpoint(text);
 }
 
-bool overlap(const Endpoint& one, const Endpoint& other) {
-    return one.port == other.port &&
-           (one.host == other.host || one.host == "0.0.0.0" || other.host == "0.0.0.0");
-}
-
 Listen read_listen(const Value& section, Problems& problems) {
     Listen listen;
     Fields fields(section, quote("listen"), problems);
@@ -151,6 +146,11 @@ void check_tls_is_given(const Value& root, const NodeConfig& config, Problems& p
 }
 
 }  // namespace
+
+bool overlap(const Endpoint& one, const Endpoint& other) {
+    return one.port == other.port &&
+           (one.host == other.host || one.host == "0.0.0.0" || other.host == "0.0.0.0");
+}
 
 NodeConfig read_node(const Value& root, const std::string& folder, Problems& problems) {
     NodeConfig config;

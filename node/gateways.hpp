@@ -12,17 +12,15 @@ namespace ferry::node {
 
 class Gateways final : public Gateway {
 public:
-    // Keeps what an open_...() gave, and returns it: null if the node file does not ask for that gateway.
+    // Keeps what an open_...() gave, and points `gateway` at it: null if the node file does not ask for one.
     template <class Kind>
-    Result<Kind*> add(Result<std::unique_ptr<Kind>> opened) {
-        if (!opened) {
-            return fail(opened.error());
-        }
-        Kind* gateway = opened->get();
-        if (gateway != nullptr) {
-            all_.push_back(std::move(*opened));
-        }
-        return gateway;
+    Result<> add(Result<std::unique_ptr<Kind>> opened, Kind*& gateway) {
+        return std::move(opened).map([&](std::unique_ptr<Kind> made) {
+            gateway = made.get();
+            if (made) {
+                all_.push_back(std::move(made));
+            }
+        });
     }
 
     void step(Now now) override {

@@ -17,6 +17,7 @@
 namespace ferry::node {
 
 class FolderGateway;
+class MllpGateway;
 class ProgramControl;
 
 struct Managed {
@@ -25,6 +26,7 @@ struct Managed {
     std::function<void()> stop;              // asks the process to stop, once the reply is on its way
     ProgramControl* programs = nullptr;      // null: the node has none
     const FolderGateway* folders = nullptr;  // the same
+    const MllpGateway* mllp = nullptr;       // the same
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's

@@ -10,8 +10,10 @@
 #include "node/amqp/server.hpp"
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
+#include "node/http/server.hpp"
 #include "node/links/links.hpp"
 #include "node/management.hpp"
+#include "node/mllp/mllp.hpp"
 #include "node/process_log.hpp"
 #include "node/programs/programs.hpp"
 #include "node/tls_gate.hpp"
@@ -84,7 +86,7 @@ private:
                 channel_tls_ = std::move(tls);
                 return io::server_tls(files);
             })
-            .map([this](io::SharedTls tls) { amqps_tls_ = std::move(tls); });
+            .map([this](io::SharedTls tls) { application_tls_ = std::move(tls); });
     }
 
     Result<> open_broker() {
@@ -106,8 +108,8 @@ private:
     // For the AMQP server and for HTTP.
     ManagementHandler management() {
         return [this](const std::string& request, const auto& caller, ManagementReply reply) {
-            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); }, programs_,
-                                  folders_};
+            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); },
+                                  programs_,    folders_, mllp_};
             manage(managed, request, caller, std::move(reply));
         };
     }
@@ -115,30 +117,34 @@ private:
     // They start work at their first step, by when the ports and the local socket are open.
     Result<> open_gateways() {
         const Surroundings around{loop_, config_, *log_, broker_->applications(), broker_->facilities()};
-        return gateways_.add(open_folders(around))
-            .and_then([&](FolderGateway* folders) {
-                folders_ = folders;
-                return gateways_.add(open_programs(around));
-            })
-            .map([this](ProgramControl* programs) { programs_ = programs; });
+        return gateways_.add(open_folders(around), folders_)
+            .and_then([&] { return gateways_.add(open_programs(around), programs_); })
+            .and_then([&] { return gateways_.add(open_mllp(around), mllp_); })
+            .and_then([&] { return gateways_.add(open_http(around, amqp_->logins(), management()), http_); });
     }
 
     Result<> open_ports() {
         const auto to_amqp = [this](std::unique_ptr<io::Stream> stream) {
             amqp_->accept(std::move(stream), AmqpServer::Door::network);
         };
-        const auto admit_application = [to_amqp](std::unique_ptr<io::Stream>& stream) {
-            to_amqp(std::move(stream));
-            return Result<>();
-        };
+        const auto to_http = [this](std::unique_ptr<io::Stream> stream) { http_->accept(std::move(stream)); };
         const auto admit_node = [this](std::unique_ptr<io::Stream>& stream) { return links_->admit(stream); };
         return open_port("channel", config_.listen.channel, channel_tcp_options,
                          through_gate(channel_tls_, "channel", admit_node))
             .and_then([&] { return open_port("amqp", config_.listen.amqp, {}, to_amqp); })
-            .and_then([&] {
-                return open_port("amqps", config_.listen.amqps, {},
-                                 through_gate(amqps_tls_, "amqps", admit_application));
-            });
+            .and_then([&] { return open_tls_port("amqps", config_.listen.amqps, to_amqp); })
+            .and_then([&] { return open_port("http", config_.listen.http, {}, to_http); })
+            .and_then([&] { return open_tls_port("https", config_.listen.https, to_http); });
+    }
+
+    // For applications, which show no certificate.
+    Result<> open_tls_port(const std::string& name, const std::optional<Endpoint>& endpoint,
+                           const io::OnAccept& serve) {
+        const auto admit = [serve](std::unique_ptr<io::Stream>& stream) {
+            serve(std::move(stream));
+            return Result<>();
+        };
+        return open_port(name, endpoint, {}, through_gate(application_tls_, name, admit));
     }
 
     io::OnAccept through_gate(const io::SharedTls& tls, const std::string& name,
@@ -250,15 +256,18 @@ private:
                         [this] { log_->info("ignoring SIGHUP; a changed node file needs a restart"); }};
     std::uint64_t descriptor_limit_ = io::raise_descriptor_limit();
     io::SharedTls channel_tls_;
-    io::SharedTls amqps_tls_;
+    io::SharedTls application_tls_;
     std::unique_ptr<store::Store> store_;
     std::unique_ptr<broker::Broker> broker_;
     std::unique_ptr<io::Listener> local_socket_;
     std::optional<Links> links_;
     std::optional<AmqpServer> amqp_;
     Gateways gateways_;
-    FolderGateway* folders_ = nullptr;    // null if there are none
-    ProgramControl* programs_ = nullptr;  // null if there are none
+    // Each is null if the node file does not ask for it.
+    FolderGateway* folders_ = nullptr;
+    ProgramGateway* programs_ = nullptr;
+    MllpGateway* mllp_ = nullptr;
+    HttpServer* http_ = nullptr;
     std::vector<std::unique_ptr<TlsGate>> gates_;
     std::vector<std::unique_ptr<io::Listener>> ports_;
     std::string port_list_;

@@ -175,6 +175,17 @@ std::string relayed_table(const JsonValue& status) {
     return streams.empty() ? std::string() : '\n' + table.text();
 }
 
+std::string mllp_table(const JsonValue& status) {
+    const std::vector<JsonValue> ends = status.list("mllp");
+    Table table({"MLLP", "ENDPOINT", "ADDRESS", "STATE", ">CONNECTIONS", ">MESSAGES", ">REFUSED"});
+    for (const JsonValue& end : ends) {
+        table.add({end.text("role"), end.text("endpoint"), end.text("address"), end.text("state"),
+                   format_count(end.number("connections")), format_count(end.number("messages")),
+                   format_count(end.number("refused"))});
+    }
+    return ends.empty() ? std::string() : '\n' + table.text();
+}
+
 std::string transfer_line(const std::string& subject, std::uint64_t done_bytes, std::uint64_t size_bytes) {
     if (size_bytes < smallest_transfer_shown_bytes) {
         return {};
@@ -225,17 +236,27 @@ std::string waiting_link_lines(const JsonValue& status) {
     return lines;
 }
 
+std::string waiting_mllp_lines(const JsonValue& status) {
+    std::string lines;
+    for (const JsonValue& end : status.list("mllp")) {
+        lines +=
+            why_waiting(fmt::format("MLLP from {} to {}", end.text("address"), end.text("endpoint")), end);
+    }
+    return lines;
+}
+
 }  // namespace
 
 std::string status_text(const JsonValue& status) {
     return fmt::format("node {}, version {}, running for {}\n", status.text("node"), status.text("version"),
                        age_in(status, "uptime_seconds")) +
            queue_table(status) + subscription_table(status) + fleeting_line(status) + link_table(status) +
-           folder_table(status) + relayed_table(status) + titled("Members", member_lines(status)) +
+           folder_table(status) + mllp_table(status) + relayed_table(status) +
+           titled("Members", member_lines(status)) +
            titled("Dropped since the start", dropped_lines(status)) +
            titled("Transfers", transfer_lines(status)) +
-           titled("Waiting",
-                  waiting_stream_lines(status) + waiting_link_lines(status) + waiting_folder_lines(status));
+           titled("Waiting", waiting_stream_lines(status) + waiting_link_lines(status) +
+                                 waiting_folder_lines(status) + waiting_mllp_lines(status));
 }
 
 std::string queues_text(const JsonValue& status) {

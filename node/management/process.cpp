@@ -6,6 +6,7 @@
 #include "node/folders/folders.hpp"
 #include "node/management/frame.hpp"
 #include "node/management/status_json.hpp"
+#include "node/mllp/mllp.hpp"
 
 namespace ferry::node {
 namespace {
@@ -15,18 +16,20 @@ Result<> report_status(const Managed& managed, const Request& /*request*/, const
     const auto temporary = std::ranges::count(status.queues, "temporary", &broker::QueueStatus::type);
     const auto plain = std::erase_if(status.subscriptions, [](const auto& one) { return !one.durable; });
     std::erase_if(status.queues, is_fleeting);
-    answer.give({{"version", FERRY_VERSION},
-                 {"uptime_seconds", status.uptime},
-                 {"queues", Json::list(status.queues, queue_json)},
-                 {"subscriptions", Json::list(status.subscriptions, subscription_json)},
-                 {"subscribers", Json::list(status.subscribers, subscriber_json)},
-                 {"temporary_queues", temporary},
-                 {"plain_subscriptions", plain},
-                 {"links", Json::list(status.links, link_json)},
-                 {"folders", managed.folders != nullptr ? Json::list(managed.folders->status(), folder_json)
-                                                        : Json::list({})},
-                 {"relayed", Json::list(status.relayed, relayed_json)},
-                 {"incoming", Json::list(status.incoming, incoming_json)}});
+    answer.give(
+        {{"version", FERRY_VERSION},
+         {"uptime_seconds", status.uptime},
+         {"queues", Json::list(status.queues, queue_json)},
+         {"subscriptions", Json::list(status.subscriptions, subscription_json)},
+         {"subscribers", Json::list(status.subscribers, subscriber_json)},
+         {"temporary_queues", temporary},
+         {"plain_subscriptions", plain},
+         {"links", Json::list(status.links, link_json)},
+         {"folders",
+          managed.folders != nullptr ? Json::list(managed.folders->status(), folder_json) : Json::list({})},
+         {"mllp", managed.mllp != nullptr ? Json::list(managed.mllp->status(), mllp_json) : Json::list({})},
+         {"relayed", Json::list(status.relayed, relayed_json)},
+         {"incoming", Json::list(status.incoming, incoming_json)}});
     return {};
 }
 

@@ -124,4 +124,15 @@ Json incoming_json(const broker::IncomingStatus& incoming) {
                          {"received_bytes", incoming.received_bytes}});
 }
 
+Json mllp_json(const MllpStatus& end) {
+    return Json::object({{"role", end.role},
+                         {"endpoint", end.endpoint},
+                         {"address", end.address},
+                         {"state", end.state},
+                         {"connections", end.connections},
+                         {"messages", end.messages},
+                         {"refused", end.refused},
+                         {"waiting", waiting_json(end.waiting)}});
+}
+
 }  // namespace ferry::node

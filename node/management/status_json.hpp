@@ -4,6 +4,7 @@
 #include "node/broker/status.hpp"
 #include "node/folders/status.hpp"
 #include "node/management/json.hpp"
+#include "node/mllp/status.hpp"
 
 namespace ferry::node {
 
@@ -17,5 +18,6 @@ namespace ferry::node {
 [[nodiscard]] Json folder_json(const FolderStatus& folder);
 [[nodiscard]] Json relayed_json(const broker::RelayedStatus& relayed);
 [[nodiscard]] Json incoming_json(const broker::IncomingStatus& incoming);
+[[nodiscard]] Json mllp_json(const MllpStatus& end);
 
 }  // namespace ferry::node

@@ -1,0 +1,46 @@
+// The `mllp` of a node file as plain, checked values. The initialisers here are the defaults.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "io/ip_address.hpp"
+
+namespace ferry::config {
+
+// Whether every message is acknowledged, or only those whose MSH-15 or MSH-16 asks for it.
+enum class Acknowledge { always, as_asked };
+
+struct MllpListener {
+    Endpoint endpoint;
+    std::string to;
+    std::string charset;               // empty: as MSH-18 says, or else UTF-8
+    std::vector<io::IpNetwork> allow;  // empty only on loopback: anyone there
+    Priority priority = default_priority;
+    std::uint64_t max_message_size = 64 * mebibyte;
+    std::uint64_t max_connections = 100;
+    Duration timeout = 60s;  // for a pause inside a message
+    Acknowledge acknowledge = Acknowledge::as_asked;
+    bool drops_resends = false;
+};
+
+struct MllpSender {
+    Endpoint endpoint;
+    std::string queue;
+    std::string charset;
+    Duration timeout = 30s;  // for a connection, and for an acknowledgement
+    Duration retry = 30s;    // the longest pause between attempts
+    Acknowledge acknowledge = Acknowledge::always;
+    bool holds_rejected = true;  // if not, they become dead letters
+};
+
+struct Mllp {
+    std::vector<MllpListener> listeners;
+    std::vector<MllpSender> senders;
+};
+
+}  // namespace ferry::config

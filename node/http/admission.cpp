@@ -1,0 +1,37 @@
+#include "node/http/admission.hpp"
+
+#include "node/http/encodings.hpp"
+
+namespace ferry::node::http {
+
+Result<amqp::Credentials> read_credentials(const Request& request) {
+    constexpr std::string_view scheme = "basic ";
+    constexpr std::size_t longest_bytes = 4096;
+    const std::string given = request.header("authorization");
+    if (!lower_case(given).starts_with(scheme)) {
+        return fail(Code::forbidden, "log in with Basic authentication, as a user of the node file");
+    }
+    const std::string pair =
+        base64_decode(trimmed(std::string_view(given).substr(scheme.size()))).value_or("");
+    const std::size_t colon = pair.find(':');
+    if (colon == std::string::npos || pair.size() > longest_bytes) {
+        return fail(Code::forbidden, "the Authorization header does not hold USER:PASSWORD in base64");
+    }
+    return amqp::Credentials{.user = pair.substr(0, colon), .password = pair.substr(colon + 1)};
+}
+
+Result<> check_same_site(const Request& request) {
+    const std::string site = request.header("sec-fetch-site");
+    const std::string origin = lower_case(request.header("origin"));
+    const std::string host = lower_case(request.header("host"));
+    // Browsers send the first only to HTTPS and loopback. Unlike Host, no proxy rewrites it.
+    const bool own = site.empty()
+                         ? origin.empty() || origin == "http://" + host || origin == "https://" + host
+                         : site == "same-origin" || site == "none";
+    if (!own) {
+        return fail(Code::forbidden, "the request comes from a page of another site");
+    }
+    return {};
+}
+
+}  // namespace ferry::node::http

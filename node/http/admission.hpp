@@ -1,0 +1,17 @@
+// What a request says about who sends it.
+#pragma once
+
+#include "amqp/sasl.hpp"
+#include "base/result.hpp"
+#include "node/http/request.hpp"
+
+namespace ferry::node::http {
+
+// From Basic authentication.
+[[nodiscard]] Result<amqp::Credentials> read_credentials(const Request& request);
+
+// A browser adds a password that it remembers to any request for this host, also to one that another site's
+// page makes. It says where the request comes from, in headers that a page cannot change.
+[[nodiscard]] Result<> check_same_site(const Request& request);
+
+}  // namespace ferry::node::http

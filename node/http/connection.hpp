@@ -1,0 +1,68 @@
+// One client's connection: its requests in turn, from the head through the login to the response.
+//
+// Whenever it waits for the client, a deadline runs. A client that hangs up takes its request with it.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "node/amqp/logins.hpp"
+#include "node/http/exchange.hpp"
+#include "node/http/parser.hpp"
+#include "node/http/routes.hpp"
+#include "node/inflow.hpp"
+
+namespace ferry::node::http {
+
+class Connection final : public Roster::Member, RequestBody {
+public:
+    Connection(Roster::Wake wake, Services& services, std::unique_ptr<io::Stream> stream);
+
+    [[nodiscard]] bool step(Now now) override;
+    [[nodiscard]] std::optional<Instant> next_deadline() const override;
+
+private:
+    enum class Phase { head, login, work, response, over };
+
+    // Members die from the bottom up, and each refers to those above it.
+    struct Current {
+        RequestParser parser;
+        Match match;
+        std::shared_ptr<Login> login;
+        std::optional<Call> call;
+        std::unique_ptr<Exchange> exchange;
+        bool begun = false;
+        bool logged_in = false;
+        bool continued = false;
+        bool starved = false;  // the last step wanted more of the body
+        std::optional<Error> body_error;
+        std::uint64_t recent_body_bytes = 0;
+        std::uint64_t response_bytes_left = 0;
+        bool closes = false;
+    };
+
+    std::string_view read() override;
+    [[nodiscard]] bool ended() const override { return current_->parser.done(); }
+
+    void read_head();
+    void admit();
+    void await_login();
+    void begin_work(std::string user_name, config::User user);
+    void work();
+    [[nodiscard]] std::optional<Response> step_exchange();
+    void respond(Response response);
+    void write_response();
+    void watch_client();
+
+    Roster::Wake wake_;
+    Services& services_;
+    std::unique_ptr<io::Stream> stream_;
+    Inflow inflow_;
+    Now now_;
+    Phase phase_ = Phase::head;
+    std::optional<Instant> deadline_;  // for the client
+    std::optional<Instant> stop_at_;
+    std::unique_ptr<Current> current_ = std::make_unique<Current>();
+};
+
+}  // namespace ferry::node::http

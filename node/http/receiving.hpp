@@ -1,0 +1,19 @@
+// POST /v1/receive/ADDRESS, and what can be done with the lease that it gives.
+#pragma once
+
+#include "node/http/exchange.hpp"
+
+namespace ferry::node::http {
+
+[[nodiscard]] Started receive_message(const Call& call);
+
+[[nodiscard]] Started describe_lease(const Call& call);
+[[nodiscard]] Started read_leased_body(const Call& call);
+[[nodiscard]] Started renew_lease(const Call& call);
+
+// These answer once the outcome is synced.
+[[nodiscard]] Started acknowledge_lease(const Call& call);
+[[nodiscard]] Started release_lease(const Call& call);
+[[nodiscard]] Started reject_lease(const Call& call);
+
+}  // namespace ferry::node::http

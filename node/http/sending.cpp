@@ -1,0 +1,240 @@
+#include "node/http/sending.hpp"
+
+#include <algorithm>
+
+#include "amqp/writer.hpp"
+#include "base/text.hpp"
+#include "io/random.hpp"
+#include "node/http/encodings.hpp"
+#include "node/management/json.hpp"
+#include "node/submission.hpp"
+
+namespace ferry::node::http {
+namespace {
+
+constexpr std::size_t max_content_type_bytes = 1024;
+
+Result<> read_properties(const Query& query, const std::string& key, amqp::NewHead& head) {
+    constexpr std::string_view prefix = "property.";
+    for (const auto& [parameter, value] : query.all()) {
+        if (!parameter.starts_with(prefix)) {
+            continue;
+        }
+        const std::string name = parameter.substr(prefix.size());
+        if (name.empty() || name.starts_with("ferry_") || name == "filename") {
+            return fail(Code::invalid,
+                        R"({}: a property needs a name, and "filename" and "ferry_..." are the node's own)",
+                        quote(parameter));
+        }
+        head.properties.emplace_back(name, value);
+    }
+    if (const std::string name = query.text("filename"); !name.empty()) {
+        head.properties.emplace_back("filename", name);
+    }
+    if (key.size() > broker::max_key_bytes || !is_utf8(key)) {
+        return fail(Code::invalid, "an Idempotency-Key is 1 to {} bytes of UTF-8", broker::max_key_bytes);
+    }
+    if (!key.empty()) {
+        head.properties.emplace_back(amqp::key_property, key);
+    }
+    return {};
+}
+
+class Sending final : public Exchange {
+public:
+    Sending(const Call& call, amqp::NewHead head, std::optional<Duration> wait)
+        : call_(call), address_(call.parts[0]), head_(std::move(head)), wait_(wait) {
+        if (call.request.body_bytes) {
+            submit(*call.request.body_bytes);
+        } else {
+            spool_.emplace(call.services.around, call.wake);
+        }
+    }
+
+    std::optional<Response> step(Now now) override {
+        if (const Result<> gathered = submission_ ? Result<>() : gather(); !gathered) {
+            return refusal(gathered.error());
+        }
+        if (!submission_) {
+            return std::nullopt;
+        }
+        spool_ ? submission_->write_from(*spool_) : pass_on();
+        if (!submission_->outcome()) {
+            return std::nullopt;
+        }
+        spool_.reset();
+        return *submission_->outcome() ? conclude(now) : refusal(submission_->outcome()->error());
+    }
+
+    [[nodiscard]] std::optional<Instant> next_deadline() const override { return give_up_at_; }
+
+private:
+    void submit(std::uint64_t size) {
+        broker::Send send{.address = address_,
+                          .key = call_.request.header("idempotency-key"),
+                          .on_repeated = [this] { repeated_ = true; }};
+        if (wait_) {
+            send.on_arrived = [this](Result<> result) {
+                arrival_ = std::move(result);
+                call_.wake();
+            };
+        }
+        submission_.emplace(call_.services.around.applications, call_.client(), std::move(send), head_, size,
+                            call_.wake);
+    }
+
+    Result<> gather() {
+        while (!spool_->error() && !spool_->backed_up() && !call_.body.ended()) {
+            const std::string_view bytes = call_.body.read();
+            if (bytes.empty()) {
+                break;
+            }
+            spool_->append(bytes);
+        }
+        if (spool_->error()) {
+            return fail(*spool_->error());
+        }
+        return check_size(call_.services.around.config, address_, spool_->size()).map([this] {
+            if (call_.body.ended()) {
+                submit(spool_->size());
+            }
+        });
+    }
+
+    void pass_on() {
+        while (submission_->wants_more()) {
+            const std::string_view bytes = call_.body.read();
+            if (bytes.empty()) {
+                return;
+            }
+            submission_->write(bytes);
+        }
+    }
+
+    std::optional<Response> conclude(Now now) {
+        if (!wait_) {
+            return receipt(201, "committed");
+        }
+        if (arrival_) {
+            return *arrival_ ? receipt(201, "arrived")
+                             : receipt(502, "dead-lettered",
+                                       {{"error", "the message was committed, but did not arrive: " +
+                                                      arrival_->error().message},
+                                        {"code", "not-arrived"}});
+        }
+        give_up_at_ = give_up_at_.value_or(now.instant + *wait_);
+        if (now.instant >= *give_up_at_ || call_.services.stopping) {
+            return receipt(202, "committed");
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] Response receipt(int status, std::string_view state, Json::Members members = {}) const {
+        members.insert(members.begin(),
+                       {{"id", head_.id}, {"address", address_}, {"state", state}, {"repeated", repeated_}});
+        return json_response(status, Json::object(members).dump());
+    }
+
+    const Call& call_;
+    std::string address_;
+    amqp::NewHead head_;
+    std::optional<Duration> wait_;
+    std::optional<Instant> give_up_at_;
+    bool repeated_ = false;
+    std::optional<Result<>> arrival_;
+    std::optional<Spool> spool_;  // for a body of unknown size
+    std::optional<Submission> submission_;
+};
+
+}  // namespace
+
+Result<amqp::NewHead> read_new_head(const Query& query, const std::string& content_type,
+                                    const std::string& key, WallTime now) {
+    amqp::NewHead head{.now = now,
+                       .subject = query.text("subject"),
+                       .reply_to = query.text("reply_to"),
+                       .content_type = content_type,
+                       .group = query.text("group")};
+    if (content_type.size() > max_content_type_bytes || !is_printable_ascii(content_type)) {
+        return fail(Code::invalid, "a content type is printable ASCII, {} bytes at most",
+                    max_content_type_bytes);
+    }
+    if (query.all().contains("priority")) {
+        const auto priority = parse_digits(query.text("priority"));
+        if (!priority || *priority > highest_priority) {
+            return fail(Code::invalid, "priority: give 0 (lowest) to 9 (highest)");
+        }
+        head.priority = static_cast<Priority>(*priority);
+    }
+    if (const std::string id = query.text("correlation_id"); !id.empty()) {
+        head.encoded_correlation_id = amqp::Writer().string(id).take();
+    }
+    return query.duration("ttl", 1ms, longest_duration)
+        .and_then([&](std::optional<Duration> time_to_live) {
+            head.time_to_live = time_to_live;
+            return query.duration("delay", 0s, longest_duration);
+        })
+        .and_then([&](std::optional<Duration> delay) {
+            head.delay = delay;
+            return query.flag("persistent", true);
+        })
+        .and_then([&](bool persistent) {
+            head.durable = persistent;
+            return read_properties(query, key, head);
+        })
+        .map([&] { return std::move(head); });
+}
+
+std::string new_message_id(const Call& call, const std::string& address, const std::string& key) {
+    return key.empty() ? io::random_hex(16)
+                       : amqp::id_for_key(call.services.around.config.node, address, key);
+}
+
+Result<> check_sendable(const Call& call, const std::string& address) {
+    if (call.request.headers.contains("idempotency-key") && call.request.header("idempotency-key").empty()) {
+        return fail(Code::invalid, "the Idempotency-Key is empty");
+    }
+    if (const std::string coding = lower_case(call.request.header("content-encoding"));
+        !coding.empty() && coding != "identity") {
+        return fail(
+            Code::invalid,
+            "a body is stored as it comes, so Content-Encoding would be lost; say it in Content-Type");
+    }
+    return call.rights.may_send(address).and_then([&] {
+        return call.services.around.applications.open_producer(call.client(), [] {})->prepare(address);
+    });
+}
+
+Result<> check_size(const config::NodeConfig& config, const std::string& address, std::uint64_t size) {
+    const auto queue = config.queues.find(address);
+    const std::uint64_t queue_bytes =
+        queue == config.queues.end() ? unlimited : queue->second.max_message_size;
+    const std::uint64_t most_bytes = std::min(queue_bytes, config.limits.max_message_size);
+    if (size > most_bytes) {
+        return fail(Code::too_large, "the body is too large for {} ({}max_message_size: {})", quote(address),
+                    most_bytes == queue_bytes ? "" : "limits.", format_size(most_bytes));
+    }
+    return {};
+}
+
+Started send_message(const Call& call) {
+    const std::string& address = call.parts[0];
+    const std::string key = call.request.header("idempotency-key");
+    const auto wait = call.query.duration("wait", 0s, 24h);
+    if (!wait) {
+        return fail(wait.error());
+    }
+    return check_sendable(call, address)
+        .and_then([&] {
+            return check_size(call.services.around.config, address, call.request.body_bytes.value_or(0));
+        })
+        .and_then([&] {
+            return read_new_head(call.query, call.request.header("content-type"), key, call.began.wall);
+        })
+        .map([&](amqp::NewHead head) -> std::unique_ptr<Exchange> {
+            head.id = new_message_id(call, address, key);
+            return std::make_unique<Sending>(call, std::move(head), *wait);
+        });
+}
+
+}  // namespace ferry::node::http

@@ -1,0 +1,190 @@
+#include "node/mllp/header.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/text.hpp"
+#include "io/charset.hpp"
+
+namespace ferry::node::mllp {
+namespace {
+
+constexpr std::string_view escape_letters = "FSRET";
+constexpr std::size_t escape_place = escape_letters.find('E');
+// It takes any bytes, and gives them back unchanged.
+const std::string any_bytes_charset = "iso-8859-1";
+
+// From HL7's table 0211, and as senders also write them.
+std::string charset_named(std::string name) {
+    std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    std::ranges::transform(name, name.begin(),
+                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    if (name.starts_with("gb")) {
+        return "gb18030";
+    }
+    if (name.starts_with("8859") && io::check_charset("iso-8859-" + name.substr(4))) {
+        return "iso-8859-" + name.substr(4);
+    }
+    if (name == "big5") {
+        return name;
+    }
+    return name == "ksx1001" ? "euc-kr" : "utf-8";
+}
+
+bool are_delimiters(const std::string& characters) {
+    return std::ranges::all_of(characters, [&](char character) {
+        return std::ispunct(static_cast<unsigned char>(character)) != 0 &&
+               std::ranges::count(characters, character) == 1;
+    });
+}
+
+}  // namespace
+
+void keep_start(std::string& start, std::string_view bytes) {
+    if (!start.ends_with('\r')) {
+        bytes = bytes.substr(0, minus(max_header_bytes + 1, start.size()));
+        const std::size_t end = bytes.find_first_of("\r\n");
+        start.append(bytes.substr(0, end)).append(end == std::string_view::npos ? "" : "\r");
+    }
+}
+
+std::vector<std::string> split_at(std::string_view text, char separator) {
+    std::vector<std::string> parts(1);
+    for (const char character : text) {
+        character == separator ? parts.emplace_back() : parts.back() += character;
+    }
+    return parts;
+}
+
+Result<Header> Header::read_as(std::string_view start, const std::string& charset) {
+    start.remove_suffix(start.ends_with('\r') ? 1 : 0);
+    if (!start.starts_with("MSH") || start.size() < 5) {
+        const bool batch = start.starts_with("FHS") || start.starts_with("BHS");
+        return fail(Code::invalid, "the message does not begin with an MSH segment{}",
+                    batch ? "; send a batch's messages one by one" : "");
+    }
+    if (start.size() > max_header_bytes) {
+        return fail(Code::invalid, "the MSH segment is longer than {}", format_size(max_header_bytes));
+    }
+    const Result<std::string> text = io::to_utf8(charset, start);
+    if (!text || !text->starts_with(start.substr(0, 3))) {
+        return fail(Code::invalid, "the MSH segment is not in {}; set MSH-18, or `charset` in the node file",
+                    charset);
+    }
+    Header header;
+    header.charset_ = charset;
+    header.separator_ = start[3];
+    header.fields_ = split_at(*text, header.separator_);
+    const std::string characters = header.field(msh::encoding_characters);
+    if (characters.empty() || !are_delimiters(header.separator_ + characters)) {
+        return fail(Code::invalid, "MSH-1 and MSH-2 are not distinct ASCII delimiters");
+    }
+    return header;
+}
+
+// Where MSH-18 stands depends on the charset that it names, so a reading counts if it bears itself out.
+Result<Header> Header::read(std::string_view start, const std::string& charset) {
+    if (!charset.empty()) {
+        return read_as(start, charset);
+    }
+    const auto named_in = [](const Result<Header>& header) {
+        return header ? charset_named(header->field(msh::charset)) : "";
+    };
+    for (const std::string& candidate :
+         {named_in(read_as(start, any_bytes_charset)), std::string("gb18030"), std::string("big5")}) {
+        if (candidate.empty() || candidate == "utf-8") {
+            continue;
+        }
+        if (Result<Header> header = read_as(start, candidate); named_in(header) == candidate) {
+            return header;
+        }
+    }
+    return read_as(start, "utf-8");
+}
+
+Result<Header> Header::guess(std::string_view start, const std::string& charset) {
+    if (Result<Header> header = read(start, charset)) {
+        return header;
+    }
+    Result<Header> wide = read_as(start, "gb18030");
+    return wide && wide->field(msh::version).starts_with("2.") ? wide : read_as(start, any_bytes_charset);
+}
+
+Header Header::stand_in() {
+    return *read_as("MSH|^~\\&|||||||||P|2.5", "utf-8");
+}
+
+std::string Header::field(std::size_t number) const {
+    return number <= fields_.size() ? fields_[number - 1] : "";
+}
+
+std::string Header::component(std::size_t field_number, std::size_t number) const {
+    const std::vector<std::string> components = split_at(field(field_number), component_separator());
+    return number <= components.size() ? components[number - 1] : "";
+}
+
+std::string Header::delimiters() const {
+    return (separator_ + field(msh::encoding_characters)).substr(0, escape_letters.size());
+}
+
+std::string Header::escape(std::string_view text) const {
+    const std::string reserved = delimiters();
+    std::string written;
+    for (const char character : text) {
+        const std::size_t place = reserved.find(character);
+        if (place == std::string::npos) {
+            written += character;
+        } else if (reserved.size() > escape_place) {
+            written += {reserved[escape_place], escape_letters[place], reserved[escape_place]};
+        } else {
+            written += ' ';
+        }
+    }
+    return written;
+}
+
+std::string Header::unescape(std::string_view written) const {
+    const std::string reserved = delimiters();
+    std::string text;
+    while (!written.empty()) {
+        const bool bracketed = reserved.size() > escape_place && written.size() >= 3 &&
+                               written[0] == reserved[escape_place] && written[2] == written[0];
+        const std::size_t place = bracketed ? escape_letters.find(written[1]) : std::string_view::npos;
+        text += place < reserved.size() ? reserved[place] : written[0];
+        written.remove_prefix(place < reserved.size() ? 3 : 1);
+    }
+    return text;
+}
+
+std::vector<std::pair<std::string, std::string>> Header::properties() const {
+    struct Lifted {
+        const char* name;
+        std::size_t field;
+        std::size_t component;  // 0: the whole field
+    };
+    constexpr std::array<Lifted, 11> lifted{{
+        {"hl7_sending_application", msh::sending_application, 0},
+        {"hl7_sending_facility", msh::sending_facility, 0},
+        {"hl7_receiving_application", msh::receiving_application, 0},
+        {"hl7_receiving_facility", msh::receiving_facility, 0},
+        {"hl7_time", msh::time, 1},
+        {"hl7_type", msh::type, 1},
+        {"hl7_event", msh::type, 2},
+        {"hl7_structure", msh::type, 3},
+        {"hl7_control_id", msh::control_id, 0},
+        {"hl7_processing_id", msh::processing_id, 1},
+        {"hl7_version", msh::version, 1},
+    }};
+    std::vector<std::pair<std::string, std::string>> found;
+    for (const Lifted& one : lifted) {
+        const std::string written =
+            one.component == 0 ? field(one.field) : component(one.field, one.component);
+        if (!written.empty()) {
+            found.emplace_back(one.name, unescape(written));
+        }
+    }
+    return found;
+}
+
+}  // namespace ferry::node::mllp

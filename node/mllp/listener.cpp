@@ -1,0 +1,99 @@
+#include "node/mllp/listener.hpp"
+
+#include <algorithm>
+
+#include "node/host.hpp"
+#include "node/mllp/inbound.hpp"
+
+namespace ferry::node::mllp {
+namespace {
+
+// Others can cause these events at will.
+constexpr Duration event_interval = 10s;
+
+}  // namespace
+
+Listener::Listener(const Surroundings& around, const config::MllpListener& settings, Roster& roster)
+    : around_(around), settings_(settings), roster_(roster) {}
+
+Result<> Listener::listen() {
+    auto port = io::listen_tcp(around_.loop, settings_.endpoint, {},
+                               [this](std::unique_ptr<io::Stream> stream) { accept(std::move(stream)); });
+    if (!port) {
+        return fail(Code::failed, "{} (mllp)", port.error().message);
+    }
+    port_ = std::move(*port);
+    return {};
+}
+
+void Listener::accept(std::unique_ptr<io::Stream> stream) {
+    const std::string& peer = stream->peer_address();
+    const auto covers = [&](const io::IpNetwork& network) { return network.covers(host_of(peer)); };
+    if (!settings_.allow.empty() && std::ranges::none_of(settings_.allow, covers)) {
+        report("mllp.denied", "refused a connection", peer, "`allow` does not cover that address");
+    } else if (!make_room()) {
+        report("mllp.denied", "refused a connection", peer,
+               fmt::format("all its connections are busy (max_connections: {})", settings_.max_connections));
+    } else {
+        connections_.emplace_back(roster_.add<Inbound>(*this, std::move(stream)));
+    }
+}
+
+// A sender keeps its connection for months, and one that has lost power never closes it. So there is no limit
+// on idle time, and the longest idle makes way instead.
+bool Listener::make_room() {
+    std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
+    if (connections_.size() < settings_.max_connections) {
+        return true;
+    }
+    const auto idle_since = [](const auto& connection) { return connection.lock()->idle_since(); };
+    const auto longest_idle = std::ranges::min_element(connections_, {}, idle_since);
+    if (idle_since(*longest_idle) == Instant::max()) {
+        return false;
+    }
+    longest_idle->lock()->dismiss();
+    connections_.erase(longest_idle);
+    return true;
+}
+
+void Listener::note_message(const std::string& peer, const Result<>& outcome) {
+    ++(outcome ? messages_ : refused_);
+    if (!outcome) {
+        report("mllp.refused", "refused a message", peer, outcome.error().message);
+    }
+}
+
+void Listener::note_cut(const std::string& peer, const std::string& why) {
+    report("mllp.cut", "dropped a connection", peer, why);
+}
+
+void Listener::report(const std::string& event, std::string_view what, const std::string& peer,
+                      const std::string& why) {
+    const Instant now = io::read_clock().instant;
+    Throttle& throttle = throttles_[event];
+    ++throttle.unreported;
+    if (now < throttle.next) {
+        return;
+    }
+    throttle.next = now + event_interval;
+    const std::string endpoint = settings_.endpoint.text();
+    around_.applications.raise(
+        {event,
+         Level::warning,
+         fmt::format("the MLLP listener on {} {} from {}: {}", endpoint, what, peer, why),
+         {{"endpoint", endpoint},
+          {"peer", peer},
+          {"reason", why},
+          {"count", std::exchange(throttle.unreported, 0)}}});
+}
+
+MllpStatus Listener::status() const {
+    MllpStatus status{"listener", settings_.endpoint.text(), settings_.to, "listening", 0, messages_,
+                      refused_};
+    for (const auto& connection : connections_) {
+        status.connections += connection.expired() ? 0 : 1;
+    }
+    return status;
+}
+
+}  // namespace ferry::node::mllp

@@ -1,0 +1,227 @@
+"""The MLLP listener, against python3-hl7's client and bare sockets."""
+
+import base64
+import json
+import re
+import select
+import socket
+
+import hl7
+import pytest
+import yaml
+from harness import MIB, REPOSITORY, wait_until
+from hl7.client import MLLPClient
+from mllp_peers import AWKWARD, dial, exchange, framed, message, mllp_events, read_ack, verdict
+
+
+@pytest.fixture
+def listening(network, bench):
+    """Starts a node with one listener, and gives it and the port."""
+
+    def start(queue=None, **settings):
+        port = bench.free_port()
+        listener = {"listen": port, "to": "adt"} | settings
+        return network({"hub": {"queues": {"adt": queue or {}}, "mllp": [listener]}})["hub"], port
+
+    return start
+
+
+def take(node, *options):
+    """The next message, with its body as bytes."""
+    got = json.loads(node.cli("recv", "adt", "--count", 1, "--json", *options).stdout)
+    return got | {"body": got["body"].encode() if "body" in got else base64.b64decode(got["body_base64"])}
+
+
+def test_the_stock_client_is_acknowledged_and_the_header_is_lifted(listening):
+    hub, port = listening(priority=6)
+    sent = message("A\\F\\1", facility="东区医院^1.2.3^ISO")
+    with MLLPClient("127.0.0.1", port) as client:
+        answer = hl7.parse(client.send_message(sent)[1:-2].decode())
+        client.send_message(message(2, kind="ORU^R01"))
+    assert verdict(answer) == ("AA", "A\\F\\1")
+    header = [str(answer.segment("MSH")(number)) for number in (3, 4, 5, 6, 9, 11, 12)]
+    assert header == ["LIS", "CENTRE", "HIS", "东区医院^1.2.3^ISO", "ACK^A01^ACK", "P", "2.5"]
+    assert re.fullmatch(r"\d{14}[+-]\d{4}", str(answer.segment("MSH")(7)))
+    assert hub.status()["mllp"][0].items() >= {"role": "listener", "messages": 2, "refused": 0}.items()
+    hub.kill()
+    hub.start()
+    assert (
+        take(hub, "--selector", "hl7_type = 'ORU' AND hl7_event = 'R01'")["properties"]["hl7_control_id"]
+        == "2"
+    )
+    got = take(hub)
+    assert (got["body"], got["priority"]) == (sent.encode(), 6)
+    assert got["properties"] == {
+        "hl7_sending_application": "HIS",
+        "hl7_sending_facility": "东区医院^1.2.3^ISO",
+        "hl7_receiving_application": "LIS",
+        "hl7_receiving_facility": "CENTRE",
+        "hl7_time": "20300131080000",
+        "hl7_type": "ADT",
+        "hl7_event": "A01",
+        "hl7_structure": "ADT_A01",
+        "hl7_control_id": "A|1",
+        "hl7_processing_id": "P",
+        "hl7_version": "2.5",
+    }
+
+
+@pytest.mark.parametrize(
+    "settings, tail, charset, name",
+    [
+        ({"charset": "gb18030"}, "", "gb18030", AWKWARD),
+        ({}, "||||||GB 18030-2000", "gb18030", AWKWARD),
+        ({}, "||||||BIG-5", "big5", "醫院功"),
+        ({}, "||||||8859/1", "latin-1", "Santé"),
+    ],
+    ids=["configured", "gb18030", "big5", "latin-1"],
+)
+def test_the_header_is_decoded_before_it_is_split(listening, settings, tail, charset, name):
+    hub, port = listening(**settings)
+    sent = message(f"7{name}", facility=name, tail=tail)
+    with dial(port) as bare:
+        answer = exchange(bare, sent, charset)
+    assert (verdict(answer), str(answer.segment("MSH")(6))) == (("AA", f"7{name}"), name)
+    got = take(hub)
+    assert got["body"] == sent.encode(charset)
+    assert (got["properties"]["hl7_sending_facility"], got["properties"]["hl7_type"]) == (name, "ADT")
+
+
+def test_frames_may_be_split_anywhere_or_come_together(listening):
+    hub, port = listening()
+    large = message(5, note="x" * 3 * MIB)
+    with dial(port) as bare, dial(port) as other:
+        for byte in framed(message(1)):
+            bare.sendall(bytes([byte]))
+            exchange(other, b"no message")  # so that the node reads each byte by itself
+        bare.sendall(b"\r\n" + b"".join(framed(message(number)) for number in (2, 3, 4)) + framed(large))
+        bare.shutdown(socket.SHUT_WR)
+        assert [verdict(read_ack(bare)) for _ in range(5)] == [("AA", str(number)) for number in range(1, 6)]
+        assert read_ack(bare) is None
+    assert [take(hub)["body"].decode() for _ in range(5)] == [*map(message, range(1, 5)), large]
+
+
+def test_the_answer_follows_the_mode_and_the_delimiters(listening):
+    hub, port = listening(max_message_size="1KiB")
+    with dial(port) as bare:
+        for modes, code in [("AL|AL", "CA"), ("SU|NE", "CA"), ("NE|AL", "AA"), ("ER|SU", "AA")]:
+            assert verdict(exchange(bare, message(1, tail=f"|||{modes}"))) == (code, "1")
+        bare.sendall(framed(message(2, tail="|||NE|NE")) + framed(message(3, tail="|||ER")))
+        assert verdict(exchange(bare, message(4, tail="|||ER", note="x" * 2000))) == ("CE", "4")
+        answer = exchange(bare, message(5, note="x" * 2000).translate(str.maketrans("|^", ":$")))
+        assert str(answer).startswith("MSH:$~\\&:LIS:") and verdict(answer) == ("AE", "5")
+        assert "(max_message_size: 1" in answer.unescape(str(answer.segment("MSA")(3)))
+        assert exchange(bare, message(6, tail="|||NE|NE", note="x" * 2000)) is None
+    assert hub.depth("adt") == 6
+    hub.config["mllp"][0]["acknowledge"] = "always"
+    hub.restart()
+    with dial(port) as bare:
+        assert verdict(exchange(bare, message(7, tail="|||NE|NE"))) == ("AA", "7")
+
+
+def test_a_refusal_names_its_cause_and_the_connection_goes_on(listening):
+    hub, port = listening(queue={"max_messages": 1, "when_full": "reject"})
+    with dial(port) as bare:
+        for content, cause in [
+            (b"", "MSH"),
+            (b"PID|1", "MSH"),
+            (b"FHS|^~\\&|HIS", "batch"),
+            (b"MSH|||", "delimiters"),
+            (message(1, facility="x" * 20_000), "longer"),
+            (message(1, facility=AWKWARD).encode("gb18030"), "charset"),
+            (message(1, note="cut off\x0b" + message(2)), "0x0B"),
+            (message(1, note="a\x1cb"), "0x1C"),
+        ]:
+            bare.sendall(framed(content))
+            answer = read_ack(bare, "latin-1")
+            assert verdict(answer)[0] == "AE" and cause in str(answer.segment("ERR")(8))
+        assert verdict(exchange(bare, message(1))) == ("AA", "1")
+        full = exchange(bare, message(2))
+        assert verdict(full) == ("AR", "2") and "max_messages" in str(full.segment("ERR")(8))
+    assert (hub.depth("adt"), hub.status()["mllp"][0]["refused"]) == (1, 9)
+    assert mllp_events(hub)[0]["event"] == "mllp.refused"
+    assert "PATIENT" not in hub.log()
+
+
+def test_no_answer_comes_before_the_commit(listening):
+    hub, port = listening(queue={"max_messages": 1})
+    with dial(port) as bare:
+        exchange(bare, message(1))
+        bare.sendall(framed(message(2)))
+        wait_until(lambda: hub.queue("adt")["waiting"], "the message to wait for room")
+        assert not select.select([bare], [], [], 0)[0]
+        take(hub)
+        assert verdict(read_ack(bare)) == ("AA", "2")
+        bare.sendall(framed(message(3)))
+        wait_until(lambda: hub.queue("adt")["waiting"], "the message to wait for room")
+        hub.restart()
+        assert read_ack(bare) is None
+    assert take(hub)["body"].decode() == message(2)
+
+
+def test_only_the_same_bytes_count_as_a_resend(listening):
+    hub, port = listening()
+    long = message(1, note="x" * 10_000)
+    with dial(port) as bare:
+        assert [verdict(exchange(bare, long))[0] for _ in range(2)] == ["AA", "AA"]
+    assert hub.depth("adt") == 2
+    hub.config["mllp"][0]["resends"] = "drop"
+    others = [long.replace("0001", "0002"), long[:-2] + "y\r", message(""), message("")]
+    for sent in ([long], [long, *others]):
+        hub.kill()
+        hub.start()
+        with dial(port) as bare:
+            assert {verdict(exchange(bare, one))[0] for one in sent} == {"AA"}
+    assert hub.depth("adt") == 2 + 1 + len(others)
+
+
+def test_only_allowed_addresses_get_in(listening):
+    hub, port = listening(allow=["127.0.0.2", "127.8.0.0/14", "2001:db8::/32"])
+    for source, allowed in [
+        ("127.0.0.1", False),
+        ("127.0.0.2", True),
+        ("127.11.9.9", True),
+        ("127.12.0.1", False),
+    ]:
+        with dial(port, source) as bare:
+            assert (exchange(bare, message(1)) is not None) == allowed
+    assert hub.depth("adt") == 2
+    denied = mllp_events(hub)[0]
+    assert denied["event"] == "mllp.denied" and denied["peer"].startswith("127.0.0.1:")
+
+
+def test_other_protocols_stalls_and_crowds_are_cut_off(listening):
+    hub, port = listening(max_connections=2, timeout="200ms")
+    for content in (b"POST / HTTP/1.1\r\n\r\n" + framed(message(1)), framed(message(1))[:-1]):
+        with dial(port) as bare:
+            bare.sendall(content)
+            assert read_ack(bare) is None
+    assert hub.depth("adt") == 0
+    assert "outside an MLLP frame" in mllp_events(hub)[0]["reason"]
+    with dial(port) as oldest, dial(port) as newer:
+        exchange(oldest, message(1))
+        exchange(newer, message(2))
+        with dial(port) as newest:
+            assert verdict(exchange(newest, message(3))) == ("AA", "3")
+            assert read_ack(oldest) is None
+            assert verdict(exchange(newer, message(4))) == ("AA", "4")
+
+
+def test_the_node_file_is_checked(bench):
+    file = bench.folder / "node.yaml"
+    file.write_text(re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs" / "mllp.md").read_text(), re.S)[1])
+    bench.cli("check", "-c", file)
+    wrong = {
+        "say who may send": {"listen": "0.0.0.0:2575", "to": "adt"},
+        "has port 2575": {"listen": 2575, "to": "adt"},
+        "not an IP address": {"listen": 2576, "to": "adt", "allow": ["10.0.0.0/33"]},
+        "cannot frame": {"listen": 2577, "to": "adt", "charset": "utf-16"},
+        "klingon": {"listen": 2578, "to": "adt", "charset": "klingon"},
+        "nowhere": {"listen": 2579, "to": "nowhere"},
+        "dead-letter": {"connect": 2580, "queue": "adt", "on_reject": "drop"},
+        "another MLLP sender": {"connect": 2581, "queue": "adt"},
+        "an entry of": {"to": "adt"},
+    }
+    file.write_text(yaml.safe_dump({"node": "hub", "queues": {"adt": {}}, "mllp": list(wrong.values())}))
+    problems = bench.cli("check", "-c", file, expect=2).stderr
+    assert [words for words in wrong if words not in problems] == []

@@ -1,0 +1,200 @@
+"""The MLLP sender, against python3-hl7's server, and MLLP to MLLP across a network."""
+
+import itertools
+import json
+import re
+
+import hl7
+import pytest
+from harness import MIB, wait_until
+from mllp_peers import AWKWARD, Receiver, ack, dial, exchange, framed, message, mllp_events, verdict
+
+
+@pytest.fixture
+def sending(network, bench):
+    """Starts a node with one sender, and gives it and the port that it dials."""
+
+    def start(queue=None, **settings):
+        port = bench.free_port()
+        sender = {"connect": f"127.0.0.1:{port}", "queue": "orders", "retry": "50ms"} | settings
+        return network({"hub": {"queues": {"orders": queue or {}}, "mllp": [sender]}})["hub"], port
+
+    return start
+
+
+def put(node, *texts):
+    for text in texts:
+        node.cli("send", "orders", text)
+
+
+def wait_for_state(node, state):
+    wait_until(lambda: node.status()["mllp"][0]["state"] == state, f"the sender to be {state}")
+
+
+def dead_letters(node, count):
+    lines = node.cli("recv", "sys.dead-letters", "--count", count, "--json").stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def id_of(parsed):
+    return str(parsed.segment("MSH")(10))
+
+
+def without_repeats(items):
+    return [item for item, _ in itertools.groupby(items)]
+
+
+def test_messages_wait_for_the_receiver_and_go_in_order(sending, bench):
+    hub, port = sending(queue={"max_deliveries": 1})
+    large = bench.folder / "large.hl7"
+    large.write_bytes(message(3, note="x" * 5 * MIB).encode())
+    put(hub, message(1), message(2))
+    hub.cli("send", "orders", "--file", large)
+    wait_for_state(hub, "down")
+    assert re.search(r"MLLP from orders to .*: cannot connect.*\n +what to do", hub.cli("status").stdout)
+    with Receiver(port) as receiver:
+        hub.wait_for_depth("orders", 0)
+        assert receiver.blocks == [message(1).encode(), message(2).encode(), large.read_bytes()]
+        assert receiver.connections == 1
+    wait_for_state(hub, "idle")
+    assert [event["event"] for event in mllp_events(hub)] == ["mllp.down", "mllp.up"]
+
+
+def test_only_an_acknowledgement_of_this_message_counts(sending):
+    hub, port = sending(timeout="300ms")
+    no_good = [
+        lambda parsed: [ack(hl7.parse(message("another")))],
+        lambda parsed: [parsed],
+        lambda parsed: [ack(parsed, "OK")],
+        lambda parsed: [],
+        lambda parsed: [None],
+    ]
+    with Receiver(
+        port, answer=lambda parsed: no_good.pop(0)(parsed) if no_good else [ack(parsed)]
+    ) as receiver:
+        put(hub, message(1), message(2))
+        hub.wait_for_depth("orders", 0)
+        assert receiver.ids[:6] == ["1"] * 6 and without_repeats(receiver.ids) == ["1", "2"]
+    assert 'an answer was for "another"' in mllp_events(hub)[0]["reason"]
+
+
+def test_a_second_answer_does_not_pass_for_the_next_message_with_that_id(sending):
+    hub, port = sending(on_reject="dead-letter")
+    put(hub, message(1), message(1, note="the same id again"))
+    answers = [lambda parsed: [ack(parsed, "CA"), ack(parsed)], lambda parsed: [ack(parsed, "CR")]]
+    with Receiver(port, answer=lambda parsed: answers.pop(0)(parsed)) as receiver:
+        assert "the same id again" in dead_letters(hub, 1)[0]["body"]
+        assert receiver.connections == 2
+
+
+def test_a_receiver_may_hang_up_after_each_message(sending):
+    hub, port = sending()
+    put(hub, *map(message, range(4)))
+    with Receiver(port, answer=lambda parsed: [ack(parsed), None]) as receiver:
+        hub.wait_for_depth("orders", 0)
+        assert receiver.ids == ["0", "1", "2", "3"]
+
+
+def test_a_rejected_message_holds_the_rest_until_an_operator_takes_it_out(sending):
+    hub, port = sending(retry="300ms")
+    with Receiver(
+        port, answer=lambda one: [ack(one, "AE", "no such ward") if id_of(one) == "1" else ack(one)]
+    ) as receiver:
+        put(hub, message(1), message(2))
+        receiver.wait_for(3)
+        assert set(receiver.ids) == {"1"}
+        end = hub.status()["mllp"][0]
+        assert end["state"] == "held" and "no such ward" in end["waiting"]["why"]
+        tag = re.search(r"--id (\S+)`", end["waiting"]["advice"])[1]
+        wait_until(
+            lambda: hub.cli("queue", "purge", "orders", "--id", tag, expect=None).returncode == 0, "a purge"
+        )
+        hub.wait_for_depth("orders", 0)
+        assert without_repeats(receiver.ids) == ["1", "2"]
+    assert [event["event"] for event in mllp_events(hub)] == ["mllp.rejected"]
+
+
+@pytest.mark.parametrize(
+    "settings, attempts", [({"on_reject": "dead-letter"}, 1), ({"queue": {"max_deliveries": 3}}, 3)], ids=str
+)
+def test_a_rejected_message_becomes_a_dead_letter_if_so_configured(sending, settings, attempts):
+    hub, port = sending(**settings)
+    with Receiver(
+        port, answer=lambda one: [ack(one, "AR", "no such ward") if id_of(one) == "1" else ack(one)]
+    ) as receiver:
+        put(hub, message(1), message(2))
+        hub.wait_for_depth("orders", 0)
+        assert receiver.ids == ["1"] * attempts + ["2"]
+    dead = dead_letters(hub, 1)[0]
+    assert dead["body"] == message(1)
+    assert ("no such ward" if attempts == 1 else "max_deliveries") in dead["dead_reason"]
+
+
+def test_a_body_cannot_break_the_framing(sending, bench):
+    hub, port = sending()
+    smuggler = bench.folder / "smuggler.hl7"
+    smuggler.write_bytes(message(1, note="x" * MIB).encode() + b"\x1c\r" + framed(message("forged")))
+    with Receiver(port) as receiver:
+        hub.cli("send", "orders", "--file", smuggler)
+        put(hub, message(2, note="a\x0bb"), "not HL7", "", message(3))
+        hub.wait_for_depth("orders", 0)
+        assert receiver.ids == ["3"]
+    reasons = [dead["dead_reason"] for dead in dead_letters(hub, 4)]
+    assert all("for framing" in reason for reason in reasons[:2]) and all(
+        "MSH" in reason for reason in reasons[2:]
+    )
+
+
+def test_a_text_goes_in_the_receivers_charset_and_bytes_as_they_are(sending, bench):
+    hub, port = sending()
+    sent = message(AWKWARD, facility=AWKWARD)
+    file = bench.folder / "order.hl7"
+    file.write_bytes(sent.encode("gb18030"))
+    with Receiver(port, "gb18030") as receiver:
+        hub.cli("send", "orders", "--file", file)
+        hub.wait_for_depth("orders", 0)
+        hub.config["mllp"][0]["charset"] = "gb18030"
+        hub.restart()
+        put(hub, sent)
+        hub.cli("send", "orders", "--file", file)
+        hub.wait_for_depth("orders", 0)
+        assert receiver.blocks == [file.read_bytes()] * 3
+
+
+def test_a_message_that_declines_an_answer_needs_one_unless_so_configured(sending):
+    hub, port = sending(timeout="200ms")
+    with Receiver(port, answer=lambda parsed: []) as receiver:
+        put(hub, message(1, tail="|||NE|NE"), message(2, tail="|||ER|NE"), message(3))
+        wait_for_state(hub, "down")
+        assert "as-asked" in hub.status()["mllp"][0]["waiting"]["advice"] and hub.depth("orders") == 3
+        hub.config["mllp"][0]["acknowledge"] = "as-asked"
+        hub.restart()
+        wait_until(lambda: receiver.ids.count("3") > 1, "the last message to be sent again")
+        assert (without_repeats(receiver.ids), hub.depth("orders")) == (["1", "2", "3"], 1)
+
+
+def test_gb18030_goes_from_mllp_to_mllp_byte_for_byte_through_kills(network, bench):
+    door, target = bench.free_port(), bench.free_port()
+    listener = {"listen": door, "to": "adt@centre", "charset": "gb18030", "resends": "drop"}
+    hospital, centre = network(
+        {
+            "hospital": {"links": ["centre"], "mllp": [listener]},
+            "centre": {"queues": {"adt": {}}, "mllp": [{"connect": target, "queue": "adt"}]},
+        }
+    )
+    sent = [message(number, facility=AWKWARD, note=AWKWARD * 50).encode("gb18030") for number in range(120)]
+    with Receiver(target, "gb18030") as receiver:
+        for first in range(0, len(sent), 30):
+            with dial(door) as bare:
+                for number in range(first, first + 30):
+                    assert verdict(exchange(bare, sent[number], "gb18030")) == ("AA", str(number))
+                # Its answer is never read, so it is sent again.
+                bare.sendall(framed(sent[min(first + 30, len(sent) - 1)]))
+                receiver.wait_for(first + 5)
+                for node in (centre, hospital):
+                    node.kill()
+                    node.start()
+        wait_until(lambda: sent[-1] in receiver.blocks, "the last message")
+        centre.wait_for_depth("adt", 0)
+        assert without_repeats(receiver.blocks) == sent
+        assert len(receiver.blocks) <= len(sent) + 4  # one for each kill of the sender's node
