@@ -42,6 +42,8 @@ paths:
         - {$ref: "#/components/parameters/filename"}
         - {$ref: "#/components/parameters/properties"}
         - {name: persistent, in: query, schema: {type: boolean, default: true}}
+        - {name: receipts, in: query, schema: {type: string, enum: [arrival, consumption, both]}}
+        - {name: receipt_to, in: query, schema: {type: string}}
         - name: wait
           in: query
           description: How long to wait for the message to be in its destination queue.

@@ -5,6 +5,7 @@
 #include "amqp/writer.hpp"
 #include "base/text.hpp"
 #include "io/random.hpp"
+#include "node/amqp/send_options.hpp"
 #include "node/http/encodings.hpp"
 #include "node/management/json.hpp"
 #include "node/submission.hpp"
@@ -40,10 +41,33 @@ Result<> read_properties(const Query& query, const std::string& key, amqp::NewHe
     return {};
 }
 
+// They are asked for as over AMQP, in properties, and judged by the same rules.
+Result<broker::Receipts> ask_for_receipts(const Call& call, amqp::NewHead& head) {
+    const std::string kinds = call.query.text("receipts");
+    const std::string queue = call.query.text("receipt_to");
+    if (kinds.empty() != queue.empty()) {
+        return fail(Code::invalid, "receipts and receipt_to go together");
+    }
+    if (kinds.empty()) {
+        return broker::Receipts();
+    }
+    head.properties.emplace_back(amqp::receipts_property, kinds);
+    head.properties.emplace_back(amqp::receipt_to_property, queue);
+    const std::string encoded = amqp::encode_head(head);
+    return amqp::scan_head(encoded, true)
+        .and_then(
+            [&](const auto& scanned) { return send_options(*scanned, call.parts[0], call.rights, head.now); })
+        .map([](const broker::Send& send) { return send.receipts; });
+}
+
 class Sending final : public Exchange {
 public:
-    Sending(const Call& call, amqp::NewHead head, std::optional<Duration> wait)
-        : call_(call), address_(call.parts[0]), head_(std::move(head)), wait_(wait) {
+    Sending(const Call& call, amqp::NewHead head, broker::Receipts receipts, std::optional<Duration> wait)
+        : call_(call),
+          address_(call.parts[0]),
+          head_(std::move(head)),
+          receipts_(std::move(receipts)),
+          wait_(wait) {
         if (call.request.body_bytes) {
             submit(*call.request.body_bytes);
         } else {
@@ -72,7 +96,8 @@ private:
     void submit(std::uint64_t size) {
         broker::Send send{.address = address_,
                           .key = call_.request.header("idempotency-key"),
-                          .on_repeated = [this] { repeated_ = true; }};
+                          .on_repeated = [this] { repeated_ = true; },
+                          .receipts = receipts_};
         if (wait_) {
             send.on_arrived = [this](Result<> result) {
                 arrival_ = std::move(result);
@@ -138,6 +163,7 @@ private:
     const Call& call_;
     std::string address_;
     amqp::NewHead head_;
+    broker::Receipts receipts_;
     std::optional<Duration> wait_;
     std::optional<Instant> give_up_at_;
     bool repeated_ = false;
@@ -231,9 +257,12 @@ Started send_message(const Call& call) {
         .and_then([&] {
             return read_new_head(call.query, call.request.header("content-type"), key, call.began.wall);
         })
-        .map([&](amqp::NewHead head) -> std::unique_ptr<Exchange> {
+        .and_then([&](amqp::NewHead head) {
             head.id = new_message_id(call, address, key);
-            return std::make_unique<Sending>(call, std::move(head), *wait);
+            return ask_for_receipts(call, head)
+                .map([&](broker::Receipts receipts) -> std::unique_ptr<Exchange> {
+                    return std::make_unique<Sending>(call, std::move(head), std::move(receipts), *wait);
+                });
         });
 }
 

@@ -90,6 +90,14 @@ def test_a_key_makes_a_repeat_harmless_also_after_a_kill(hub):
     assert web.take("results").message["properties"] == {"ferry_key": "order-17"}
 
 
+def test_receipts_name_the_message(hub):
+    web = Web(hub)
+    assert "together" in web.send("results", b"x", expect=400, receipts="both").error
+    sent = web.send("results", b"x", receipts="consumption", receipt_to="检验")
+    web.take("results")
+    assert web.take("检验").json.items() >= {"event": "receipt.consumed", "id": sent.json["id"]}.items()
+
+
 def test_a_body_that_is_cut_off_is_not_stored(hub):
     web = Web(hub)
     for framing, start in [({"Content-Length": MIB}, b""), ({"Transfer-Encoding": "chunked"}, b"fffff\r\n")]:
