@@ -35,12 +35,10 @@ def test_the_joram_suite_passes(bench, network):
     jar = next(path for path in java.class_path(folder).split(":") if "joram-jms-tests" in path)
     with zipfile.ZipFile(jar) as archive:
         found = [re.fullmatch(r"(.*/conform/.*Test)\.class", name) for name in archive.namelist()]
-    net = start_region(bench, network, {"testJoramQueue": {}, "testDestination": {}})
+    net = start_region(bench, network, {"testJoramQueue": {}, "testDestination": {}, "anotherQueue": {}})
     properties = java_properties(net) | {"joram.jms.test.file": "provider.properties"}
-    assert (
-        java.run_junit(bench, folder, [name[1].replace("/", ".") for name in found if name], properties)
-        == 196
-    )
+    classes = [name[1].replace("/", ".") for name in found if name]
+    assert java.run_junit(bench, folder, classes, properties) == 196
 
 
 def test_the_example_of_the_manual_runs(bench, network):

@@ -1,9 +1,11 @@
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
 import jakarta.jms.CompletionListener;
 import jakarta.jms.DeliveryMode;
+import jakarta.jms.InvalidSelectorException;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
@@ -114,10 +116,15 @@ public final class ConsumingTest extends Fixture {
         send(session, queue, "plain");
         producer.send(wanted, DeliveryMode.PERSISTENT, 3, 0);
         String selector = "科室 LIKE '内%' AND JMSType = 'result' AND JMSPriority BETWEEN 1 AND 3 AND "
-                          + "JMSDeliveryMode = 'PERSISTENT'"
+            + "JMSDeliveryMode = 'PERSISTENT'"
             + " AND JMSMessageID = '" + wanted.getJMSMessageID() + "'";
         expect(session.createConsumer(queue, "NOT (ward = 3)"));
-        expect(session.createConsumer(queue, selector), "wanted");
+        expect(session.createConsumer(queue, "JMSType = '内科'"));
+        // Qpid JMS's own parser takes no Chinese names.
+        assertThrows(InvalidSelectorException.class, () -> session.createConsumer(queue, selector));
+        Session unchecked = connect("near", "jms.validateSelector=false").createSession();
+        assertThrows(JMSException.class, () -> unchecked.createConsumer(queue, "ward ="));
+        expect(unchecked.createConsumer(queue, selector), "wanted");
         expectIn(queue, "plain");
     }
 
