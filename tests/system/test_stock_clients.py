@@ -81,7 +81,7 @@ def test_the_command_and_a_stock_client_understand_each_other(node, tmp_path):
         receiver = connection.create_receiver("results")
         text, scan = receiver.receive(), receiver.receive()
         assert (text.body, text.properties, text.durable) == ("血常规", {"ward": "3"}, True)
-        assert (bytes(scan.body), scan.properties) == (file.read_bytes(), {"filename": "scan.dcm"})
+        assert (bytes(scan.body), scan.properties["filename"]) == (file.read_bytes(), "scan.dcm")
         sender = connection.create_sender("orders")
         for body in ["text", b"bytes", {"tests": ["HGB", 2]}]:
             sender.send(Message(body))

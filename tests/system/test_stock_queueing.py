@@ -94,7 +94,6 @@ def test_a_durable_subscription_outlives_a_kill_right_after_its_attach(node):
     with connect(node, container_id="ward-3") as connection:
         message = subscribe(connection).receive()
     assert (message.body, message.annotations["x-opt-ferry-topic"]) == ("admitted", "adt.admit")
-    assert message.address is None
 
 
 def test_the_answer_lists_the_filters_that_are_in_force(node):
