@@ -88,6 +88,19 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
     return true;
 }
 
+std::optional<std::string> read_at(const Descriptor& file, std::uint64_t offset, std::size_t length) {
+    std::string bytes(length, '\0');
+    std::size_t filled = 0;
+    for (ssize_t got = -1; got != 0 && filled < length; filled += std::max<ssize_t>(got, 0)) {
+        got = ::pread(file.get(), &bytes[filled], length - filled, static_cast<off_t>(offset + filled));
+        if (got < 0 && errno != EINTR) {
+            return std::nullopt;
+        }
+    }
+    bytes.resize(filled);
+    return bytes;
+}
+
 // Some file systems have no such rename, and some of those no hard links either, which no folder has.
 bool rename_unless_taken(int from_folder, const char* from, int to_folder, const char* to) {
     if (::renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,8 +22,11 @@ enum class Readers { owner, everyone };  // modes 0600 and 0644, less the umask
 [[nodiscard]] Result<> replace_file(const std::string& path, std::string_view content, Readers readers);
 [[nodiscard]] Result<> create_file(const std::string& path, std::string_view content, Readers readers);
 
-// Steps for those who write a file piece by piece. On failure, errno says why.
+// Steps for those who read or write a file piece by piece. On failure, errno says why.
 [[nodiscard]] bool write_all(const Descriptor& file, std::string_view bytes);
+// Short only at the end of the file.
+[[nodiscard]] std::optional<std::string> read_at(const Descriptor& file, std::uint64_t offset,
+                                                 std::size_t length);
 // Each name starts in its open folder. On a share that has no such rename, a crash may leave both names.
 [[nodiscard]] bool rename_unless_taken(int from_folder, const char* from, int to_folder, const char* to);
 

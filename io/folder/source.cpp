@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/checksum.hpp"
+#include "io/files.hpp"
 #include "io/folder/archive.hpp"
 
 namespace ferry::io {
@@ -29,23 +30,17 @@ public:
     Result<std::string> read() override {
         const bool last = left_ <= source_piece_bytes;
         const std::size_t wanted = last ? left_ : source_piece_bytes;
-        std::string piece(last ? wanted + 1 : wanted, '\0');
-        std::size_t filled = 0;
-        for (ssize_t got = -1; got != 0 && filled < piece.size(); filled += std::max<ssize_t>(got, 0)) {
-            got = pread(file_.get(), &piece[filled], piece.size() - filled,
-                        static_cast<off_t>(facts_.size - left_ + filled));
-            if (got < 0 && errno != EINTR) {
-                return system_failure(errno, "read", shown_);
-            }
+        auto piece = read_at(file_, facts_.size - left_, last ? wanted + 1 : wanted);
+        if (!piece) {
+            return system_failure(errno, "read", shown_);
         }
-        if (filled != wanted || facts_of(file_.get()) != facts_) {
+        if (piece->size() != wanted || facts_of(file_.get()) != facts_) {
             return changed_while_read(shown_);
         }
-        piece.resize(filled);
-        checksum_ = checksum(piece, checksum_);
-        left_ -= filled;
+        checksum_ = checksum(*piece, checksum_);
+        left_ -= wanted;
         done_ = last;
-        return piece;
+        return std::move(*piece);
     }
 
 private:

@@ -57,6 +57,14 @@ struct Note {
     std::optional<std::string> value;  // none: erase it
 };
 
+// A whole message that a gateway has already put among the store's files, and synced: see cloned_body.hpp.
+struct BodyFile {
+    std::uint64_t id = 0;
+    std::uint64_t size = 0;
+    std::uint64_t checksum = 0;
+    Bytes start;  // its head, and the opening of its body
+};
+
 constexpr std::size_t max_key_bytes = 255;
 
 struct Send {
@@ -78,7 +86,8 @@ struct Send {
     std::function<void()> on_repeated;
     Receipts receipts;
     std::shared_ptr<Transaction> transaction;
-    std::optional<Note> note;  // committed with the message, also if that is a repeat
+    std::optional<Note> note;      // committed with the message, also if that is a repeat
+    std::optional<BodyFile> file;  // in place of write(); the broker owns it from begin() on
 };
 
 // Sends messages one after another: begin(), any number of write(), then end() or abort().

@@ -61,6 +61,10 @@ public:
         current_ = std::make_unique<Pending>(
             Pending{std::move(send), sound, sound ? prepared_->end : std::nullopt, due,
                     Upload(journal_, lifeline_.guard([this] { resuming_.soon(); }))});
+        if (const auto& file = current_->send.file) {
+            current_->upload.adopt({file->size, file->checksum, static_cast<store::BodyId>(file->id)},
+                                   file->start.view());
+        }
     }
 
     Result<> write(Bytes part) override {

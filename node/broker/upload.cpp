@@ -17,6 +17,12 @@ void Upload::append(Bytes part) {
     }
 }
 
+void Upload::adopt(const store::Body& body, std::string_view start) {
+    size_ = body.size;
+    writer_ = store::BodyWriter::adopt(*journal_, body);
+    head_.append(start);
+}
+
 void Upload::finish() {
     if (writer_) {
         writer_->finish();

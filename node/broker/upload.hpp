@@ -17,6 +17,8 @@ public:
         : journal_(&journal), wake_(std::move(wake)) {}
 
     void append(Bytes part);
+    // In place of append(): a file that is whole and synced.
+    void adopt(const store::Body& body, std::string_view start);
     void finish();
     // Frees what it has of a message that is refused.
     void discard();

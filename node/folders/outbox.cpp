@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/node_config.hpp"
 #include "node/folders/picker.hpp"
 #include "node/folders/reader.hpp"
 #include "node/folders/retire.hpp"
@@ -25,6 +26,14 @@ constexpr Duration oversize_retry = 1h;
 constexpr Duration review_interval = 60s;
 constexpr Duration pending_poll = 100ms;
 
+std::optional<broker::BodyFile> hand_over_clone(const Piece& piece) {
+    if (!piece.clone) {
+        return std::nullopt;
+    }
+    const store::Body body = piece.clone->hand_over();
+    return broker::BodyFile{static_cast<std::uint64_t>(*body.file), body.size, body.checksum, piece.bytes};
+}
+
 class Outbox final : public Folder {
 public:
     Outbox(const Surroundings& surroundings, const config::Outbox& settings)
@@ -32,19 +41,21 @@ public:
           settings_(std::make_shared<const config::Outbox>(settings)),
           keeps_(settings.after == config::Outbox::After::keep),
           picker_(settings.settle, settings.poll),
-          reader_(std::make_shared<Reader>(root, settings)),
+          reader_(std::make_shared<Reader>(root, settings, around.config.data)),
           producer_(around.applications.open_producer({.id = "outbox " + settings.path}, [] {})) {
         if (settings.watch) {
             notices_.emplace(around.loop, [this] { picker_.hurry(); });
         }
         scanner_ = std::make_shared<Scanner>(root, settings, notices_ ? notices_->watcher() : nullptr);
+        // A new store must have its first commit before a clone appears among its files.
+        around.applications.when_synced(lifeline.guard([this] { store_exists_ = true; }));
     }
 
 private:
     void work() override {
         send_pieces();
         read();
-        if (listing_ || !ready_.empty() || unread_ > 0) {
+        if (!store_exists_ || listing_ || !ready_.empty() || unread_ > 0) {
             return;
         }
         if (scanning_) {
@@ -210,9 +221,11 @@ private:
                               .priority = settings_->priority,
                               .on_committed = [this, file = open_message_, size = piece.size](
                                                   const Result<>& result) { answered(*file, size, result); },
-                              .note = broker::Note{note_key(piece.file.path), piece.file.encode()}});
+                              .note = broker::Note{note_key(piece.file.path), piece.file.encode()},
+                              .file = hand_over_clone(piece)});
         }
-        if (const Result<> written = producer_->write(std::move(piece.bytes)); !written) {
+        if (const Result<> written = piece.clone ? Result<>() : producer_->write(std::move(piece.bytes));
+            !written) {
             open_message_.reset();
             producer_->abort();
             refused(piece.file, written.error());
@@ -303,6 +316,7 @@ private:
     std::unique_ptr<broker::Producer> producer_;
     Lifeline round_;  // cut to disown the scans and reads that are under way
 
+    bool store_exists_ = false;
     Instant next_review_;
     std::int64_t reviewed_notes_ = 0;
     std::optional<std::string> unretired_;  // why a sent file is still there

@@ -11,6 +11,8 @@ namespace ferry::node::folders {
 namespace {
 
 constexpr std::uint64_t bytes_per_read = mebibyte;
+// A clone is synced by itself, which for smaller files costs more than copying them.
+constexpr std::uint64_t least_cloned_bytes = 4 * mebibyte;
 // As much as AMQP allows, since some clients keep only a body's last section.
 constexpr std::uint64_t file_section_bytes = UINT32_MAX;
 
@@ -20,7 +22,7 @@ std::vector<Piece> Reader::read(std::vector<Ready> more) {
     std::ranges::move(more, std::back_inserter(files_));
     std::vector<Piece> pieces;
     for (std::uint64_t bytes = 0; bytes < bytes_per_read && !files_.empty();) {
-        Piece& piece = pieces.emplace_back(Piece{.file = files_.front().file, .first = !source_});
+        Piece piece{.file = files_.front().file, .first = !source_ || clone_};
         const Result<> filled = (source_ ? Result<>() : open(files_.front(), piece)).and_then([&] {
             return piece.sent_before ? Result<>() : fill(piece);
         });
@@ -30,76 +32,97 @@ std::vector<Piece> Reader::read(std::vector<Ready> more) {
         piece.last = !filled || piece.sent_before || source_->done();
         if (piece.last) {
             source_.reset();
+            clone_.reset();
             files_.pop_front();
         }
-        bytes += piece.bytes.size();
+        if (clone_) {
+            bytes += io::source_piece_bytes / 4;  // none of it is kept, so a job may read more
+        } else {
+            bytes += piece.bytes.size();
+            pieces.push_back(std::move(piece));
+        }
     }
     return pieces;
 }
 
 std::size_t Reader::clear() {
     source_.reset();
+    clone_.reset();
     return std::exchange(files_, {}).size();
 }
 
 Result<> Reader::open(const Ready& ready, Piece& piece) {
-    const Found& file = ready.file;
-    const std::string shown = io::join_path(settings_.path, file.path);
-    const auto root = root_->open();
-    const io::Descriptor folder =
-        root ? io::open_folder(root->get(), io::parent_path(file.path)) : io::Descriptor();
-    const auto start = [&] {
-        if (!folder || io::facts_of(folder.get(), file.name()) != file.facts ||
-            (file.marker != 0 && marker_stamp(folder.get(), file.name() + settings_.marker) != file.marker)) {
-            return Result<>(io::changed_while_read(shown));
-        }
-        return io::check_path(io::decode_path(file.path, settings_.name_charset))
-            .and_then([&] { return io::open_entry(folder.get(), file.name(), shown); })
-            .and_then([&](io::Descriptor entry) -> Result<std::unique_ptr<io::Source>> {
-                // Looking once the source has its own facts leaves no gap between the two.
-                const io::Descriptor same(fcntl(entry.get(), F_DUPFD_CLOEXEC, 0));
-                auto source = io::open_source(std::move(entry), shown, settings_.name_charset);
-                if (io::facts_of(same.get()) != file.facts ||
-                    (!file.is_unit() && io::is_being_written(same))) {
-                    return io::changed_while_read(shown);
-                }
-                return source;
-            })
-            .map([this](std::unique_ptr<io::Source> source) {
-                source_ = std::move(source);
-                offset_ = 0;
-            });
-    };
-    if (!ready.earlier || !ready.earlier->may_equal(file.facts)) {
-        return start();
+    if (!ready.earlier || !ready.earlier->may_equal(ready.file.facts)) {
+        return start(ready.file, true);
     }
-    return start()
+    return start(ready.file, false)
         .and_then([this] { return io::fingerprint_of(*source_); })
         .and_then([&](std::uint64_t found) {
             piece.file.fingerprint = found;
             piece.sent_before = found == ready.earlier->fingerprint;
-            return piece.sent_before ? Result<>() : start();
+            return piece.sent_before ? Result<>() : start(ready.file, true);
         });
 }
 
-Result<> Reader::fill(Piece& piece) {
-    return source_->read().map([&](const std::string& content) {
-        piece.size = source_->size();
-        piece.file.fingerprint = source_->fingerprint();
-        std::string bytes = piece.first ? head_of(piece.file) : "";
-        std::string_view rest = content;
-        do {
-            const std::uint64_t within = offset_ % file_section_bytes;
-            if (within == 0) {
-                bytes += amqp::data_prefix(std::min(piece.size - offset_, file_section_bytes));
-            }
-            const std::string_view part = rest.substr(0, file_section_bytes - within);
-            bytes += part;
-            rest.remove_prefix(part.size());
-            offset_ += part.size();
-        } while (!rest.empty());
-        piece.bytes = Bytes(std::move(bytes));
+// The last look comes once the source has its own facts, or the clone is made, so no change slips between.
+Result<> Reader::start(const Found& file, bool may_clone) {
+    const std::string shown = io::join_path(settings_.path, file.path);
+    const auto root = root_->open();
+    const io::Descriptor folder =
+        root ? io::open_folder(root->get(), io::parent_path(file.path)) : io::Descriptor();
+    if (!folder || io::facts_of(folder.get(), file.name()) != file.facts ||
+        (file.marker != 0 && marker_stamp(folder.get(), file.name() + settings_.marker) != file.marker)) {
+        return io::changed_while_read(shown);
+    }
+    const auto entry = io::check_path(io::decode_path(file.path, settings_.name_charset)).and_then([&] {
+        return io::open_entry(folder.get(), file.name(), shown);
     });
+    if (!entry || (!file.is_unit() && io::is_being_written(*entry))) {
+        return entry ? io::changed_while_read(shown) : fail(entry.error());
+    }
+    if (may_clone && !file.is_unit() && file.facts.size >= least_cloned_bytes) {
+        const auto id = static_cast<store::BodyId>(Decoder(io::random_bytes(8)).fixed());
+        clone_ = store::CloneWriter::make(data_folder_, id, *entry);
+    }
+    auto source =
+        io::open_source(clone_ ? clone_->reopen() : io::Descriptor(fcntl(entry->get(), F_DUPFD_CLOEXEC, 0)),
+                        shown, settings_.name_charset);
+    if (io::facts_of(entry->get()) != file.facts) {
+        return io::changed_while_read(shown);
+    }
+    offset_ = 0;
+    return std::move(source).map([this](std::unique_ptr<io::Source> opened) { source_ = std::move(opened); });
+}
+
+Result<> Reader::fill(Piece& piece) {
+    const auto content = source_->read();
+    if (!content) {
+        return fail(content.error());
+    }
+    piece.size = source_->size();
+    piece.file.fingerprint = source_->fingerprint();
+    std::string bytes;
+    std::string_view rest = *content;
+    do {
+        const std::uint64_t within = offset_ % file_section_bytes;
+        std::string own = offset_ == 0 ? head_of(piece.file) : "";
+        own += within == 0 ? amqp::data_prefix(std::min(piece.size - offset_, file_section_bytes)) : "";
+        const std::string_view part = rest.substr(0, file_section_bytes - within);
+        if (clone_) {
+            clone_start_ = offset_ == 0 ? Bytes(own) : clone_start_;
+            clone_->append_own(own);
+            clone_->append_shared(part);
+        } else {
+            bytes.append(own).append(part);
+        }
+        rest.remove_prefix(part.size());
+        offset_ += part.size();
+    } while (!rest.empty());
+    piece.bytes = clone_ ? clone_start_ : Bytes(std::move(bytes));
+    if (!clone_ || !source_->done()) {
+        return {};
+    }
+    return clone_->finish().map([&] { piece.clone = std::move(clone_); });
 }
 
 std::string Reader::head_of(const Found& file) const {

@@ -10,6 +10,7 @@
 #include "io/folder/source.hpp"
 #include "node/folders/found.hpp"
 #include "node/folders/root.hpp"
+#include "queue/store/cloned_body.hpp"
 
 namespace ferry::node::folders {
 
@@ -25,15 +26,16 @@ struct Piece {
     bool last = false;
     std::uint64_t size = 0;  // of the whole body
     Bytes bytes;
-    bool sent_before = false;  // only its facts have changed, as by chmod
+    std::shared_ptr<store::CloneWriter> clone;  // the whole message, of which `bytes` is then only the start
+    bool sent_before = false;                   // only its facts have changed, as by chmod
     std::optional<Error>
         problem;  // Code::unavailable: it is changing or has gone, which a later scan sorts out
 };
 
 class Reader {
 public:
-    Reader(std::shared_ptr<Root> root, config::Outbox settings)
-        : root_(std::move(root)), settings_(std::move(settings)) {}
+    Reader(std::shared_ptr<Root> root, config::Outbox settings, std::string data_folder)
+        : root_(std::move(root)), settings_(std::move(settings)), data_folder_(std::move(data_folder)) {}
 
     // Goes on with the files that it has, and then with `more`.
     [[nodiscard]] std::vector<Piece> read(std::vector<Ready> more);
@@ -42,14 +44,18 @@ public:
 
 private:
     [[nodiscard]] Result<> open(const Ready& ready, Piece& piece);
+    [[nodiscard]] Result<> start(const Found& file, bool may_clone);
     [[nodiscard]] Result<> fill(Piece& piece);
     [[nodiscard]] std::string head_of(const Found& file) const;
 
     std::shared_ptr<Root> root_;
     config::Outbox settings_;
+    std::string data_folder_;
     std::deque<Ready> files_;
     std::unique_ptr<io::Source> source_;  // of the first
     std::uint64_t offset_ = 0;
+    std::unique_ptr<store::CloneWriter> clone_;  // if there is one, the source reads it
+    Bytes clone_start_;
 };
 
 }  // namespace ferry::node::folders

@@ -7,8 +7,6 @@
 namespace ferry::store {
 namespace {
 
-constexpr std::uint64_t trailer_bytes = 8;
-constexpr std::uint64_t stored_block_bytes = block_bytes + trailer_bytes;
 constexpr std::uint64_t span_blocks = 4;  // read in one call
 constexpr std::uint64_t span_bytes = span_blocks * block_bytes;
 constexpr std::uint64_t spans_held = 3;
@@ -25,6 +23,12 @@ Body Body::of(Bytes bytes) {
         chain = ferry::checksum(ferry::checksum(bytes.view().substr(offset, block_bytes)), chain);
     }
     return {bytes.size(), chain, std::nullopt, std::move(bytes)};
+}
+
+std::uint64_t Body::add_block(std::string_view block) {
+    const std::uint64_t sum = ferry::checksum(block);
+    checksum = ferry::checksum(sum, checksum);
+    return salted(sum, *file, std::exchange(size, size + block.size()) / block_bytes);
 }
 
 void Body::encode(Encoder& out) const {
@@ -52,6 +56,12 @@ BodyWriter::BodyWriter(Journal& journal, std::function<void()> wake, std::uint64
 BodyWriter::BodyWriter(Journal& journal, std::function<void()> wake, const Body& synced)
     : journal_(journal), wake_(std::move(wake)), written_(synced), synced_(synced) {}
 
+std::unique_ptr<BodyWriter> BodyWriter::adopt(Journal& journal, const Body& whole) {
+    auto writer = std::make_unique<BodyWriter>(journal, [] {}, whole);
+    writer->finished_ = writer->owns_file_ = true;
+    return writer;
+}
+
 BodyWriter::~BodyWriter() {
     if (owns_file_) {
         journal_.remove_unreferenced(*written_.file);
@@ -78,11 +88,8 @@ void BodyWriter::write_blocks(bool all) {
     std::vector<Bytes> parts;
     for (std::size_t offset = 0; offset < length; offset += block_bytes) {
         const Bytes block = blocks.slice(offset, block_bytes);
-        const std::uint64_t sum = checksum(block.view());
         parts.push_back(block);
-        parts.emplace_back(Encoder().fixed(salted(sum, *written_.file, written_.size / block_bytes)).take());
-        written_.checksum = checksum(sum, written_.checksum);
-        written_.size += block.size();
+        parts.emplace_back(Encoder().fixed(written_.add_block(block.view())).take());
     }
     unwritten_bytes_ += length;
     journal_.write_body(*written_.file, file_offset, std::move(parts),

@@ -17,6 +17,8 @@
 namespace ferry::store {
 
 constexpr std::uint64_t block_bytes = 64 * kibibyte;
+constexpr std::uint64_t trailer_bytes = 8;
+constexpr std::uint64_t stored_block_bytes = block_bytes + trailer_bytes;
 constexpr std::uint64_t most_inline_bytes = 2 * block_bytes;
 
 struct Body {
@@ -26,6 +28,8 @@ struct Body {
     Bytes bytes;  // if there is no file
 
     [[nodiscard]] static Body of(Bytes bytes);
+    // Counts the next block of a file, and returns its trailer.
+    [[nodiscard]] std::uint64_t add_block(std::string_view block);
 
     // | number: size | fixed: checksum | flag: in a file | fixed: the file's id, or the bytes |
     void encode(Encoder& out) const;
@@ -41,6 +45,8 @@ public:
     BodyWriter(Journal& journal, std::function<void()> wake, std::uint64_t inline_bytes = most_inline_bytes);
     // Goes on from what an earlier writer's synced() gave.
     BodyWriter(Journal& journal, std::function<void()> wake, const Body& synced);
+    // Takes on a whole and synced file that no record refers to. It is done() at once.
+    [[nodiscard]] static std::unique_ptr<BodyWriter> adopt(Journal& journal, const Body& whole);
     BodyWriter(const BodyWriter&) = delete;
     BodyWriter& operator=(const BodyWriter&) = delete;
     ~BodyWriter();

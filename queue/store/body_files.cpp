@@ -9,18 +9,21 @@
 #include <climits>
 #include <filesystem>
 
+#include "io/files.hpp"
+#include "queue/store/cloned_body.hpp"
+
 namespace ferry::store {
 namespace {
 
-std::string file_name(BodyId body) {
-    return fmt::format("{:016x}", static_cast<std::uint64_t>(body));
+std::string file_name(BodyId body, std::string_view ending = "") {
+    return fmt::format("{:016x}{}", static_cast<std::uint64_t>(body), ending);
 }
 
 }  // namespace
 
-io::Descriptor BodyFiles::open(BodyId body, int flags) const {
+io::Descriptor BodyFiles::open(BodyId body, int flags, std::string_view ending) const {
     return io::Descriptor(
-        ::openat(folder_.get(), file_name(body).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
+        ::openat(folder_.get(), file_name(body, ending).c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600));
 }
 
 tl::unexpected<Error> BodyFiles::failure(std::string_view action, BodyId body) const {
@@ -80,31 +83,24 @@ Result<> BodyFiles::sync(BodyId body) {
 }
 
 Result<Bytes> BodyFiles::read(BodyId body, std::uint64_t offset, std::size_t length) {
-    const io::Descriptor file = open(body, O_RDONLY);
+    io::Descriptor file = open(body, O_RDONLY);
+    const bool cloned = !file && errno == ENOENT;
+    if (cloned) {
+        file = open(body, O_RDONLY, clone_ending);
+    }
     if (!file) {
         return errno == ENOENT ? Result<Bytes>() : failure("open", body);
     }
-    std::string bytes(length, '\0');
-    std::size_t filled = 0;
-    while (filled < length) {
-        const ssize_t got =
-            ::pread(file.get(), &bytes[filled], length - filled, static_cast<off_t>(offset + filled));
-        if (got == 0) {
-            break;
-        }
-        if (got < 0 && errno != EINTR) {
-            return failure("read", body);
-        }
-        filled += std::max<ssize_t>(got, 0);
-    }
-    bytes.resize(filled);
-    return Bytes(std::move(bytes));
+    auto bytes = cloned ? read_clone(file, offset, length) : io::read_at(file, offset, length);
+    return bytes ? Result<Bytes>(Bytes(std::move(*bytes))) : failure("read", body);
 }
 
 // A file that cannot be removed now is swept at the next start.
 void BodyFiles::remove(BodyId body) {
     forget_new(body);
-    ::unlinkat(folder_.get(), file_name(body).c_str(), 0);
+    if (::unlinkat(folder_.get(), file_name(body).c_str(), 0) != 0) {
+        ::unlinkat(folder_.get(), file_name(body, clone_ending).c_str(), 0);
+    }
 }
 
 Result<std::vector<BodyId>> BodyFiles::list() const {
@@ -115,7 +111,7 @@ Result<std::vector<BodyId>> BodyFiles::list() const {
         const std::string name = entry->path().filename();
         std::uint64_t id = 0;
         std::from_chars(name.data(), name.data() + name.size(), id, 16);
-        if (name == file_name(static_cast<BodyId>(id))) {
+        if (name == file_name(static_cast<BodyId>(id), name.ends_with(clone_ending) ? clone_ending : "")) {
             bodies.push_back(static_cast<BodyId>(id));
         }
     }

@@ -1,5 +1,5 @@
-// The folder of body files, each named by its id in hexadecimal. Calls block, and may come from any
-// thread, but only one at a time for one body.
+// The folder of body files, each named by its id in hexadecimal; cloned_body.hpp has a second kind. Calls
+// block, and may come from any thread, but only one at a time for one body.
 #pragma once
 
 #include <mutex>
@@ -25,7 +25,7 @@ public:
     [[nodiscard]] std::uint64_t free_bytes() const;
 
 private:
-    [[nodiscard]] io::Descriptor open(BodyId body, int flags) const;
+    [[nodiscard]] io::Descriptor open(BodyId body, int flags, std::string_view ending = "") const;
     [[nodiscard]] tl::unexpected<Error> failure(std::string_view action, BodyId body) const;
     // Returns whether the body's name was still to be synced.
     bool forget_new(BodyId body);

@@ -276,7 +276,7 @@ def test_wrong_folders_are_refused(bench, tmp_path):
         ([inbox(), outbox(after="move", move_to="in/sent")], "overlaps"),
         ([outbox(move_to="sent")], "after: move"),
         ([outbox(marker=".ok")], "ready: marker"),
-        ([outbox(to="filse")], "files"),
+        ([outbox(to="filse")], "not a queue"),
         ([outbox(priority=10)], "9"),
         ([outbox(name_charset="klingon")], "character set"),
         ([inbox(path="../{path}")], "inside the inbox"),

@@ -50,6 +50,14 @@ def test_a_file_is_not_copied_and_later_writes_do_not_reach_its_message(network,
     wait_for_names(disk / "data/bodies", [])
 
 
+def test_a_selector_sees_the_properties_of_a_clone(network, disk):
+    hospital, _ = build(network, disk, to="orders")
+    random_file(disk / "out/a", 4 * MIB), random_file(disk / "out/b", 4 * MIB)
+    hospital.start()
+    hospital.cli("recv", "orders", "--dir", disk / "got", "--count", 1, "--selector", "filename = 'b'")
+    assert names(disk / "got") == ["b"]
+
+
 @pytest.mark.parametrize("place", [3 * MIB, -1], ids=["content", "index"])
 def test_a_damaged_clone_is_quarantined(network, disk, place):
     hospital, _ = build(network, disk, to="orders")

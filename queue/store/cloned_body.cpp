@@ -1,0 +1,162 @@
+#include "queue/store/cloned_body.hpp"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "base/checksum.hpp"
+#include "io/failure.hpp"
+#include "io/files.hpp"
+
+namespace ferry::store {
+namespace {
+
+constexpr std::uint64_t index_start_bytes = 8;
+constexpr std::uint64_t most_index_bytes = mebibyte;
+
+// The first failure is kept, and all later reads give nothing.
+class CloneFile {
+public:
+    explicit CloneFile(const io::Descriptor& file) : file_(file) {}
+
+    std::string read(std::uint64_t offset, std::uint64_t length) {
+        auto bytes = error_number == 0 ? io::read_at(file_, offset, length) : std::string();
+        error_number = bytes ? error_number : errno;
+        return std::move(bytes).value_or("");
+    }
+
+    std::string read_index() {
+        const off_t size = lseek(file_.get(), 0, SEEK_END);
+        error_number = size < 0 ? errno : 0;
+        const std::uint64_t end = minus(std::max<off_t>(size, 0), index_start_bytes);
+        const std::uint64_t start = Decoder(read(end, index_start_bytes)).fixed();
+        return start <= end && end - start <= most_index_bytes ? read(start, end - start) : "";
+    }
+
+    // The body's bytes from `from` to `to`. `inserts` stands at the first.
+    std::string read_body(Decoder inserts, std::uint64_t from, std::uint64_t to) {
+        std::string bytes;
+        std::uint64_t inserted = 0;
+        const auto read_shared = [&](std::uint64_t end) {
+            const std::uint64_t at = from + bytes.size();
+            bytes += read(minus(at, inserted), minus(std::min(end, to), at));
+        };
+        while (inserts.ok() && inserts.more()) {
+            const std::uint64_t offset = inserts.number();
+            const std::string_view own = inserts.text();
+            read_shared(offset);
+            if (const std::uint64_t at = from + bytes.size(); at >= offset && at < offset + own.size()) {
+                bytes += own.substr(at - offset, minus(to, at));
+            }
+            inserted += own.size();
+        }
+        read_shared(to);
+        return bytes;
+    }
+
+    int error_number = 0;
+
+private:
+    const io::Descriptor& file_;
+};
+
+}  // namespace
+
+std::unique_ptr<CloneWriter> CloneWriter::make(const std::string& data_folder, BodyId id,
+                                               const io::Descriptor& source) {
+    std::unique_ptr<CloneWriter> writer(new CloneWriter);
+    writer->folder_ = data_folder + "/bodies";
+    const std::string path =
+        fmt::format("{}/{:016x}{}", writer->folder_, static_cast<std::uint64_t>(id), clone_ending);
+    writer->file_ = io::Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!writer->file_) {
+        return nullptr;
+    }
+    writer->path_ = path;
+    writer->body_.file = id;
+    return ioctl(writer->file_.get(), FICLONE, source.get()) == 0 ? std::move(writer) : nullptr;
+}
+
+CloneWriter::~CloneWriter() {
+    if (!path_.empty()) {
+        unlink(path_.c_str());
+    }
+}
+
+io::Descriptor CloneWriter::reopen() const {
+    return io::Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+}
+
+void CloneWriter::append_own(std::string_view bytes) {
+    if (!bytes.empty()) {
+        inserts_.number(body_.size + block_.size()).text(bytes);
+        add(bytes);
+    }
+}
+
+void CloneWriter::append_shared(std::string_view bytes) {
+    shared_bytes_ += bytes.size();
+    add(bytes);
+}
+
+void CloneWriter::add(std::string_view bytes) {
+    while (!bytes.empty()) {
+        const std::string_view part = bytes.substr(0, block_bytes - block_.size());
+        block_ += part;
+        bytes.remove_prefix(part.size());
+        if (block_.size() == block_bytes) {
+            end_block();
+        }
+    }
+}
+
+void CloneWriter::end_block() {
+    trailers_.fixed(body_.add_block(block_));
+    block_.clear();
+}
+
+Result<> CloneWriter::finish() {
+    if (!block_.empty()) {
+        end_block();
+    }
+    const std::uint64_t index_start = shared_bytes_ + trailers_.size();
+    trailers_.number(shared_bytes_).number(body_.size).raw(inserts_.take()).fixed(index_start);
+    const io::Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!folder || lseek(file_.get(), static_cast<off_t>(shared_bytes_), SEEK_SET) < 0 ||
+        !io::write_all(file_, trailers_.take()) || fsync(file_.get()) != 0 || fsync(folder.get()) != 0) {
+        return io::system_failure(errno, "write", path_);
+    }
+    file_ = io::Descriptor();
+    return {};
+}
+
+Body CloneWriter::hand_over() {
+    path_.clear();
+    return body_;
+}
+
+std::optional<std::string> read_clone(const io::Descriptor& file, std::uint64_t offset, std::size_t length) {
+    CloneFile clone(file);
+    const std::string index_bytes = clone.read_index();
+    Decoder index(index_bytes);
+    const std::uint64_t shared_bytes = index.number();
+    const std::uint64_t size = index.number();
+    const std::uint64_t first = offset / stored_block_bytes;
+    const std::uint64_t blocks = (length + stored_block_bytes - 1) / stored_block_bytes;
+    const std::string body =
+        clone.read_body(index, first * block_bytes, std::min((first + blocks) * block_bytes, size));
+    const std::string trailers = clone.read(shared_bytes + first * trailer_bytes, blocks * trailer_bytes);
+    std::string stored;
+    stored.reserve(length);
+    for (std::size_t block = 0; block * block_bytes < body.size() && block * trailer_bytes < trailers.size();
+         ++block) {
+        stored.append(body, block * block_bytes, block_bytes)
+            .append(trailers, block * trailer_bytes, trailer_bytes);
+    }
+    errno = clone.error_number;
+    return clone.error_number == 0 ? std::optional(std::move(stored)) : std::nullopt;
+}
+
+}  // namespace ferry::store
