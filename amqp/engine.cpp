@@ -4,7 +4,6 @@
 
 #include "amqp/codes.hpp"
 #include "amqp/proton.hpp"
-#include "amqp/writer.hpp"
 
 namespace ferry::amqp {
 namespace {
@@ -49,42 +48,6 @@ Engine::Engine(Options options)
     if (!options_.admit) {
         open();
     }
-}
-
-void Engine::open() {
-    Writer properties;
-    for (const auto& [name, value] : options_.properties) {
-        properties.symbol(name).string(value);
-    }
-    if (!properties.empty()) {
-        write_encoded(pn_connection_properties(connection_), Writer().map(properties).bytes());
-    }
-    pn_connection_open(connection_);
-}
-
-void Engine::on_open() {
-    opened_ = true;
-    if (!options_.admit) {
-        return;
-    }
-    const Result<> admitted =
-        options_.admit({text_of(pn_connection_remote_container(connection_)),
-                        read_symbols(pn_connection_remote_desired_capabilities(connection_))});
-    if (admitted) {
-        open();
-        return;
-    }
-    // The open itself says that a close follows, so that the client's call to connect fails, not a later one.
-    write_encoded(
-        pn_connection_properties(connection_),
-        Writer().map(Writer().symbol("amqp:connection-establishment-failed").boolean(true)).bytes());
-    pn_connection_open(connection_);
-    const Condition why = to_condition({Code::invalid, admitted.error().message});
-    pn_condition_t* condition = pn_connection_condition(connection_);
-    write_condition(condition, why);
-    write_encoded(pn_condition_info(condition),
-                  Writer().map(Writer().symbol("invalid-field").symbol("container-id")).bytes());
-    end_links({.error = why});
 }
 
 Engine::~Engine() {
@@ -376,10 +339,6 @@ std::string Engine::take_output() {
     return std::exchange(output_, {});
 }
 
-std::string Engine::peer_container_id() const {
-    return text_of(pn_connection_remote_container(connection_));
-}
-
 bool Engine::output_full() const {
     return output_.size() >= full_output_bytes;
 }
@@ -391,32 +350,6 @@ std::shared_ptr<Link> Engine::poll_attach() {
     std::shared_ptr<Link> link = std::move(attached_.front());
     attached_.pop_front();
     return link;
-}
-
-std::shared_ptr<Link> Engine::attach(bool sends, const std::string& address,
-                                     const std::vector<std::string>& capabilities) {
-    return attach_terminus(sends, {.address = address, .capabilities = capabilities});
-}
-
-std::shared_ptr<Link> Engine::attach_receiver(const Source& source) {
-    const std::string name =
-        fmt::format("{}{}global{}", source.subscription, subscription_name_end, ++links_made_);
-    return attach_terminus(false, source.terminus(), source.subscription.empty() ? "" : name);
-}
-
-std::shared_ptr<Link> Engine::attach_terminus(bool sends, const Terminus& asked, std::string name) {
-    Session& session = add_session(pn_session(connection_));
-    if (name.empty()) {
-        name = fmt::format("link-{}", ++links_made_);
-    }
-    pn_link_t* link = (sends ? pn_sender : pn_receiver)(session.session, name.c_str());
-    write_terminus(sends ? pn_link_target(link) : pn_link_source(link), asked);
-    pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
-    pn_link_open(link);
-    const auto& added = session.links.emplace_back(std::make_shared<Link>(*this, session, link));
-    added->ending_ = ending_;
-    added->keeps_source_ = asked.durable;
-    return added;
 }
 
 bool Engine::has_unread_in(const std::string& transaction) const {

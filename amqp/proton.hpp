@@ -1,4 +1,4 @@
-// What engine.cpp, link.cpp and proton.cpp share. No other file includes this one, or Proton.
+// What the engine's and the link's source files share. No other file includes this one, or Proton.
 #pragma once
 
 #include <proton/engine.h>
