@@ -21,6 +21,7 @@ void Disk::lose_power(Random& random) {
 }
 
 Result<std::optional<store::Record>> MemoryStore::seek(std::string_view from, std::string_view to) {
+    ++disk_.seeks;
     const auto found = disk_.records.lower_bound(from);
     if (found == disk_.records.end() || found->first >= to) {
         return std::nullopt;

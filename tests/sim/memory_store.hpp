@@ -29,6 +29,7 @@ struct Disk {
     bool fails_files = false;
     bool fails_commits = false;
     PlantedBug bug = PlantedBug::none;
+    std::uint64_t seeks = 0;
 
     void lose_power(Random& random);
 };

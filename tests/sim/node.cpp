@@ -37,7 +37,17 @@ void Node::start() {
     for (const std::string& queue : received_queues_) {
         open_receiver(queue);
     }
+    for (Guest* guest : guests_) {
+        guest->on_start();
+    }
     step_at(clock_.now());
+}
+
+void Node::wake_applications() {
+    applications_woken_ = true;
+    if (running()) {
+        step_at(clock_.now());
+    }
 }
 
 void Node::stop() {
@@ -57,6 +67,9 @@ void Node::crash(bool silently) {
         if (!silently) {
             socket->wire.close(*socket);
         }
+    }
+    for (Guest* guest : guests_) {
+        guest->on_end();
     }
     senders_.clear();
     receivers_.clear();
@@ -106,6 +119,9 @@ void Node::step() {
         }
         for (auto& [queue, receiver] : receivers_) {
             drain(queue, receiver);
+        }
+        for (Guest* guest : guests_) {
+            guest->on_step();
         }
     }
     while (auto command = broker_->connections().poll_command()) {

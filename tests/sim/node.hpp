@@ -12,6 +12,16 @@ namespace ferry::sim {
 
 class World;
 
+// An application with a life of its own on a node.
+class Guest {
+public:
+    virtual ~Guest() = default;
+    virtual void on_start() = 0;
+    // The node is about to end: drop every handle.
+    virtual void on_end() = 0;
+    virtual void on_step() = 0;
+};
+
 class Node final : private Log {
 public:
     Node(World& world, std::string name);
@@ -34,6 +44,10 @@ public:
     // Keeps a receiver on the queue, through restarts too.
     void receive(const std::string& queue);
     void stop_receiving(const std::string& queue);
+
+    // Before it starts. The guest is stepped after wake_applications().
+    void host(Guest& guest) { guests_.push_back(&guest); }
+    void wake_applications();
 
     [[nodiscard]] const std::string& name() const { return config.node; }
     [[nodiscard]] bool running() const { return broker_ != nullptr; }
@@ -79,6 +93,7 @@ private:
     std::map<std::pair<std::string, Priority>, Sender> senders_;
     std::map<std::string, Receiver> receivers_;
     std::set<std::string> received_queues_;
+    std::vector<Guest*> guests_;
     std::map<broker::ConnectionId, std::shared_ptr<Wire::Socket>> sockets_;
     std::set<broker::ConnectionId> dials_;
     std::set<Instant> steps_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "queue/store/keys.hpp"
+#include "tests/sim/dealer.hpp"
 #include "tests/sim/topology.hpp"
 
 namespace ferry::sim {
@@ -20,20 +21,26 @@ public:
                                               link.mode == config::LinkMode::on_demand ? ", on demand" : ""));
             }
         }
+        if (chance(50)) {
+            hire_dealers();
+        }
     }
 
     Verdict run() {
         std::string violation;
         try {
             world_.start();
+            require_subscriptions_known();
             storm();
             heal();
             require_drained();
+            require_books_balanced();
             require_reclaimed();
         } catch (const Violation& broken) {
             violation = broken.what();
         }
-        return {violation, world_.fingerprint(), world_.ledger.entries().size(), faults_};
+        return {violation, world_.fingerprint(), world_.ledger.entries().size() + books_.items.size(),
+                faults_};
     }
 
 private:
@@ -43,6 +50,49 @@ private:
     }
     Random& random() { return world_.clock.random; }
     bool chance(std::uint64_t percent) { return world_.clock.chance(percent); }
+
+    // Two nodes that are each full of messages which the other is to send back wait for an operator.
+    void hire_dealers() {
+        const bool forwards = std::ranges::all_of(layout_.ends, [this](const std::string& end) {
+            return world_.node(end).config.limits.max_messages == unlimited;
+        });
+        for (const std::string& end : layout_.ends) {
+            dealers_.push_back(
+                std::make_unique<Dealer>(world_, world_.node(end), books_, layout_.ends, forwards));
+        }
+    }
+
+    // What is published before a node has heard of a subscription is not for it.
+    void require_subscriptions_known() {
+        const Instant end = world_.clock.now() + 10min;
+        for (const auto& dealer : dealers_) {
+            for (; !dealer->knows_all_subscribers(); world_.run_for(1s)) {
+                if (world_.clock.now() > end) {
+                    throw Violation("a subscription does not become known");
+                }
+            }
+        }
+        world_.run_for(dealers_.empty() ? 0s : 1s);
+    }
+
+    // A message that is in doubt may still be on its way, so the queues must be empty too.
+    void require_books_balanced() {
+        const auto busy = [this] {
+            return !books_.owed().empty() || std::ranges::any_of(dealers_, [](const auto& dealer) {
+                return !dealer->idle();
+            }) || std::ranges::any_of(layout_.ends, [this](const std::string& end) {
+                return std::ranges::any_of(world_.node(end).broker().status().queues, [](const auto& queue) {
+                    return queue.depth > 0 && queue.name != events_queue;
+                });
+            });
+        };
+        for (const Instant end = world_.clock.now() + 20min; !dealers_.empty() && busy();
+             world_.run_for(1s)) {
+            if (world_.clock.now() > end) {
+                throw Violation("the books do not balance: " + books_.owed() + describe_backlog());
+            }
+        }
+    }
 
     // Each seed has its own mix, from calm to a fault after nearly every message.
     void storm() {
@@ -57,6 +107,8 @@ private:
             if (chance(fault_percent)) {
                 ++faults_;
                 fault();
+            } else if (!dealers_.empty() && chance(50)) {
+                any_of(dealers_)->add_batch();
             } else {
                 load();
             }
@@ -219,8 +271,9 @@ private:
             if (name == dead_) {
                 continue;
             }
-            for (const Table table : {Table::body, Table::failures, Table::partial, Table::quarantine,
-                                      Table::relayed, Table::origin, Table::segment, Table::expiry}) {
+            for (const Table table :
+                 {Table::body, Table::failures, Table::partial, Table::quarantine, Table::relayed,
+                  Table::origin, Table::segment, Table::expiry, Table::sent_key, Table::key_age}) {
                 const auto record = node.disk.records.lower_bound(store::key(table).take());
                 if (record != node.disk.records.end() && record->first.front() == static_cast<char>(table)) {
                     return fmt::format("{} keeps a record of kind '{}'", name, static_cast<char>(table));
@@ -235,6 +288,8 @@ private:
 
     World world_;
     Layout layout_;
+    Books books_;
+    std::vector<std::unique_ptr<Dealer>> dealers_;
     std::string dead_;
     std::uint64_t faults_ = 0;
 };

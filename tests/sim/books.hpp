@@ -1,0 +1,49 @@
+// The promise for transactions, topics, cluster queues and keys, checked against what comes out in the end.
+// A broken promise throws Violation.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/sim/ledger.hpp"
+
+namespace ferry::sim {
+
+class Books {
+public:
+    // Where a message is due: a queue on a node, and how many copies of it.
+    using Dues = std::map<std::string, std::size_t>;
+
+    struct Item {
+        std::string address;
+        std::uint64_t padding_bytes = 0;
+        bool flagged = false;
+        Dues dues;
+        std::size_t batch = 0;
+        std::map<std::string, std::set<std::string>> seen;  // by place: the tags that it came out under
+    };
+
+    enum class Fate { unknown, committed, undone };
+
+    struct Batch {
+        std::string origin;
+        std::vector<std::size_t> items;
+        bool keyed = false;  // it is sent again until it is answered
+        std::size_t tries = 0;
+        Fate fate = Fate::unknown;
+    };
+
+    std::vector<Item> items;
+    std::vector<Batch> batches;
+
+    void on_delivery(std::size_t item, const std::string& place, const broker::Delivery& delivery);
+    // What is still owed, for a batch that was committed or of which a part has come out. Empty: nothing.
+    [[nodiscard]] std::string owed() const;
+
+private:
+    std::map<std::pair<std::string, std::string>, std::size_t> last_published_;  // by origin and place
+};
+
+}  // namespace ferry::sim

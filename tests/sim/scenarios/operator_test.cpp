@@ -1,0 +1,158 @@
+// What limits and operators do to messages that are stored.
+#include "tests/sim/scenarios/desk.hpp"
+
+using namespace ferry;
+using namespace ferry::sim;
+using broker::Operations;
+using broker::Selection;
+using broker::Tally;
+using config::WhenFull;
+
+TEST_CASE_FIXTURE(
+    Desks, "a queue that drops keeps the newest, or the most urgent, and never what a receiver holds") {
+    b.config.queues["inbox"] = {.max_messages = 3, .when_full = WhenFull::drop_oldest};
+    b.config.queues["triage"] = {.max_messages = 2, .when_full = WhenFull::drop_lowest_priority};
+    start();
+    REQUIRE(at_b.send({"inbox"}, "held"));
+    auto consumer = at_b.open({"inbox"});
+    REQUIRE(at_b.take(*consumer));
+    at_b.send_all({"inbox"}, {"1", "2", "3", "4", "5"});
+    consumer.reset();
+    CHECK(queue_of(b, "inbox").dropped == 3);
+    CHECK(at_b.drain({"inbox"}) == Texts{"held", "4", "5"});
+    for (const Priority priority : std::initializer_list<Priority>{5, 1, 9, 0}) {
+        REQUIRE(at_b.send({"triage", priority}, std::to_string(priority)));
+    }
+    CHECK(at_b.drain({"triage"}) == Texts{"9", "5"});
+    CHECK(depth(b, "sys.dead-letters") == 0);
+    CHECK(at_b.drain({"sys.events", "event = 'message.dropped' AND queue = 'inbox'"}).size() == 2);
+}
+
+TEST_CASE_FIXTURE(Desks, "one large message displaces more small ones than a commit removes") {
+    b.config.queues["inbox"] = {.max_bytes = 400'000, .when_full = WhenFull::drop_oldest};
+    start();
+    at_b.send_all({"inbox"}, Texts(9000, "s"));
+    REQUIRE(at_b.send({"inbox"}, "large", {}, 399'950));
+    world.run_for(1s);
+    CHECK(at_b.drain({"inbox"}) == Texts{"large"});
+}
+
+TEST_CASE_FIXTURE(Desks, "a transmit queue that drops skips what it has dropped") {
+    Wire& wire = direct();
+    a.config.queues["sys.transmit.b"] = {
+        .type = config::QueueType::transmit, .max_messages = 2, .when_full = WhenFull::drop_oldest};
+    start();
+    wire.set_down(false);
+    at_a.send_all({"inbox@b"}, {"1", "2", "3", "4"});
+    wire.set_up();
+    CHECK(at_b.drain({"inbox"}, 1min) == Texts{"3", "4"});
+    CHECK(depth(a, "sys.transmit.b") + depth(a, "sys.dead-letters") == 0);
+}
+
+TEST_CASE_FIXTURE(Desks, "at the node's limit a queue drops only its own messages") {
+    b.config.limits.max_messages = 3;
+    b.config.limits.when_full = WhenFull::drop_oldest;
+    b.config.queues["other"] = b.config.queues["empty"] = {};
+    start();
+    REQUIRE(at_b.send({"other"}, "safe"));
+    at_b.send_all({"inbox"}, {"1", "2", "3", "4"});
+    CHECK(at_b.send({"empty"}, "waits").error().code == Code::timed_out);
+    CHECK(at_b.drain({"inbox"}) == Texts{"3", "4"});
+    CHECK(depth(b, "other") == 1);
+}
+
+TEST_CASE_FIXTURE(Desks, "an urgent message finds room in a transmit queue that bulk has filled") {
+    a.config.queues["sys.transmit.b"] = {.type = config::QueueType::transmit, .max_messages = 100};
+    start();
+    at_a.send_all({"inbox@b"}, Texts(100, "bulk"));
+    Desk bulk(world, a);
+    CHECK(bulk.send({"inbox@b"}, "more").error().code == Code::timed_out);
+    at_a.send_all({"inbox@b", 9}, Texts(10, "urgent"));
+    CHECK(at_a.send({"inbox@b", 9}, "one too many").error().code == Code::timed_out);
+}
+
+TEST_CASE_FIXTURE(Desks, "a message that may have arrived moves only by force") {
+    Node& hub = by_hub();
+    a.config.queues["here"] = {};
+    start();
+    b.crash();
+    at_a.send_all({"inbox@b"}, {"at the hub"});
+    world.run_for(5s);
+    hub.crash();
+    world.run_for(1s);
+    REQUIRE(at_a.send({"inbox@b"}, "at home", {}, 200'000));
+    const Selection all{"sys.transmit.b"};
+    const Tally gently = at_a.operate<Tally>(&Operations::move, all, "here", false).value();
+    CHECK((gently.done == 1 && gently.may_have_arrived == 1));
+    CHECK(at_a.drain({"here"}) == Texts{"at home"});
+    const Tally forced = at_a.operate<Tally>(&Operations::move, all, "here", true).value();
+    CHECK((forced.done == 1 && forced.may_have_arrived == 1));
+    CHECK(at_a.drain({"here"}) == Texts{"at the hub"});
+    CHECK(a.disk.files.empty());
+}
+
+TEST_CASE_FIXTURE(Desks,
+                  "pages of a deep queue follow on, and a purge leaves what is held and what comes later") {
+    start();
+    Texts texts;
+    for (int count = 0; count < 9000; ++count) {
+        texts.push_back(std::to_string(count));
+    }
+    at_b.send_all({"inbox"}, texts);
+    REQUIRE(at_b.send({"inbox", 9}, "urgent"));
+    texts.insert(texts.begin(), "urgent");
+    std::size_t listed = 0;
+    std::string after;
+    do {
+        const auto page = at_b.operate<broker::Page>(&Operations::browse, Selection{"inbox"}, after).value();
+        CHECK(contains(page.messages.at(0).start.view(), texts.at(listed)));
+        listed += page.messages.size();
+        after = page.next;
+    } while (!after.empty());
+    CHECK(listed == texts.size());
+    CHECK_FALSE(at_b.operate<broker::Page>(&Operations::browse, Selection{"inbox"}, "1.2"));
+
+    CHECK(at_b.operate<Tally>(&Operations::purge, Selection{"inbox", "8999"})->done == 1);
+    const auto consumer = at_b.open({"inbox"});
+    REQUIRE(at_b.take(*consumer));
+    at_b.post({"inbox"}, "later");
+    const Tally tally = at_b.operate<Tally>(&Operations::purge, Selection{"inbox"}).value();
+    CHECK((tally.done == 8999 && tally.held == 1));
+    CHECK(at_b.drain(*consumer) == Texts{"later"});
+}
+
+TEST_CASE_FIXTURE(
+    Desks, "a stream that waits for a queue flows once it is added, and waits again once it is removed") {
+    direct();
+    start();
+    at_a.send_all({"new@b"}, {"1", "2", "3"});
+    poll([&] { return wait_code(a, "new@b") == "queue-missing"; });
+    REQUIRE(at_b.operate<void>(&Operations::add_queue, "new", "{max_messages: 1}"));
+    poll([&] { return wait_code(a, "new@b") == "queue-full"; });
+    restart(b);
+    poll([&] { return link_of(a, "b").state == "up" && wait_code(a, "new@b") == "queue-full"; });
+    auto consumer = at_b.open({"new"});
+    const Answer local = at_b.post({"new"}, "local");
+    CHECK_FALSE(at_b.operate<void>(&Operations::remove_queue, "new", false));
+    CHECK_FALSE(at_b.operate<void>(&Operations::remove_queue, "inbox", true));
+    REQUIRE(at_b.operate<void>(&Operations::remove_queue, "new", true));
+    CHECK(consumer->ended());
+    CHECK(at_b.await(local).error().code == Code::not_found);
+    poll([&] { return wait_code(a, "new@b") == "queue-missing"; });
+    REQUIRE(at_b.operate<void>(&Operations::add_queue, "new", ""));
+    CHECK(at_b.drain({"new"}, 10s) == Texts{"2", "3"});
+}
+
+TEST_CASE_FIXTURE(Desks, "the disk's state is an event when it changes") {
+    start();
+    const std::uint64_t least = b.config.limits.min_free_disk;
+    for (const std::uint64_t free_bytes : {least * 3 / 2, least, least + 1, 3 * least}) {
+        b.disk.free_bytes = free_bytes;
+        world.run_for(1min);
+    }
+    const auto consumer = at_b.open({"sys.events", "event LIKE 'disk.%'"});
+    for (const char* event : {"disk.low", "disk.full", "disk.ok"}) {
+        CHECK(contains(at_b.take(*consumer).value().body, event));
+    }
+    CHECK_FALSE(at_b.take(*consumer));
+}
