@@ -22,8 +22,11 @@ std::vector<Parameter> selection_options(std::vector<Parameter> further) {
     further.insert(further.begin(),
                    {{.name = "--id", .value = "ID", .help = "Only the message with this id or tag"},
                     {.name = "--selector", .value = "CONDITION", .help = "Only those that meet it"},
+                    {.name = "--for",
+                     .value = "ADDRESS",
+                     .help = "Only dead letters that were for it, or what is on its way there"},
                     {.name = "--count", .value = "N", .help = "Only the first N"},
-                    {.name = "--all", .help = "Every message, as without the three above"}});
+                    {.name = "--all", .help = "Every message, as without the four above"}});
     return further;
 }
 
@@ -31,22 +34,22 @@ std::vector<Parameter> selection_options(std::vector<Parameter> further) {
 Result<JsonValue::Members> selection_request(const Call& call, const std::string& verb) {
     JsonValue::Members request{{"command", "queue." + verb}};
     for (const auto& [option, member] :
-         {std::pair{"QUEUE", "queue"}, {"--id", "id"}, {"--selector", "selector"}}) {
+         {std::pair{"QUEUE", "queue"}, {"--id", "id"}, {"--selector", "selector"}, {"--for", "for"}}) {
         if (call.has(option)) {
             request.emplace_back(member, *call.value(option));
         }
     }
-    if (call.has("--all") &&
-        (call.has("--id") || call.has("--count") || (call.has("--selector") && verb != "browse"))) {
+    const bool narrowed = call.has("--selector") || call.has("--for");
+    if (call.has("--all") && (call.has("--id") || call.has("--count") || (narrowed && verb != "browse"))) {
         return fail(Code::invalid,
-                    "--all means every message, so it goes with none of --id, --selector and --count");
+                    "--all means every message, so it goes with none of --id, --selector, --for and --count");
     }
     return call.parsed("--selector", checked_selector).map([&](const auto&) { return request; });
 }
 
 tl::unexpected<Error> no_such_message(const Call& call, const JsonValue& result) {
     return fail(Code::not_found, "{} has no message {}{}", result.text("queue"), quote(*call.value("--id")),
-                call.has("--selector") ? " that meets the selector" : "");
+                call.has("--selector") || call.has("--for") ? " that meets the other conditions" : "");
 }
 
 std::string preview_of(const JsonValue& message, bool whole) {
@@ -137,7 +140,7 @@ private:
         }
         if (!call_.json && shown_ == 0) {
             std::puts(fmt::format("{} has no {}messages", page.text("queue"),
-                                  call_.has("--selector") ? "such " : "")
+                                  call_.has("--selector") || call_.has("--for") ? "such " : "")
                           .c_str());
         } else if (!call_.json && !after_.empty()) {
             std::puts(fmt::format("there may be more: go on with --after {}, or give --all", after_).c_str());
@@ -276,7 +279,8 @@ Command queue_move_command() {
 Command queue_retry_command() {
     return {.name = "retry",
             .summary = "Send dead letters again, each to the address that it was for",
-            .examples = {"ferry queue retry", "ferry queue retry sys.dead-letters --id 5f0c9a-1"},
+            .examples = {"ferry queue retry", "ferry queue retry --for results@centre",
+                         "ferry queue retry sys.dead-letters --id 5f0c9a-1"},
             .arguments = {{.name = "QUEUE", .help = "sys.dead-letters, which is the default"}},
             .options = selection_options({force_option()}),
             .globals = reaches_a_node,

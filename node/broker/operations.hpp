@@ -23,6 +23,7 @@ struct Selection {
     std::string id;  // a message's own id, or its tag
     std::string selector;
     std::uint64_t most = unlimited;
+    std::string address;  // that a dead letter was for, or that one in a transmit queue is going to
 };
 
 struct StoredMessage {

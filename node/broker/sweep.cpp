@@ -71,10 +71,16 @@ Result<> Sweep::lay_out(const std::string& from) {
 }
 
 bool Sweep::selects(queue::Lane& lane, const queue::Numbered& stored) const {
+    const queue::Message& message = stored.message;
+    if (!selection_.address.empty() &&
+        selection_.address !=
+            (message.dead_reason.empty() ? lane.owner().place_of(message) : message.dead_address)) {
+        return false;
+    }
     if (selection_.id.empty() && selector_.empty()) {
         return true;
     }
-    const amqp::Head head = stored.message.read_head();
+    const amqp::Head head = message.read_head();
     const std::string& id = selection_.id;
     return (id.empty() || head.properties.field(amqp::property::message_id).text() == id ||
             amqp::jms_message_id(head) == id || lane.tag(stored) == id) &&

@@ -10,22 +10,28 @@
 namespace ferry::node {
 namespace {
 
-Result<broker::Selection> read_selection(const Request& request) {
+Result<broker::Selection> read_selection(const Managed& managed, const Request& request) {
     // A script's unset variable must not turn "this one" into "all".
-    for (const char* condition : {"id", "selector"}) {
+    for (const char* condition : {"id", "selector", "for"}) {
         if (request.has(condition) &&
             request.text(condition).find_first_not_of(" \t\r\n\f") == std::string::npos) {
-            return fail(Code::invalid, "the {} is empty; leave it out to mean every message", condition);
+            return fail(Code::invalid, "the condition {} is empty; leave it out to mean every message",
+                        quote(condition));
         }
     }
     if (request.has("count") && request.count("count") == 0) {
         return fail(Code::invalid, "the count must be 1 or more");
     }
+    std::string address = request.text("for");
+    if (const std::string here = '@' + managed.node; address.ends_with(here) && address != here) {
+        address.resize(address.size() - here.size());
+    }
     return broker::Selection{
         .queue = request.has("queue") ? request.text("queue") : std::string(dead_letters_queue),
         .id = request.text("id"),
         .selector = request.text("selector"),
-        .most = request.has("count") ? request.count("count") : unlimited};
+        .most = request.has("count") ? request.count("count") : unlimited,
+        .address = address};
 }
 
 Result<Json::Members::value_type> stored_body_member(std::string_view sections) {
@@ -79,7 +85,7 @@ Json stored_message_json(const broker::StoredMessage& message) {
 Result<> browse_messages(const Managed& managed, const Request& request, const Answer& answer) {
     // It shows what receiving would, so a viewer's role is not enough.
     return request.rights.may_receive(request.text("queue"))
-        .and_then([&] { return read_selection(request); })
+        .and_then([&] { return read_selection(managed, request); })
         .map([&](const broker::Selection& selection) {
             managed.broker.operations().browse(
                 selection, request.text("after"),
@@ -105,20 +111,20 @@ auto tally_to(const Answer& answer, const broker::Selection& selection) {
 }
 
 Result<> purge_messages(const Managed& managed, const Request& request, const Answer& answer) {
-    return read_selection(request).map([&](const broker::Selection& selection) {
+    return read_selection(managed, request).map([&](const broker::Selection& selection) {
         managed.broker.operations().purge(selection, tally_to(answer, selection));
     });
 }
 
 Result<> move_messages(const Managed& managed, const Request& request, const Answer& answer) {
-    return read_selection(request).map([&](const broker::Selection& selection) {
+    return read_selection(managed, request).map([&](const broker::Selection& selection) {
         managed.broker.operations().move(selection, request.text("to"), request.flag("force"),
                                          tally_to(answer, selection));
     });
 }
 
 Result<> retry_messages(const Managed& managed, const Request& request, const Answer& answer) {
-    return read_selection(request).map([&](const broker::Selection& selection) {
+    return read_selection(managed, request).map([&](const broker::Selection& selection) {
         managed.broker.operations().retry(selection, request.flag("force"), tally_to(answer, selection));
     });
 }
@@ -129,14 +135,19 @@ ManagementCommands message_commands() {
     const RequestMember queue{.name = "queue", .required = true};
     const RequestMember id{.name = "id"};
     const RequestMember selector{.name = "selector"};
+    const RequestMember aim{.name = "for"};
     const RequestMember count{.name = "count", .kind = RequestMember::Kind::count};
     const RequestMember force{.name = "force", .kind = RequestMember::Kind::flag};
     const RequestMember to{.name = "to", .required = true};
     return {
-        {"queue.browse", config::Role::none, {queue, id, selector, count, {"after"}}, browse_messages, true},
-        {"queue.purge", config::Role::admin, {queue, id, selector, count}, purge_messages},
-        {"queue.move", config::Role::admin, {queue, to, id, selector, count, force}, move_messages},
-        {"queue.retry", config::Role::admin, {{"queue"}, id, selector, count, force}, retry_messages}};
+        {"queue.browse",
+         config::Role::none,
+         {queue, id, selector, aim, count, {"after"}},
+         browse_messages,
+         true},
+        {"queue.purge", config::Role::admin, {queue, id, selector, aim, count}, purge_messages},
+        {"queue.move", config::Role::admin, {queue, to, id, selector, aim, count, force}, move_messages},
+        {"queue.retry", config::Role::admin, {{"queue"}, id, selector, aim, count, force}, retry_messages}};
 }
 
 }  // namespace ferry::node

@@ -254,6 +254,21 @@ def test_what_expired_on_its_way_is_retried_to_its_first_address(network):
     assert centre.receive("results", 3) == ["three", "two", "one"]
 
 
+def test_dead_letters_and_waiting_messages_are_chosen_by_their_address(network):
+    hospital = network(through_a_hub(), start=False)["hospital"]
+    hospital.start()
+    for address in ("orders", "results@centre", "images@centre"):
+        hospital.cli("send", address, address, "--ttl", "1ms")
+    hospital.wait_for_depth(DEAD, 3)
+    assert ask(hospital, "queue", "retry", "--for", "orders@hospital")["done"] == 1
+    assert contents(hospital, DEAD, "--for", "images@centre") == ["images@centre"]
+    assert ask(hospital, "queue", "retry")["done"] == 2
+    hospital.cli("queue", "purge", "sys.transmit.centre", "--for", "", expect=2)
+    hospital.cli("queue", "move", "sys.transmit.centre", "orders", "--for", "results@centre")
+    assert contents(hospital, "orders") == ["orders", "results@centre"]
+    assert contents(hospital, "sys.transmit.centre") == ["images@centre"]
+
+
 def test_a_dead_letter_whose_queue_is_gone_stays(node):
     node.cli("queue", "add", "brief", "--max-age", "10ms")
     node.cli("send", "brief", "homeless")
