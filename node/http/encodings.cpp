@@ -45,8 +45,8 @@ bool is_printable_ascii(std::string_view text) {
 
 std::optional<std::uint64_t> parse_digits(std::string_view text) {
     std::uint64_t number = unlimited;
-    const char* end = text.data() + text.size();
-    if (text.empty() || std::from_chars(text.data(), end, number).ptr != end) {
+    if (text.empty() ||
+        std::from_chars(text.data(), text.data() + text.size(), number).ptr != text.data() + text.size()) {
         return std::nullopt;
     }
     return number;

@@ -11,13 +11,16 @@ from urllib.parse import quote, urlencode
 from harness import FREE_PORT, PATIENCE_SECONDS
 from stock_client import PASSWORD, account
 
+ACCOUNT = {}  # hashing is slow on purpose, so it is done once
+
 
 def web_node(bench, **settings):
     """An entry for network(), with the users app, other, viewer and ops."""
-    login = account(bench)
+    if not ACCOUNT:
+        ACCOUNT.update(account(bench))
     rights = {"send": ["*", "topic:#"], "receive": ["*", "topic:#"]}
-    users = {"app": login | rights, "other": login | rights}
-    users |= {"viewer": login | {"role": "viewer"}, "ops": login | {"role": "admin"}}
+    users = {"app": ACCOUNT | rights, "other": ACCOUNT | rights}
+    users |= {"viewer": ACCOUNT | {"role": "viewer"}, "ops": ACCOUNT | {"role": "admin"}}
     listen = {"http": FREE_PORT, "amqp": FREE_PORT}
     return {"listen": listen, "users": users, "queues": {"results": {}}} | settings
 

@@ -86,9 +86,13 @@ def test_release_reject_and_a_repeated_answer(hub):
 def test_a_lease_runs_out_unless_it_is_renewed(hub):
     web = Web(hub)
     hub.send_lines("results", ["renewed", "forgotten"])
-    renewed = web.receive("results", lease="3s")
-    web.post(renewed.lease + "/renew", lease="1h")
-    forgotten = web.receive("results", lease="3s")
+
+    def renew_in_time():
+        answer = web.receive("results", lease="500ms")
+        return web.post(answer.lease + "/renew", expect=None, lease="1h").status == 204 and answer
+
+    renewed = wait_until(renew_in_time, "a renewal")
+    forgotten = web.receive("results", lease="500ms")
     again = web.receive("results")
     assert (again.body, again.message["redelivered"]) == (b"forgotten", True)
     web.post(forgotten.lease + "/ack", expect=404)

@@ -133,7 +133,7 @@ def test_slow_and_idle_clients_are_dropped(hub):
     web.send("results", bytes(16 * MIB))
     fake_time(hub, "+0 x15")
     hub.restart()
-    web.get("/v1")
+    wait_until(lambda: web.get("/v1", expect=None).status == 200, "a login")
     with web.socket() as silent, web.socket() as in_head, web.socket() as in_body, web.socket() as idle:
         in_head.sendall(b"POST /v1/messages/results HTTP/1.1\r\nHost:")
         in_body.sendall(web.head("POST", "/v1/messages/results", {"Content-Length": 10}) + b"half")
@@ -146,7 +146,8 @@ def test_slow_and_idle_clients_are_dropped(hub):
             assert "head" in read_answer(in_head).error
             assert "body" in read_answer(in_body).error
             assert read_to_end(idle) == b""
-            assert len(read_to_end(deaf)) < 16 * MIB
+            with pytest.raises(ConnectionError):
+                wait_until(lambda: deaf.sendall(b"\r\n"), "the node to drop a client that reads nothing")
     assert hub.depth("results") == 1
 
 

@@ -5,6 +5,7 @@ import email.utils
 import random
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import GIB, KIB, MIB, random_file, wait_until
@@ -244,7 +245,7 @@ def test_uploads_are_bounded_in_count_and_bytes(hub):
     assert "limits.max_bytes" in create(web, 1000 * KIB, expect=503).error
     hub.config["limits"] = {}
     hub.restart()
-    for _ in range(255):
-        create(web, 1)
+    with ThreadPoolExecutor(16) as pool:
+        assert len(set(pool.map(lambda _: create(web, 1), range(255)))) == 255
     assert "256 unfinished" in create(web, 1, expect=503).error
     create(Web(hub, "other"), 1)

@@ -61,21 +61,22 @@ def test_messages_wait_for_the_receiver_and_go_in_order(sending, bench):
 
 
 def test_only_an_acknowledgement_of_this_message_counts(sending):
-    hub, port = sending(timeout="300ms")
-    no_good = [
-        lambda parsed: [ack(hl7.parse(message("another")))],
-        lambda parsed: [parsed],
-        lambda parsed: [ack(parsed, "OK")],
-        lambda parsed: [],
-        lambda parsed: [None],
-    ]
-    with Receiver(
-        port, answer=lambda parsed: no_good.pop(0)(parsed) if no_good else [ack(parsed)]
-    ) as receiver:
+    hub, port = sending(timeout="200ms")
+    with Receiver(port, answer=lambda parsed: []) as receiver:
         put(hub, message(1), message(2))
+        for answer, cause in [
+            (lambda parsed: [], 'no acknowledgement of "1"'),
+            (lambda parsed: [parsed], "no MSA segment"),
+            (lambda parsed: [ack(hl7.parse(message("another")))], 'an answer was for "another"'),
+            (lambda parsed: [ack(parsed, "OK")], "a known code"),
+            (lambda parsed: [None], "before it acknowledged"),
+        ]:
+            receiver.answer = answer
+            wait_until(lambda: cause in (hub.status()["mllp"][0]["waiting"] or {}).get("why", ""), cause)
+        assert (set(receiver.ids), hub.depth("orders")) == ({"1"}, 2)
+        receiver.answer = lambda parsed: [ack(parsed)]
         hub.wait_for_depth("orders", 0)
-        assert receiver.ids[:6] == ["1"] * 6 and without_repeats(receiver.ids) == ["1", "2"]
-    assert 'an answer was for "another"' in mllp_events(hub)[0]["reason"]
+        assert without_repeats(receiver.ids) == ["1", "2"]
 
 
 def test_a_second_answer_does_not_pass_for_the_next_message_with_that_id(sending):
