@@ -11,6 +11,7 @@ inline constexpr std::array event_names{
     "client.connected",
     "client.disconnected",
     "client.refused",
+    "cluster.moved",
     "disk.full",
     "disk.low",
     "disk.ok",

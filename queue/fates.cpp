@@ -28,6 +28,14 @@ bool admits_arrival(std::string_view dead_reason) {
 Fates::Fates(Context& context, Exchange& exchange)
     : context_(context), exchange_(exchange), posting_(context, [this] { post(); }) {}
 
+void Fates::stamp(Message& message) {
+    // A clock that has been set back is followed.
+    const WallTime now = context_.now.wall;
+    last_born_ = now > last_born_ || last_born_ - now > 1s ? now : last_born_ + 1us;
+    message.envelope.born = last_born_;
+    message.envelope.zone = std::chrono::floor<std::chrono::minutes>(context_.now.utc_offset);
+}
+
 void Fates::note(Step step, const std::string& place, const Message& message, std::string_view detail) {
     if (witness_ != nullptr && !exchange_.queues().event_queues().contains(place)) {
         witness_->saw(step, place, message, detail);
@@ -106,7 +114,8 @@ void Fates::post() {
 
 // The step that it tells of cannot wait for room, so a receipt that finds none becomes a dead letter.
 void Fates::post(const Receipt& receipt) {
-    const Message message{store::Body::of(receipt.bytes), context_.node};
+    Message message{store::Body::of(receipt.bytes), context_.node};
+    stamp(message);
     const auto targets = exchange_.plan(receipt.to.text(), message, {.sender = receipt.asker});
     if (!targets && receipt.to.queue.starts_with(temporary_prefix)) {
         return;  // whoever asked has gone
@@ -116,12 +125,13 @@ void Fates::post(const Receipt& receipt) {
         reservation.add(planned, message, default_priority);
         return reservation.secure_now();
     });
+    note(Step::accepted, receipt.to.text(), message);
     if (!room) {
+        note(Step::outgoing, receipt.to.text(), message);
         bury(message, default_priority, receipt.to.text(),
              "a receipt could not be sent: " + room.error().message);
         return;
     }
-    note(Step::accepted, receipt.to.text(), message);
     for (const Target& target : *targets) {
         exchange_.put(target, default_priority, message);
     }

@@ -19,6 +19,8 @@ public:
     Fates(Context& context, Exchange& exchange);
     void set_witness(Witness* witness) { witness_ = witness; }
 
+    // Gives a new message its time of birth, which no other of this run shares.
+    void stamp(Message& message);
     void note(Step step, const std::string& place, const Message& message, std::string_view detail = {});
     // Copies a message to the dead letters, with the address that it was for and the reason.
     void bury(Message message, Priority priority, std::string address, std::string reason);
@@ -40,6 +42,7 @@ private:
     Context& context_;
     Exchange& exchange_;
     Witness* witness_ = nullptr;
+    WallTime last_born_;
     // These arise in the midst of a queue's work, so they are put a moment later.
     std::vector<Receipt> receipts_;
     std::vector<Event> events_;

@@ -1,5 +1,5 @@
 // lane:    | text: queue | number: priority | number: end | number: messages | number: bytes |
-//          | number: handed below | and for a lane of delayed messages, flag: true |
+//          | number: handed below | and unless both are empty, flag: delayed | text: its deleted queue |
 // expiry:  empty; the key says when the lane's owner is to look at the message
 #include "queue/lane.hpp"
 
@@ -86,8 +86,8 @@ void Lane::save() {
     Encoder out;
     out.text(state_.queue).number(state_.priority).number(state_.end);
     out.number(state_.usage.messages).number(state_.usage.bytes).number(state_.handed_below);
-    if (state_.delayed) {
-        out.flag(true);
+    if (state_.delayed || !state_.deleted_queue.empty()) {
+        out.flag(state_.delayed).text(state_.deleted_queue);
     }
     journal_.put(key(Table::lane), out.take());
     saved_ = true;

@@ -71,7 +71,8 @@ public:
         std::uint64_t end = 0;  // the next message's number
         Usage usage;            // of those in the store
         std::uint64_t handed_below = 0;
-        bool delayed = false;  // it holds messages until they are due
+        bool delayed = false;       // it holds messages until they are due
+        std::string deleted_queue;  // the name that it had
     };
 
     Lane(Lanes& lanes, LaneId id, State state, bool saved);

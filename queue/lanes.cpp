@@ -19,7 +19,8 @@ Result<> Lanes::load() {
                           in.number(),
                           {in.number(), in.number()},
                           in.number(),
-                          in.more() && in.flag()};
+                          in.more() && in.flag(),
+                          std::string(in.more() ? in.text() : "")};
         intact = intact && entry.intact && in.finished();
         last_id_ = store::key_parts(entry.key).fixed();
         const auto id = static_cast<LaneId>(last_id_);
@@ -51,12 +52,15 @@ void Lanes::destroy(Lane& lane) {
 }
 
 void Lanes::abandon(Lane& lane) {
+    for (const auto& [number, message] : lane.in_memory_) {
+        on_discarded(lane.state_.queue, message);
+    }
     if (!lane.saved_) {
         destroy(lane);
         return;
     }
     lane.detach();
-    lane.state_.queue.clear();
+    lane.state_.deleted_queue = std::exchange(lane.state_.queue, {});
     lane.save();
     abandoned_.insert(lane.id());
     tending_.soon();
@@ -150,6 +154,9 @@ bool Lanes::clear_abandoned(RemovalBudget& budget) {
         Lane& lane = *lanes_.at(*abandoned_.begin());
         if (const auto stored = lane.first(0)) {
             budget.spend(stored->message.start().size());
+            if (!lane.state_.deleted_queue.empty()) {
+                on_discarded(lane.state_.deleted_queue, stored->message);
+            }
             lane.remove(*stored);
             continue;
         }

@@ -21,6 +21,8 @@ public:
     void destroy(Lane& lane);
     // Destroys it with all its messages, at once as far as anyone can tell.
     void abandon(Lane& lane);
+    // For each of those messages, as it goes.
+    std::function<void(const std::string& queue, const Message& message)> on_discarded;
 
     [[nodiscard]] const std::map<LaneId, std::unique_ptr<Lane>>& all() const { return lanes_; }
     // Null unless it has an owner.

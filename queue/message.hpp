@@ -16,7 +16,7 @@ namespace ferry::queue {
 // How often a message may be sent anew by a node that it has reached.
 constexpr std::uint64_t most_forwards = 8;
 
-// What goes with a message from node to node, beside its bytes. Most messages need none of it.
+// What goes with a message from node to node, beside its bytes.
 struct Envelope {
     std::uint64_t forwards = 0;
     std::string topic;      // to which it was published
@@ -24,6 +24,9 @@ struct Envelope {
     bool arrival_receipt = false;
     bool consumption_receipt = false;
     std::string receipts_to;  // a queue on its origin
+    // When its origin accepted it, by that node's wall clock, and that node's local time minus UTC.
+    WallTime born;
+    std::chrono::minutes zone{};
 
     bool operator==(const Envelope&) const = default;
 };
@@ -45,6 +48,7 @@ struct Message {
     std::string cluster;     // in a transmit queue: the cluster queue that chose where it goes
     std::string key_record;  // in a transmit queue: the record of its idempotency key
     bool persistent = true;  // every message that is read from the store is
+    std::string came_by;     // not stored: the neighbour that has just brought it
 
     [[nodiscard]] bool expired(WallTime now) const { return expires && *expires <= now; }
     [[nodiscard]] const Bytes& start() const { return head.empty() ? body.bytes : head; }

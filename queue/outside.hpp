@@ -35,6 +35,8 @@ public:
     // The index of the member that gets the next message.
     [[nodiscard]] virtual std::size_t choose(const std::string& cluster, const config::Queue& settings,
                                              std::string_view group, std::string_view origin) = 0;
+    // For a message in a transmit queue whose address a cluster queue chose. After a no, its stream is woken.
+    [[nodiscard]] virtual bool may_leave(const Address& address, const Message& message) = 0;
 };
 
 }  // namespace ferry::queue

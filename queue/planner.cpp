@@ -71,6 +71,7 @@ Result<> Planner::spread(const std::string& cluster, const config::Queue& settin
     ++depth_;
     Result<> followed;
     if (settings.policy == config::Policy::all) {
+        so_far.cluster.clear();  // to choose again for one copy would repeat the others
         for (auto member = settings.members.begin(); followed && member != settings.members.end(); ++member) {
             followed = follow(member->address.text(), so_far);
         }

@@ -13,7 +13,11 @@ Queues::Queues(store::Journal& journal, const config::NodeConfig& config, Fates&
       catalogue_(journal, config),
       space_(journal, config.limits),
       lanes_(journal),
-      passage_(space_, "", {.type = QueueType::event}) {}
+      passage_(space_, "", {.type = QueueType::event}) {
+    lanes_.on_discarded = [this](const std::string& queue, const Message& message) {
+        fates_.note(Step::dropped, queue, message, "its queue was removed");
+    };
+}
 
 Result<> Queues::load() {
     catalogue_.load();

@@ -37,6 +37,10 @@ public:
 
     // For a stream that `origin` began. It never leads back to the origin.
     [[nodiscard]] std::optional<Route> route(const std::string& destination, const std::string& origin);
+    // Whether the link to this neighbour is up, or idle and ready.
+    [[nodiscard]] bool works(const std::string& peer) const {
+        return neighbours_.at(peer).health < Health::down;
+    }
 
     // Both call back from a timer.
     void list(std::function<void(Table)> done);

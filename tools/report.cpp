@@ -1,11 +1,53 @@
 // `ferry report`.
+#include "base/units.hpp"
 #include "tools/commands.hpp"
 #include "tools/manage.hpp"
+#include "tools/table.hpp"
 
 namespace ferry::tools {
+namespace {
+
+std::string day_report_text(const JsonValue& result) {
+    const std::vector<JsonValue> rows = result.list("rows");
+    if (rows.empty()) {
+        return fmt::format("node {} has counted no messages of {}\n", result.text("node"),
+                           result.text("day"));
+    }
+    Table table({"ORIGIN", "QUEUE", ">ACCEPTED", ">ARRIVED", ">CONSUMED", ">DEAD", ">REMOVED", ">PENDING"});
+    for (const JsonValue& row : rows) {
+        const auto count = [&](const char* name) { return format_count(row.number(name)); };
+        // Only the queue's own node knows what was consumed.
+        const bool here = row.text("destination") == result.text("node");
+        table.add({row.text("origin"), row.text("queue") + "@" + row.text("destination"), count("accepted"),
+                   count("arrived"), here ? count("consumed") : "", count("dead"), count("removed"),
+                   count("pending")});
+    }
+    return fmt::format("messages of {}, as node {} has seen them\n{}{}", result.text("day"),
+                       result.text("node"), table.text(),
+                       result.flag("more") ? "Some rows are left out; use --origin.\n" : "");
+}
+
+Result<> report_a_day(const Call& call) {
+    JsonValue::Members request{{"command", "report"}, {"day", call.value("--day").value_or("today")}};
+    if (const auto origin = call.value("--origin")) {
+        request.emplace_back("origin", *origin);
+    }
+    return ask_and_print(call, request, day_report_text).map([](const JsonValue& /*result*/) {});
+}
+
+}  // namespace
 
 Command report_command() {
-    return {.name = "report", .summary = "Count a day's messages by origin and queue"};
+    return {
+        .name = "report",
+        .summary = "Count a day's messages by origin and queue",
+        .examples = {"ferry report --day yesterday",
+                     "ferry report --day 2030-01-31 --origin hospital-a --json"},
+        .options = {{"--day", "DAY",
+                     "The day on which the origins accepted them: a date, today (the default) or yesterday"},
+                    {"--origin", "NODE", "Only that node's messages"}},
+        .globals = reaches_a_node,
+        .run = report_a_day};
 }
 
 }  // namespace ferry::tools

@@ -1,11 +1,103 @@
 // `ferry trace`.
+#include "base/units.hpp"
 #include "tools/commands.hpp"
 #include "tools/manage.hpp"
+#include "tools/table.hpp"
 
 namespace ferry::tools {
+namespace {
+
+std::string traced_state_text(const JsonValue& message) {
+    const std::map<std::string, std::string_view> sentences{
+        {"sending", "on its way to {}; `ferry status` says why, if it waits"},
+        {"arrived", "arrived in {}; trace it on that node to see whether it was consumed"},
+        {"waiting", "waiting in {}"},
+        {"consumed", "consumed from {}"},
+        {"dead", "dead, in {}"},
+        {"removed", "removed from {}"},
+        {"unwanted", "sent to {}, which had no subscription for it"},
+        {"cached", "cached on this relay, on its way to {}"},
+        {"forwarded", "forwarded by this relay toward {}"}};
+    const auto sentence = sentences.find(message.text("state"));
+    return sentence == sentences.end() ? message.text("state")
+                                       : fmt::format(fmt::runtime(sentence->second), message.text("address"));
+}
+
+std::string traced_message_text(const JsonValue& message) {
+    std::string path;
+    for (const std::string& node : message.texts("path")) {
+        path += (path.empty() ? "" : " > ") + node;
+    }
+    Table table({"TIME", "STEP", "ADDRESS", "DETAIL"});
+    for (const JsonValue& step : message.list("steps")) {
+        const std::string name = step.text("step");
+        std::string detail = name == "moved" ? "to " + step.text("detail") : step.text("detail");
+        if (step["peer"]) {
+            const char* word = name == "forwarded" ? "to" : (name == "arrived" ? "by way of" : "from");
+            detail = fmt::format("{} {}{}{}", word, step.text("peer"), detail.empty() ? "" : "; ", detail);
+        }
+        table.add({step.text("time"), name, step.text("address"), detail});
+    }
+    return fmt::format("message {}, {}, accepted by {} at {}\nstate: {}\npath: {}\n{}",
+                       message["id"] ? message.text("id") : "without an id",
+                       format_size(message.number("size")), message.text("origin"), message.text("accepted"),
+                       traced_state_text(message), path, table.text());
+}
+
+std::string traced_text(const JsonValue& result) {
+    std::string text;
+    for (const JsonValue& message : result.list("messages")) {
+        text += (text.empty() ? "" : "\n") + traced_message_text(message);
+    }
+    return result.flag("more") ? text + "\nSome are left out; narrow the search, or change --limit.\n" : text;
+}
+
+Result<> trace_message(const Call& call) {
+    JsonValue::Members request{{"command", "trace"}};
+    for (const auto& [parameter, member] : {std::pair("ID", "id"), {"--key", "key"}, {"--name", "name"}}) {
+        if (const auto value = call.value(parameter)) {
+            request.emplace_back(member, *value);
+        }
+    }
+    if (call.has("--property")) {
+        request.emplace_back("properties", call.values("--property"));
+    }
+    if (request.size() == 1) {
+        return fail(Code::invalid, "name the message: give its ID, or --key, --name or --property");
+    }
+    const auto limit = call.parsed("--limit", parse_count);
+    if (!limit) {
+        return fail(limit.error());
+    }
+    if (*limit) {
+        request.emplace_back("limit", **limit);
+    }
+    return ask_and_print(call, request, traced_text).and_then([](const JsonValue& result) -> Result<> {
+        if (result.list("messages").empty()) {
+            return fail(Code::not_found, "node {} has seen no such message{}", result.text("node"),
+                        result["since"] ? "; its journal goes back to " + result.text("since") : "");
+        }
+        return {};
+    });
+}
+
+}  // namespace
 
 Command trace_command() {
-    return {.name = "trace", .summary = "Show where a message is, or what became of it"};
+    return {.name = "trace",
+            .summary = "Show where a message is, or what became of it",
+            .examples = {"ferry trace 5f0c2a1e-7b52-4c1d-9a67-0d3e8b1f4c90", "ferry trace --name ct-1.dcm",
+                         "ferry trace --property order=A1042 --json"},
+            .arguments = {{.name = "ID", .help = "The message's id, as `ferry send` printed it"}},
+            .options = {{"--key", "KEY", "Its idempotency key"},
+                        {"--name", "FILE", "The name of the file that it holds, with or without its folders"},
+                        {.name = "--property",
+                         .value = "NAME=VALUE",
+                         .help = "A property that it has",
+                         .repeated = true},
+                        {"--limit", "N", "Show the newest N that match (default 20)"}},
+            .globals = reaches_a_node,
+            .run = trace_message};
 }
 
 }  // namespace ferry::tools

@@ -130,7 +130,7 @@ bool Destination::take_whole(const Piece& piece) {
 }
 
 queue::Message Destination::message_of(const store::Body& body, const Piece& piece) const {
-    queue::Message message{.body = body, .expires = piece.expires, .due = piece.due};
+    queue::Message message{.body = body, .expires = piece.expires, .due = piece.due, .came_by = upstream()};
     static_cast<void>(message.unseal(piece.envelope, id_.origin));  // refusal_of() has tried it
     return message;
 }

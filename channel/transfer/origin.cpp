@@ -10,6 +10,7 @@ namespace {
 
 // An emptied stream stays offered this long, so the next message goes without a round trip first.
 constexpr Duration linger = 10s;
+constexpr std::uint64_t marked_ahead = 1024;
 
 std::string refusal_text(Refusal why, const Address& address) {
     switch (why) {
@@ -60,6 +61,7 @@ Origin::Origin(store::Journal& journal, queue::Exchange& exchange, Dispatcher& d
       settled_(journal, stored.settled, [this] { restating_.within(100ms); }),
       lost_end_(stored.lost_end),
       left_below_(lane.state().end),
+      cluster_left_below_(lane.state().handed_below),
       restating_(context_,
                  [this] {
                      restate();
@@ -86,6 +88,10 @@ void Origin::erase() {
 
 void Origin::put(const queue::Message& message, OnArrived on_arrived) {
     const std::uint64_t number = lane_.append(message);
+    // The mark of one that is about to leave rides on its own commit.
+    if (!message.cluster.empty() && number < first_kept_here() + marked_ahead && released_) {
+        static_cast<void>(may_leave(message, number));
+    }
     lingering_.cancel();
     if (on_arrived) {
         watchers_.emplace(number, std::move(on_arrived));
@@ -129,6 +135,9 @@ std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
         if (!stored || stored->number > at.number) {
             return skip(at, stored ? stored->number : lane_.synced_end());
         }
+        if (!stored->message.cluster.empty() && !may_leave(stored->message, at.number)) {
+            return std::nullopt;
+        }
         open_ = std::move(stored);
         sealed_ = open_->message.seal(context_.node);
     }
@@ -162,6 +171,17 @@ std::optional<Piece> Origin::read(Position at, std::uint64_t most_bytes) {
     return bytes->empty() ? std::nullopt : std::optional(std::move(piece));
 }
 
+// A mark is synced ahead of a cluster queue's messages, so those above it can still move after a restart.
+bool Origin::may_leave(const queue::Message& message, std::uint64_t number) {
+    if (number >= cluster_left_below_ && !exchange_.outside().may_leave(id().address, message)) {
+        return false;
+    }
+    if (const std::uint64_t mark = lane_.state().handed_below; number >= mark) {
+        lane_.set_handed_below(std::min(number + marked_ahead, lane_.state().end));
+    }
+    return lane_.may_hand_out({number, {}});
+}
+
 Result<Bytes> Origin::read_body(std::uint64_t offset) {
     const store::Body& body = open_->message.body;
     if (!body.file) {
@@ -188,6 +208,7 @@ std::optional<Piece> Origin::skip(Position at, std::uint64_t end) {
 void Origin::on_sent(const Piece& piece) {
     if (piece.ends_message()) {
         left_below_ = std::max(left_below_, piece.start.number + 1);
+        cluster_left_below_ = std::max(cluster_left_below_, piece.start.number + 1);
         close_message();
     }
 }

@@ -37,6 +37,11 @@ public:
     void erase();
     // Removes a message that goes on by another way, and returns whoever waits for its arrival.
     [[nodiscard]] OnArrived hand_over(const queue::Numbered& stored);
+    // No message of a cluster queue from this one on has left this node whole, in any run.
+    [[nodiscard]] std::uint64_t first_kept_here() const {
+        return std::max(cluster_left_below_, lowest_unheld(lane_));
+    }
+    using Source::wake;
 
     [[nodiscard]] bool current_run() const { return id().run == context_.run; }
     [[nodiscard]] queue::Lane& lane() const { return lane_; }
@@ -58,6 +63,7 @@ private:
     [[nodiscard]] std::string place_of(const queue::Message& message) const override;
     void withdraw(queue::Lane& lane, const queue::Numbered& stored, std::string_view why) override;
 
+    [[nodiscard]] bool may_leave(const queue::Message& message, std::uint64_t number);
     [[nodiscard]] std::optional<Piece> skip(Position at, std::uint64_t end);
     [[nodiscard]] Result<Bytes> read_body(std::uint64_t offset);
     void settle();
@@ -77,6 +83,7 @@ private:
     store::Staged<std::uint64_t> settled_;
     std::uint64_t lost_end_;
     std::uint64_t left_below_;  // messages that may have left this node whole
+    std::uint64_t cluster_left_below_;
     Report report_;
     bool released_ = false;
     bool settling_ = false;  // a long `arrived` is being worked off, a commit at a time

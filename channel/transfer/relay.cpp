@@ -25,7 +25,7 @@ std::optional<Relay::Stored> Relay::decode(const store::Entry& entry) {
 }
 
 Relay::Relay(store::Journal& journal, Dispatcher& dispatcher, CreditPool& pool, RelaySpace& space,
-             const StreamId& id, const Stored& stored, std::function<void()> on_gone)
+             RelayWitness& witness, const StreamId& id, const Stored& stored, std::function<void()> on_gone)
     : Source(dispatcher, id),
       Sink(journal.context(), dispatcher.network(), pool),
       journal_(journal),
@@ -34,6 +34,7 @@ Relay::Relay(store::Journal& journal, Dispatcher& dispatcher, CreditPool& pool, 
       place_(space.join(*this)),
       on_gone_(std::move(on_gone)),
       window_(journal, id, stored.standing.hint, space.totals(), [this] { on_window(); }),
+      sightings_(witness, this->id()),
       report_(stored.report),
       end_(stored.standing.end),
       settled_(stored.standing.settled),
@@ -99,6 +100,7 @@ bool Relay::take(Piece piece) {
         return false;
     }
     end_ = std::max(end_, std::max(piece.start.number + 1, piece.end().number));
+    sightings_.taken(piece, upstream());
     window_.append(std::move(piece));
     return true;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "channel/transfer/relay_space.hpp"
+#include "channel/transfer/sightings.hpp"
 #include "channel/transfer/sink.hpp"
 
 namespace ferry::channel {
@@ -21,7 +22,7 @@ public:
 
     // `on_gone` runs from a timer once the stream is erased, and destroys this.
     Relay(store::Journal& journal, Dispatcher& dispatcher, CreditPool& pool, RelaySpace& space,
-          const StreamId& id, const Stored& stored, std::function<void()> on_gone);
+          RelayWitness& witness, const StreamId& id, const Stored& stored, std::function<void()> on_gone);
     ~Relay() override { space_.leave(place_); }
 
     void save();
@@ -31,6 +32,7 @@ public:
 private:
     [[nodiscard]] Standing standing() const override;
     [[nodiscard]] std::optional<Piece> read(Position at, std::uint64_t most_bytes) override;
+    void on_sent(const Piece& piece) override { sightings_.sent(piece, next_hop()); }
     void on_want(Position position) override;
     void on_report(const Report& report) override;
     void on_obstacle_changed() override { refresh(); }
@@ -65,6 +67,7 @@ private:
     RelaySpace::Place place_;
     std::function<void()> on_gone_;
     Window window_;
+    Sightings sightings_;
     Report report_;
     std::uint64_t end_;
     std::uint64_t settled_;

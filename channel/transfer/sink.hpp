@@ -79,6 +79,7 @@ protected:
                                               std::uint64_t backlog_bytes);
     [[nodiscard]] bool overrun() const { return pool_.overrun(); }
     [[nodiscard]] const std::vector<Inbound*>& inbounds() const { return inbounds_; }
+    [[nodiscard]] const std::string& upstream() const { return upstream_; }
 
 private:
     Network& network_;

@@ -8,10 +8,11 @@ constexpr std::size_t most_streams = 200'000;
 
 }  // namespace
 
-Streams::Streams(store::Journal& journal, queue::Exchange& exchange, Network& network)
+Streams::Streams(store::Journal& journal, queue::Exchange& exchange, Network& network, RelayWitness& witness)
     : journal_(journal),
       context_(journal.context()),
       exchange_(exchange),
+      witness_(witness),
       dispatcher_(network),
       credit_(journal),
       relay_space_(context_, exchange.queues().space()),
@@ -75,7 +76,7 @@ tl::expected<Sink*, Hold> Streams::admit(const StreamId& id, const Standing& sta
 Relay& Streams::add_relay(const StreamId& id, const Relay::Stored& stored) {
     ++sinks_by_origin_[id.origin];
     auto& relay = relays_[id];
-    relay = std::make_unique<Relay>(journal_, dispatcher_, credit_, relay_space_, id, stored,
+    relay = std::make_unique<Relay>(journal_, dispatcher_, credit_, relay_space_, witness_, id, stored,
                                     [this, id] { forget(id); });
     return *relay;
 }

@@ -10,7 +10,7 @@ namespace ferry::channel {
 
 class Streams {
 public:
-    Streams(store::Journal& journal, queue::Exchange& exchange, Network& network);
+    Streams(store::Journal& journal, queue::Exchange& exchange, Network& network, RelayWitness& witness);
     [[nodiscard]] Result<> load();
 
     // The sink for a stream that a neighbour may rightly offer.
@@ -36,6 +36,7 @@ private:
     store::Journal& journal_;
     Context& context_;
     queue::Exchange& exchange_;
+    RelayWitness& witness_;
     Dispatcher dispatcher_;
     Zstd zstd_;
     CreditPool credit_;

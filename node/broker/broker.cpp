@@ -7,6 +7,7 @@
 #include "node/broker/links.hpp"
 #include "node/broker/outside.hpp"
 #include "node/broker/survey.hpp"
+#include "node/broker/trace/recorder.hpp"
 
 namespace ferry::broker {
 namespace {
@@ -19,14 +20,17 @@ public:
           context_(config.node, log, now, seed),
           started_(now.instant),
           journal_(context_, store),
+          recorder_(journal_, config_.log),
           exchange_(journal_, config_),
-          links_(journal_, config_, exchange_),
-          clusters_(exchange_, links_.router()),
+          links_(journal_, config_, exchange_, recorder_),
+          clusters_(exchange_, links_.router(), links_.streams().origins()),
           outside_(links_.router(), links_.streams().origins(), clusters_),
           front_desk_(exchange_, links_.streams().origins()),
           back_office_(exchange_, links_.router()),
           disk_watch_(journal_, config_.limits) {
         context_.on_event = [this](const Event& event) { exchange_.fates().record(event); };
+        exchange_.fates().set_witness(&recorder_);
+        links_.on_rerouted = [this] { clusters_.routes_changed(); };
         exchange_.queues().on_catalogue_changed = [this] {
             links_.streams().reconsider();
             clusters_.reconsider();
@@ -36,9 +40,11 @@ public:
     Result<> load() {
         const Result<> loaded = journal_.open()
                                     .map([this] { load_clock(); })
+                                    .map([this] { recorder_.load(); })
                                     .map([this] { links_.load_routes(); })
                                     .and_then([this] { return exchange_.load(outside_); })
-                                    .and_then([this] { return links_.load_streams(); });
+                                    .and_then([this] { return links_.load_streams(); })
+                                    .map([this] { clusters_.reconsider(); });
         return journal_.failure() ? fail(*journal_.failure()) : loaded;
     }
 
@@ -59,6 +65,9 @@ public:
             worked = journal_.settle();
             worked = context_.run_timers() || worked;
         }
+        if (journal_.has_work()) {
+            recorder_.write();
+        }
         journal_.flush();
     }
 
@@ -75,6 +84,7 @@ public:
         stopping_ = true;
         links_.shut_down();
         links_.streams().save();
+        recorder_.write();
     }
 
     [[nodiscard]] bool stopped() const override {
@@ -84,6 +94,7 @@ public:
     Applications& applications() override { return front_desk_; }
     Facilities& facilities() override { return front_desk_; }
     Operations& operations() override { return back_office_; }
+    Tracing& tracing() override { return recorder_; }
     Connections& connections() override { return links_; }
 
     Status status() override {
@@ -140,6 +151,7 @@ private:
     Context context_;
     Instant started_;
     store::Journal journal_;
+    trace::Recorder recorder_;
     queue::Exchange exchange_;
     Links links_;
     Clusters clusters_;

@@ -23,6 +23,7 @@
 #include "node/broker/facilities.hpp"
 #include "node/broker/operations.hpp"
 #include "node/broker/status.hpp"
+#include "node/broker/tracing.hpp"
 #include "queue/store/store.hpp"
 
 namespace ferry::broker {
@@ -52,6 +53,7 @@ public:
     virtual Applications& applications() = 0;
     virtual Facilities& facilities() = 0;
     virtual Operations& operations() = 0;
+    virtual Tracing& tracing() = 0;
     virtual Connections& connections() = 0;
 
     [[nodiscard]] virtual Status status() = 0;

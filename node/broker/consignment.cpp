@@ -87,6 +87,7 @@ void Consignment::put(Entry& entry) {
     const queue::OnArrived on_arrived = letter.on_arrived && travelling > 0
                                             ? gather_arrivals(travelling, letter.on_arrived)
                                             : queue::OnArrived();
+    exchange_.fates().stamp(message);
     exchange_.fates().note(queue::Step::accepted, letter.address, message, letter.key);
     for (const queue::Target& target : entry.targets) {
         exchange_.put(target, letter.priority, message, on_arrived);

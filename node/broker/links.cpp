@@ -4,10 +4,11 @@
 
 namespace ferry::broker {
 
-Links::Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange)
+Links::Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange,
+             channel::RelayWitness& witness)
     : config_(config),
       router_(journal, config, *this),
-      streams_(journal, exchange, *this),
+      streams_(journal, exchange, *this, witness),
       board_{journal, router_, streams_} {
     for (const auto& [peer, settings] : config.links) {
         links_.try_emplace(peer, board_, peer, settings);
@@ -113,6 +114,11 @@ channel::Hold Links::explain(const channel::StreamId& stream, const Hop& hop) {
                 fmt::format("{} knows no route to {}", config_.node, stream.address.node)};
     }
     return links_.at(hop.peer).explain();
+}
+
+void Links::on_routes_changed() {
+    streams_.dispatcher().reroute();
+    on_rerouted();
 }
 
 void Links::on_routing_output(const std::string& peer) {

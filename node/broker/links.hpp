@@ -9,7 +9,8 @@ namespace ferry::broker {
 
 class Links final : public Connections, private channel::Network, private routing::RouterOwner {
 public:
-    Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange);
+    Links(store::Journal& journal, const config::NodeConfig& config, queue::Exchange& exchange,
+          channel::RelayWitness& witness);
     Links(const Links&) = delete;
     Links& operator=(const Links&) = delete;
     ~Links() override { shut_down(); }
@@ -30,6 +31,7 @@ public:
     [[nodiscard]] std::vector<LinkStatus> status() const;
     [[nodiscard]] routing::Router& router() { return router_; }
     [[nodiscard]] channel::Streams& streams() { return streams_; }
+    std::function<void()> on_rerouted;
 
 private:
     Hop next_hop(const channel::StreamId& stream) override;
@@ -37,7 +39,7 @@ private:
     void demand(const std::string& peer) override { links_.at(peer).demand(); }
     channel::Hold explain(const channel::StreamId& stream, const Hop& hop) override;
 
-    void on_routes_changed() override { streams_.dispatcher().reroute(); }
+    void on_routes_changed() override;
     void on_routing_output(const std::string& peer) override;
     bool wake_link(const std::string& peer) override { return links_.at(peer).demand(); }
 

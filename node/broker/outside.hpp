@@ -18,6 +18,7 @@ public:
     void send(const Address& address, Priority priority, const queue::Message& message,
               queue::OnArrived on_arrived) override {
         origins_.put(address, priority, message, std::move(on_arrived));
+        clusters_.queued(message.cluster);
     }
 
     void add_interest(const std::string& pattern) override { router_.add_interest(pattern); }
@@ -27,6 +28,9 @@ public:
     std::size_t choose(const std::string& cluster, const config::Queue& settings, std::string_view group,
                        std::string_view origin) override {
         return clusters_.choose(cluster, settings, group, origin);
+    }
+    bool may_leave(const Address& address, const queue::Message& message) override {
+        return clusters_.may_leave(address, message);
     }
 
 private:

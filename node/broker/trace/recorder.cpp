@@ -1,0 +1,164 @@
+#include "node/broker/trace/recorder.hpp"
+
+#include <algorithm>
+
+#include "node/broker/trace/search.hpp"
+#include "node/broker/trace/terms.hpp"
+
+namespace ferry::broker::trace {
+namespace {
+
+constexpr std::size_t most_detail_bytes = 256;
+constexpr std::size_t most_tasks = 16;
+constexpr std::size_t most_conditions = 16;
+
+Step step_for(queue::Step step) {
+    switch (step) {
+        case queue::Step::accepted:
+            return Step::accepted;
+        case queue::Step::passing:
+            return Step::received;
+        case queue::Step::outgoing:
+            return Step::queued;
+        case queue::Step::confirmed:
+            return Step::arrived;
+        case queue::Step::delivered:
+            return Step::delivered;
+        case queue::Step::consumed:
+            return Step::consumed;
+        case queue::Step::dead:
+            return Step::dead;
+        case queue::Step::dropped:
+            return Step::dropped;
+        case queue::Step::purged:
+            return Step::purged;
+        case queue::Step::moved:
+            break;
+    }
+    return Step::moved;
+}
+
+}  // namespace
+
+Recorder::Recorder(store::Journal& journal, const config::Logging& settings)
+    : context_(journal.context()),
+      started_(context_.now.wall),
+      trail_(journal, settings),
+      counts_(journal, settings),
+      working_(context_, [this] { work(); }) {}
+
+void Recorder::load() {
+    trail_.load();
+    counts_.load();
+}
+
+void Recorder::write() {
+    trail_.write();
+    counts_.write();
+}
+
+void Recorder::saw(queue::Step step, const std::string& place, const queue::Message& message,
+                   std::string_view detail) {
+    Entry entry{.what = step_for(step), .address = place};
+    const bool local = place.find('@') == std::string::npos;
+    const bool fleeting = local && (!message.persistent || place.starts_with(temporary_prefix));
+    if (entry.what == Step::arrived) {
+        entry.peer = detail;
+    } else if (entry.what == Step::received || entry.what == Step::delivered) {
+        entry.peer = message.came_by;
+        entry.detail = fleeting && entry.what == Step::delivered ? fleeting_detail : "";
+    } else if (entry.what != Step::accepted) {
+        entry.detail = detail.substr(0, most_detail_bytes);
+    }
+    record(std::move(entry), message, step == queue::Step::accepted ? detail : "");
+
+    // A dead letter has been counted as it died, and an event has no time of birth.
+    if (step != queue::Step::accepted && place != dead_letters_queue && message.envelope.born != WallTime()) {
+        const WallTime born = message.envelope.born + message.envelope.zone;
+        counts_.add(std::chrono::floor<std::chrono::days>(born), message.origin, place, step_for(step),
+                    fleeting);
+    }
+}
+
+void Recorder::cached(const std::string& place, const queue::Message& message, const std::string& from) {
+    record({.what = Step::cached, .address = place, .peer = from}, message);
+}
+
+void Recorder::forwarded(const std::string& place, const queue::Message& message, const std::string& to) {
+    record({.what = Step::forwarded, .address = place, .peer = to}, message);
+}
+
+void Recorder::record(Entry entry, const queue::Message& message, std::string_view key) {
+    entry.message = name_of(message);
+    entry.time = context_.now.wall;
+    const bool enters = entry.what == Step::accepted || entry.what == Step::received ||
+                        entry.what == Step::queued || entry.what == Step::delivered ||
+                        entry.what == Step::cached;
+    if (enters && std::exchange(introduced_, entry.message) != entry.message) {
+        entry.identity = identify(message, key);
+    }
+    trail_.add(entry);
+}
+
+Result<> Recorder::find(const TraceQuery& query, std::function<void(Traced)> done) {
+    std::vector<Term> terms = terms_of(query);
+    if (terms.empty() || terms.size() > most_conditions) {
+        return fail(Code::invalid,
+                    "name the message by its id, key, file name or properties, with 1 to {} in all",
+                    most_conditions);
+    }
+    if (query.most == 0 || query.most > most_traced_messages) {
+        return fail(Code::invalid, "the limit must be from 1 to {}", format_count(most_traced_messages));
+    }
+    return begin_task([search = Search(trail_, context_.node, started_, std::move(terms), query.most),
+                       done = std::move(done)]() mutable {
+        auto traced = search.step();
+        if (traced) {
+            done(std::move(*traced));
+        }
+        return traced.has_value();
+    });
+}
+
+Result<> Recorder::report(std::string_view day, const std::string& origin,
+                          std::function<void(DayReport)> done) {
+    const Result<Day> parsed = parse_day(day, context_.now);
+    if (!parsed) {
+        return fail(parsed.error());
+    }
+    return begin_task([this, date = *parsed, origin, next = std::string(),
+                       made = DayReport{format_time(*parsed).substr(0, 10)},
+                       done = std::move(done)]() mutable {
+        if (!counts_.read(date, origin, next, made)) {
+            return false;
+        }
+        std::ranges::sort(made.rows, {},
+                          [](const DayCounts& row) { return std::tie(row.origin, row.address); });
+        done(std::move(made));
+        return true;
+    });
+}
+
+Result<> Recorder::begin_task(std::function<bool()> step) {
+    if (tasks_.size() >= most_tasks) {
+        return fail(Code::full, "{} is busy with {} traces and reports; try again", context_.node,
+                    most_tasks);
+    }
+    tasks_.push_back(std::move(step));
+    working_.soon();
+    return {};
+}
+
+// The pause lets the loop turn.
+void Recorder::work() {
+    std::function<bool()> step = std::move(tasks_.front());
+    tasks_.pop_front();
+    if (!step()) {
+        tasks_.push_back(std::move(step));
+    }
+    if (!tasks_.empty()) {
+        working_.after(1ms);
+    }
+}
+
+}  // namespace ferry::broker::trace

@@ -1,0 +1,46 @@
+// Turns what the queues and relays witness into the trace journal and the day's counts, and answers questions
+// about both. None of it is needed to deliver a message.
+#pragma once
+
+#include <deque>
+
+#include "channel/transfer/sightings.hpp"
+#include "node/broker/trace/counts.hpp"
+#include "node/broker/trace/trail.hpp"
+#include "queue/witness.hpp"
+
+namespace ferry::broker::trace {
+
+class Recorder final : public Tracing, public queue::Witness, public channel::RelayWitness {
+public:
+    Recorder(store::Journal& journal, const config::Logging& settings);
+    // Before anything is witnessed.
+    void load();
+    // Just before each commit begins, so that entries commit together with what they tell of.
+    void write();
+
+    void saw(queue::Step step, const std::string& place, const queue::Message& message,
+             std::string_view detail) override;
+    void cached(const std::string& place, const queue::Message& message, const std::string& from) override;
+    void forwarded(const std::string& place, const queue::Message& message, const std::string& to) override;
+
+    Result<> find(const TraceQuery& query, std::function<void(Traced)> done) override;
+    Result<> report(std::string_view day, const std::string& origin,
+                    std::function<void(DayReport)> done) override;
+
+private:
+    void record(Entry entry, const queue::Message& message, std::string_view key = {});
+    // `step` returns whether the task is done.
+    Result<> begin_task(std::function<bool()> step);
+    void work();
+
+    Context& context_;
+    WallTime started_;
+    Trail trail_;
+    Counts counts_;
+    Term introduced_ = 0;  // the last message whose identity was written
+    std::deque<std::function<bool()>> tasks_;
+    Timer working_;
+};
+
+}  // namespace ferry::broker::trace

@@ -1,0 +1,74 @@
+#include "node/broker/trace/search.hpp"
+
+#include <algorithm>
+
+namespace ferry::broker::trace {
+
+std::optional<Traced> Search::step() {
+    constexpr int filters_in_a_step = 128;
+    constexpr int filters_for_a_block = 64;
+    for (int spent = 0; looking_back_ || (!found_.empty() && block_ <= last_block_);) {
+        if (spent >= filters_in_a_step) {
+            return std::nullopt;
+        }
+        spent += (looking_back_ ? look_back() : read_on()) ? filters_for_a_block : 1;
+    }
+    Traced traced{.more = more_, .since = trail_.since()};
+    for (auto name = found_.rbegin(); name != found_.rend(); ++name) {
+        // One without a state was trimmed meanwhile.
+        if (TracedMessage told = std::move(stories_.at(*name)).finish(); !told.state.empty()) {
+            traced.messages.push_back(std::move(told));
+        }
+    }
+    return traced;
+}
+
+bool Search::look_back() {
+    const bool reads =
+        std::ranges::all_of(terms_, [this](Term term) { return trail_.may_hold(block_, {term}); });
+    std::vector<std::pair<Term, Story>> matches;
+    if (reads) {
+        trail_.read(block_, [&](const Entry& entry) {
+            const auto has = [&](Term term) { return std::ranges::count(entry.identity->terms, term) > 0; };
+            if (entry.identity && std::ranges::all_of(terms_, has)) {
+                matches.emplace_back(entry.message, Story(*entry.identity, node_));
+            }
+        });
+    }
+    for (; !matches.empty(); matches.pop_back()) {
+        auto& [name, story] = matches.back();
+        if (!stories_.contains(name) && found_.size() >= most_) {
+            more_ = true;
+            continue;
+        }
+        oldest_found_block_ = block_;
+        if (stories_.emplace(name, std::move(story)).second) {
+            found_.push_back(name);
+        }
+    }
+    if (more_ || block_ <= trail_.first_block()) {
+        looking_back_ = false;
+        block_ = oldest_found_block_;
+        last_block_ = trail_.open_block();
+    } else {
+        --block_;
+    }
+    return reads;
+}
+
+bool Search::read_on() {
+    constexpr std::uint64_t most_steps = 10'000;
+    const std::uint64_t block = block_++;
+    if (!trail_.may_hold(block, found_)) {
+        return false;
+    }
+    trail_.read(block, [this](const Entry& entry) {
+        if (const auto story = stories_.find(entry.message); story != stories_.end()) {
+            story->second.add(entry, ++steps_ <= most_steps, started_);
+            more_ = more_ || steps_ > most_steps;
+        }
+    });
+    return true;
+}
+
+}  // namespace ferry::broker::trace

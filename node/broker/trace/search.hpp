@@ -1,0 +1,45 @@
+// Finds messages in the trace journal, a few blocks at a time: backward for the newest that match, and then
+// forward for all that is told of those.
+#pragma once
+
+#include "node/broker/trace/story.hpp"
+#include "node/broker/trace/trail.hpp"
+
+namespace ferry::broker::trace {
+
+class Search {
+public:
+    // There is at least one term. `started` is when this run began.
+    Search(Trail& trail, const std::string& node, WallTime started, std::vector<Term> terms,
+           std::uint64_t most)
+        : trail_(trail),
+          node_(node),
+          started_(started),
+          terms_(std::move(terms)),
+          most_(most),
+          block_(trail.open_block()) {}
+
+    // Nothing, if it is to be called again.
+    [[nodiscard]] std::optional<Traced> step();
+
+private:
+    // Each takes one block, and returns whether it had to read it.
+    bool look_back();
+    bool read_on();
+
+    Trail& trail_;
+    const std::string& node_;
+    WallTime started_;
+    std::vector<Term> terms_;
+    std::uint64_t most_;
+    std::uint64_t block_;
+    bool looking_back_ = true;
+    std::uint64_t oldest_found_block_ = 0;
+    std::uint64_t last_block_ = 0;
+    std::vector<Term> found_;  // newest first
+    std::map<Term, Story> stories_;
+    std::uint64_t steps_ = 0;
+    bool more_ = false;
+};
+
+}  // namespace ferry::broker::trace

@@ -1,0 +1,57 @@
+// The trace journal in the store: numbered blocks of batches, bounded in age and in size.
+//
+// Writing only appends, about one record for each commit. There is no index by message. A full block gets
+// one small filter of all its terms, which goes when the block does.
+#pragma once
+
+#include "config/node_config.hpp"
+#include "node/broker/trace/entry.hpp"
+#include "queue/store/journal.hpp"
+
+namespace ferry::broker::trace {
+
+class Trail {
+public:
+    Trail(store::Journal& journal, const config::Logging& settings);
+    void load();
+
+    // It goes with the next commit, and causes one only after a second.
+    void add(const Entry& entry);
+    // Before each commit.
+    void write();
+
+    // Blocks from the first to the open one, both included.
+    [[nodiscard]] std::uint64_t first_block() const { return first_; }
+    [[nodiscard]] std::uint64_t open_block() const { return open_; }
+    // It may be true in vain, for about one term in 200.
+    [[nodiscard]] bool may_hold(std::uint64_t block, const std::vector<Term>& terms);
+    // In order. Damaged batches are left out.
+    void read(std::uint64_t block, const std::function<void(const Entry&)>& visit);
+    // The time of the oldest entry that is kept.
+    [[nodiscard]] std::optional<WallTime> since();
+
+private:
+    void note_terms(const Entry& entry);
+    void seal();
+    void trim();
+    void save_extent();
+    [[nodiscard]] std::uint64_t block_bytes() const;
+
+    store::Journal& journal_;
+    Context& context_;
+    const config::Logging& settings_;
+    std::uint64_t first_ = 0;
+    std::uint64_t open_ = 0;
+    std::uint64_t sealed_bytes_ = 0;
+    // Of the open block:
+    std::uint64_t batches_ = 0;
+    std::uint64_t open_bytes_ = 0;
+    std::vector<Term> terms_;
+    Batch batch_;
+    bool awaiting_commit_ = false;  // of the last trimming
+    Timer writing_;
+    Timer sealing_;
+    Timer trimming_;
+};
+
+}  // namespace ferry::broker::trace

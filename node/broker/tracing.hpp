@@ -1,0 +1,81 @@
+// What a node remembers of the messages that it has handled. It knows only what happened on it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::broker {
+
+constexpr std::uint64_t most_traced_messages = 1'000;
+
+// A message must meet every condition that is given, and at least one must be.
+struct TraceQuery {
+    std::string id;
+    std::string key;
+    std::string name;  // of a file: its path as it was sent, or the last part of that
+    std::vector<std::pair<std::string, std::string>> properties;
+    std::uint64_t most = 20;
+};
+
+// docs/tracing.md lists the steps and the states.
+struct TracedStep {
+    WallTime time;
+    std::string step;
+    std::string address;
+    std::string peer;
+    std::string detail;
+};
+
+struct TracedMessage {
+    std::string id;
+    std::string origin;
+    WallTime accepted;  // by its origin's clock
+    std::uint64_t size = 0;
+    std::string state;
+    std::string address;            // where it is in that state
+    std::vector<std::string> path;  // the nodes on its way that this one knows of
+    std::vector<TracedStep> steps;
+};
+
+struct Traced {
+    std::vector<TracedMessage> messages;  // the newest that match, oldest first
+    bool more = false;                    // messages or steps are left out
+    std::optional<WallTime> since;        // how far back the journal goes
+};
+
+// Messages that `origin` accepted on one day, by its own calendar, and that were for `address`.
+struct DayCounts {
+    std::string origin;
+    std::string address;  // always with its node
+    std::uint64_t accepted = 0;
+    std::uint64_t arrived = 0;
+    std::uint64_t consumed = 0;
+    std::uint64_t dead = 0;
+    std::uint64_t removed = 0;
+    std::uint64_t pending = 0;
+};
+
+struct DayReport {
+    std::string day;  // 2030-01-31
+    std::vector<DayCounts> rows;
+    bool more = false;  // rows are left out
+};
+
+// Both work in steps, between the node's other work. `done` runs once, inside Broker::advance().
+class Tracing {
+public:
+    virtual ~Tracing() = default;
+
+    [[nodiscard]] virtual Result<> find(const TraceQuery& query, std::function<void(Traced)> done) = 0;
+    // `day` is a date, `today` or `yesterday`. `origin` is empty for all.
+    [[nodiscard]] virtual Result<> report(std::string_view day, const std::string& origin,
+                                          std::function<void(DayReport)> done) = 0;
+};
+
+}  // namespace ferry::broker
