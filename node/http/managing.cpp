@@ -69,7 +69,7 @@ Started pass_to_management(const Call& call) {
     std::string command = call.parts.size() == 1 ? call.parts[0] : call.parts[0] + '.' + call.parts[1];
     if (call.request.method != "POST" && !only_looks(command)) {
         return at_once(refusal(405, "wrong-method",
-                               fmt::format("{} is not a command that only looks; those that act take POST",
+                               fmt::format("no command that only looks is named {}; those that act take POST",
                                            quote(command)))
                            .with("Allow", "POST"));
     }
