@@ -30,11 +30,10 @@ std::optional<Victim> choose_victim(const std::vector<Lane*>& lanes, config::Whe
     };
     std::optional<Victim> victim;
     for (Lane* lane : lanes) {
-        const LaneOwner& owner = lane->owner();
-        auto stored =
-            lane->depth() > 0 ? lane->first_even_unsynced(owner.lowest_unheld(*lane)) : std::nullopt;
+        LaneOwner& owner = lane->owner();
+        auto stored = lane->depth() > 0 ? lane->first_even_unsynced(0) : std::nullopt;
         while (stored && owner.custody(*lane, stored->number) == Custody::held) {
-            stored = lane->first_even_unsynced(stored->number + 1);
+            stored = lane->first_even_unsynced(std::max(stored->number + 1, owner.lowest_unheld(*lane)));
         }
         if (stored && (!victim || order(*lane, *stored) < order(*victim->lane, victim->stored))) {
             victim = {lane, std::move(*stored)};
@@ -232,7 +231,9 @@ void Exchange::trim(Room& room, Priority priority) {
         const std::string why = fmt::format("dropped, since queue {} was full", quote(room.name()));
         budget.spend(message.start().size());
         room.count_dropped(*policy);
-        fates_.note(Step::dropped, owner.place_of(message), message, why);
+        const bool sent = owner.custody(*victim->lane, victim->stored.number) == Custody::sent;
+        fates_.note(Step::dropped, owner.place_of(message), message,
+                    sent ? why + "; it may have arrived" : why);
         owner.withdraw(*victim->lane, victim->stored, why);
     }
 }

@@ -90,9 +90,8 @@ void Fates::draw_up_receipt(Step step, const std::string& place, const Message& 
     if (!detail.empty()) {
         receipt.details.emplace_back("reason", std::string(detail));
     }
-    receipts_.push_back({{asked.receipts_to, message.origin},
-                         message.origin == context_.node ? message.forwarder : "",
-                         notice(receipt, context_, id.encoded())});
+    receipts_.push_back(
+        {{asked.receipts_to, message.origin}, message.forwarder, notice(receipt, context_, id.encoded())});
     posting_.soon();
 }
 
@@ -114,9 +113,14 @@ void Fates::post() {
 
 // The step that it tells of cannot wait for room, so a receipt that finds none becomes a dead letter.
 void Fates::post(const Receipt& receipt) {
-    Message message{store::Body::of(receipt.bytes), context_.node};
+    // A forwarder can name any origin, so the receipt is its message, which `from:` must admit.
+    Message message{store::Body::of(receipt.bytes), receipt.asker.empty() ? context_.node : receipt.asker};
     stamp(message);
-    const auto targets = exchange_.plan(receipt.to.text(), message, {.sender = receipt.asker});
+    // Nor may the names that it makes up take all the transmit queues.
+    const auto targets =
+        exchange_.queues()
+            .check_transmit(receipt.to.node, receipt.asker.empty() ? 0 : most_transmit_queues / 2)
+            .and_then([&] { return exchange_.plan(receipt.to.text(), message, {.sender = receipt.asker}); });
     if (!targets && receipt.to.queue.starts_with(temporary_prefix)) {
         return;  // whoever asked has gone
     }

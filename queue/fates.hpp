@@ -30,7 +30,7 @@ public:
 private:
     struct Receipt {
         Address to;
-        std::string asker;  // the other node that asked for it, if any
+        std::string asker;  // the node that forwarded the message, if any
         Bytes bytes;
     };
 

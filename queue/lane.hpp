@@ -51,7 +51,7 @@ public:
 
     [[nodiscard]] virtual Custody custody(const Lane& lane, std::uint64_t number) const = 0;
     // Every message below it is held.
-    [[nodiscard]] virtual std::uint64_t lowest_unheld(const Lane& lane) const = 0;
+    [[nodiscard]] virtual std::uint64_t lowest_unheld(const Lane& lane) = 0;
     [[nodiscard]] virtual std::uint32_t failures(const Lane& /*lane*/, std::uint64_t /*number*/) const {
         return 0;
     }

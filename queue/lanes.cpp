@@ -78,6 +78,10 @@ std::vector<Lane*> Lanes::of(const std::string& queue) const {
 }
 
 void Lanes::watch(WallTime alarm) {
+    if (alarm <= rung_at_) {
+        rung_at_ = std::max(alarm, WallTime());
+        rung_key_ = store::key(Table::expiry).fixed(rung_at_.time_since_epoch().count()).take();
+    }
     tending_.within(alarm - journal_.context().clock());
 }
 
@@ -101,10 +105,10 @@ void Lanes::tend() {
 // These three return false if there is more to do after the next commit.
 bool Lanes::ring_stored(RemovalBudget& budget) {
     const WallTime now = journal_.context().clock();
-    std::string from = store::key(Table::expiry).take();
-    const std::string to = store::prefix_end(from);
+    const std::string table = store::key(Table::expiry).take();
+    const std::string to = store::prefix_end(table);
     while (budget.left()) {
-        const auto entry = journal_.seek(from, to);
+        const auto entry = journal_.seek(std::max(table, rung_key_ + '\0'), to);
         if (!entry) {
             return true;
         }
@@ -119,12 +123,14 @@ bool Lanes::ring_stored(RemovalBudget& budget) {
         if (lane != nullptr && number >= lane->synced_end() && number < lane->state_.end) {
             return false;
         }
-        from = entry->key + '\0';
-        journal_.erase(entry->key);
+        rung_at_ = alarm;
+        rung_key_ = entry->key;
         const auto stored = lane != nullptr ? lane->at(number) : std::nullopt;
         budget.spend(stored ? stored->message.start().size() : 0);
         if (stored && lane->alarm_of(stored->message).value_or(WallTime::max()) <= now) {
             lane->owner_->on_alarm(*lane, *stored);
+        } else {
+            journal_.erase(entry->key);
         }
     }
     return false;

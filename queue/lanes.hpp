@@ -47,6 +47,9 @@ private:
     std::map<std::string, std::set<Lane*, DeliveryOrder>> by_queue_;
     std::set<std::tuple<WallTime, LaneId, std::uint64_t>> alarms_in_memory_;
     std::set<LaneId> abandoned_;
+    // The last stored alarm that has rung, and its key. That of a held message stays, to ring after a crash.
+    WallTime rung_at_;
+    std::string rung_key_;
     std::uint64_t last_id_ = 0;
     bool awaiting_commit_ = false;
     Timer tending_;

@@ -59,7 +59,9 @@ void LocalQueue::close() {
 
 void LocalQueue::put(Priority priority, Message message) {
     message.persistent = message.persistent && !fleeting_;
-    if (message.due && *message.due <= journal_.context().clock()) {
+    // One that is due already must not overtake those that are due and have yet to be moved.
+    const bool others_wait = delayed_.contains(priority) && delayed_.at(priority)->depth() > 0;
+    if (message.due && *message.due <= journal_.context().clock() && !others_wait) {
         message.due.reset();
     }
     if (message.due ? !delayed_.contains(priority) : !tiers_.contains(priority)) {
@@ -136,8 +138,10 @@ std::optional<Lease> LocalQueue::take_from(Tier& tier, Receiver& receiver, Remov
         }
         const amqp::Head head = stored->message.read_head();
         const std::uint64_t group = group_of(head);
-        if (view.unwanted.contains(number) || belongs_to_another(group, receiver) ||
-            !receiver.selector.selects(head, tier.failures(number))) {
+        const bool wanted =
+            !view.unwanted.contains(number) && receiver.selector.selects(head, tier.failures(number));
+        if (!wanted || belongs_to_another(group, receiver)) {
+            view.foreign_from = std::min(view.foreign_from, wanted ? number : unlimited);
             view.pass_over(number);
             continue;
         }
@@ -275,6 +279,7 @@ void LocalQueue::on_alarm(Lane& lane, const Numbered& stored) {
         return;
     }
     Message due = stored.message;
+    due.due.reset();
     due.accepted = journal_.context().clock();
     put(lane.state().priority, std::move(due));
     lane.remove(stored);
@@ -311,7 +316,7 @@ Custody LocalQueue::custody(const Lane& lane, std::uint64_t number) const {
                : Custody::free;
 }
 
-std::uint64_t LocalQueue::lowest_unheld(const Lane& lane) const {
+std::uint64_t LocalQueue::lowest_unheld(const Lane& lane) {
     return lane.state().delayed ? 0 : tiers_.at(lane.state().priority).lowest_unheld();
 }
 

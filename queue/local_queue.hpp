@@ -82,7 +82,7 @@ private:
     void on_lane_synced() override { changed(); }
     void on_alarm(Lane& lane, const Numbered& stored) override;
     [[nodiscard]] Custody custody(const Lane& lane, std::uint64_t number) const override;
-    [[nodiscard]] std::uint64_t lowest_unheld(const Lane& lane) const override;
+    [[nodiscard]] std::uint64_t lowest_unheld(const Lane& lane) override;
     [[nodiscard]] std::uint32_t failures(const Lane& lane, std::uint64_t number) const override;
     [[nodiscard]] std::string place_of(const Message& /*message*/) const override { return name(); }
     void withdraw(Lane& lane, const Numbered& stored, std::string_view why) override;

@@ -4,7 +4,7 @@
 //            | number: priority when it died | text: head | flag, time: due | envelope |
 //            | text: forwarder | text: cluster | text: key's record |
 // envelope:  | number: forwards | text: topic | text: temporary | number: receipts | text: receipts' queue |
-//            | time: born | number: its zone in minutes, plus a day's |
+//            | time: born | number: its zone in minutes, plus a day's | flag, time: due at its origin |
 // sealed:    | text: origin, or empty | envelope | whatever a later version adds |
 #include "queue/message.hpp"
 
@@ -29,6 +29,7 @@ void encode_envelope(Encoder& out, const Envelope& envelope) {
     out.number(envelope.forwards).text(envelope.topic).text(envelope.temporary);
     out.number((envelope.arrival_receipt ? 1 : 0) + (envelope.consumption_receipt ? 2 : 0));
     out.text(envelope.receipts_to).time(envelope.born).number((envelope.zone + 24h).count());
+    encode_moment(out, envelope.due_at_origin);
 }
 
 Envelope decode_envelope(Decoder& in) {
@@ -39,6 +40,7 @@ Envelope decode_envelope(Decoder& in) {
     envelope.receipts_to = in.text();
     envelope.born = in.time();
     envelope.zone = std::chrono::minutes(in.number(48h / 1min)) - 24h;
+    envelope.due_at_origin = decode_moment(in);
     return envelope;
 }
 

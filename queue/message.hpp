@@ -27,6 +27,8 @@ struct Envelope {
     // When its origin accepted it, by that node's wall clock, and that node's local time minus UTC.
     WallTime born;
     std::chrono::minutes zone{};
+    // If it is delayed: when it is due by its origin's clock, which only says in what order.
+    std::optional<WallTime> due_at_origin;
 
     bool operator==(const Envelope&) const = default;
 };

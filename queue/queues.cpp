@@ -69,11 +69,11 @@ SharedQueue Queues::find(const std::string& name) const {
                : found->second;
 }
 
-Result<> Queues::check_transmit(const std::string& node) const {
-    constexpr std::size_t most_transmit_queues = 10'000;
-    if (transmits_.size() >= most_transmit_queues && !transmits_.contains(node)) {
+Result<> Queues::check_transmit(const std::string& node, std::size_t to_spare) const {
+    if (transmits_.size() + to_spare >= most_transmit_queues && !transmits_.contains(node) &&
+        node != config_.node) {
         return fail(Code::full, "{} has transmit queues for {} nodes, which is the limit", config_.node,
-                    most_transmit_queues);
+                    transmits_.size());
     }
     return {};
 }

@@ -13,6 +13,8 @@ namespace ferry::queue {
 
 using SharedQueue = std::shared_ptr<LocalQueue>;
 
+constexpr std::size_t most_transmit_queues = 10'000;
+
 class Queues {
 public:
     Queues(store::Journal& journal, const config::NodeConfig& config, Fates& fates);
@@ -23,7 +25,7 @@ public:
     // Null if there is none. A queue that has left the node file is there while it holds messages.
     [[nodiscard]] SharedQueue find(const std::string& name) const;
     // Made on first use, if there are not too many.
-    [[nodiscard]] Result<> check_transmit(const std::string& node) const;
+    [[nodiscard]] Result<> check_transmit(const std::string& node, std::size_t to_spare = 0) const;
     [[nodiscard]] Room& transmit(const std::string& node);
     // Stands for the queues that another node's message may go on to, while only its size is known.
     [[nodiscard]] Room& passage() { return passage_; }

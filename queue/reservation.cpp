@@ -65,8 +65,15 @@ Result<> Reservation::tally() {
     for (const auto& [room, usage] : freed_) {
         of_node.remove(usage);
     }
+    std::vector<const Room*> fellows;
     for (auto& [name, share] : shares_) {
-        share.need.of_node = std::exchange(of_node, {});
+        if (fellows.size() + 1 < shares_.size()) {
+            share.need.of_node = Usage();
+            fellows.push_back(share.room);
+        } else {
+            share.need.of_node = of_node;
+            share.need.fellows = std::exchange(fellows, {});
+        }
         share.need.frees = !freed_.empty();
         if (auto possible = share.room->check_total(share.need); !possible) {
             return possible;

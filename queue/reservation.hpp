@@ -1,5 +1,5 @@
 // Room for messages that go in together, in every queue that they go to. Rooms are claimed in the order of
-// their names, and the node's share with the first, so two reservations never wait for each other.
+// their names, and the node's share only with the last, so two reservations never wait for each other.
 #pragma once
 
 #include <memory>

@@ -76,7 +76,7 @@ Claim::Claim(Room& room, const Need& need, std::function<void()> on_granted)
 Claim::~Claim() {
     if (granted_) {
         wrote(need_.unwritten_bytes);
-        room_.give_back(need_.usage());
+        room_.give_back(need_.usage(), need_.node_usage());
     } else {
         room_.line_.erase(place_);
         room_.space_.granting_.soon();
@@ -85,7 +85,7 @@ Claim::~Claim() {
 
 void Claim::grant() {
     granted_ = true;
-    room_.take(need_.usage());
+    room_.take(need_.usage(), need_.node_usage());
     room_.space_.promised_disk_bytes_ += need_.unwritten_bytes;
 }
 
@@ -119,7 +119,7 @@ Result<> Room::check_total(const Need& need) const {
                     "{} messages of {} can never be in queue {} on {} together; see its limits",
                     need.messages, format_size(need.size), quote(name_), node);
     }
-    if (const Usage all = need.of_node.value_or(need.usage()); !all.within(node_limit(need.priority))) {
+    if (const Usage all = need.node_usage(); !all.within(node_limit(need.priority))) {
         return fail(Code::too_large, "{} messages of {} can never be on {} together; see its `limits:`",
                     all.messages, format_size(all.bytes), node);
     }
@@ -168,11 +168,14 @@ Usage Room::node_vacancy(Priority priority) const {
 }
 
 bool Room::fits_node(const Need& need) const {
-    // Two nodes that are each full of messages for the other would wait for ever, so an empty local
-    // queue then takes a message beyond the node's limits.
-    const bool unblocks =
-        settings_.type == config::QueueType::local && taken_.messages == 0 && space_.outgoing_messages_ > 0;
-    return need.of_node.value_or(need.usage()).within(node_vacancy(need.priority)) || unblocks;
+    // Two nodes that are each full of messages for the other would wait for ever, so empty local
+    // queues then take a message beyond the node's limits.
+    const auto is_empty = [](const Room* room) {
+        return room->settings_.type == config::QueueType::local && room->stored_.messages == 0;
+    };
+    const bool unblocks = space_.outgoing_messages_ > 0 && taken_.messages == 0 && is_empty(this) &&
+                          std::ranges::all_of(need.fellows, is_empty);
+    return need.node_usage().within(node_vacancy(need.priority)) || unblocks;
 }
 
 bool Room::fits(const Need& need) const {
@@ -218,7 +221,7 @@ Shortage Room::shortage(const Need& need) const {
     const Need& first = ahead != nullptr ? ahead->need_ : need;
     const Usage own = own_vacancy(first.priority);
     const Usage node = node_vacancy(first.priority);
-    const Usage of_node = first.of_node.value_or(first.usage());
+    const Usage of_node = first.node_usage();
     std::string limit;
     if (first.messages > own.messages) {
         limit = fmt::format("max_messages: {}", settings_.max_messages);
@@ -279,13 +282,13 @@ std::optional<WallTime> Room::deadline(std::optional<WallTime> own, WallTime sin
 
 void Room::add(Usage usage) {
     stored_.add(usage);
-    take(usage);
+    take(usage, usage);
     watch_depth();
 }
 
 void Room::remove(Usage usage) {
     stored_.remove(usage);
-    give_back(usage);
+    give_back(usage, usage);
     watch_depth();
 }
 
@@ -316,20 +319,20 @@ void Room::list_as_contended(bool listed) {
     }
 }
 
-void Room::take(Usage usage) {
+void Room::take(Usage usage, Usage of_node) {
     taken_.add(usage);
     if (counts_for_node()) {
-        space_.taken_.add(usage);
+        space_.taken_.add(of_node);
     }
     if (settings_.type == config::QueueType::transmit) {
         space_.outgoing_messages_ += usage.messages;
     }
 }
 
-void Room::give_back(Usage usage) {
+void Room::give_back(Usage usage, Usage of_node) {
     taken_.remove(usage);
     if (counts_for_node()) {
-        space_.taken_.remove(usage);
+        space_.taken_.remove(of_node);
     }
     if (settings_.type == config::QueueType::transmit) {
         space_.outgoing_messages_ = minus(space_.outgoing_messages_, usage.messages);

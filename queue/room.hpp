@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "config/node_config.hpp"
 #include "queue/bulletins.hpp"
@@ -25,6 +26,8 @@ struct Usage {
     [[nodiscard]] bool within(Usage most) const { return messages <= most.messages && bytes <= most.bytes; }
 };
 
+class Room;
+
 // What a message asks of a room, or several that go in together.
 struct Need {
     std::uint64_t size = 0;
@@ -35,16 +38,16 @@ struct Need {
     // It comes with a removal from this room or node. Those in line may be waiting for that, so it goes
     // first.
     bool frees = false;
+    std::vector<const Room*> fellows;  // the other rooms that `of_node` is for
 
     [[nodiscard]] Usage usage() const { return {messages, size}; }
+    [[nodiscard]] Usage node_usage() const { return of_node.value_or(usage()); }
 };
 
 struct Shortage {
     Error error;
     bool of_disk = false;
 };
-
-class Room;
 
 // What all of a node's rooms share.
 class Space {
@@ -161,8 +164,8 @@ private:
     void report_full(const Need& need) const;
     void watch_depth();
     void list_as_contended(bool listed);
-    void take(Usage usage);
-    void give_back(Usage usage);
+    void take(Usage usage, Usage of_node);
+    void give_back(Usage usage, Usage of_node);
     void grant();
 
     Space& space_;

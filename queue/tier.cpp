@@ -98,7 +98,13 @@ void Tier::withdraw_mark() {
     }
 }
 
-std::uint64_t Tier::lowest_unheld() const {
+// It moves `next_` over gaps, or a full queue would walk all that it has dropped for each further drop.
+std::uint64_t Tier::lowest_unheld() {
+    for (bool held = true; held; next_ += held ? 1 : 0) {
+        const auto stored = lane_.first_even_unsynced(next_);
+        next_ = stored ? stored->number : lane_.state().end;
+        held = stored && leased_.contains(next_);
+    }
     return returned_.empty() ? next_ : std::min(next_, *returned_.begin());
 }
 

@@ -2,6 +2,7 @@
 // Each receiver has a view, by which it looks at any message only once, however many it passes over.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,10 +14,15 @@ namespace ferry::queue {
 struct View {
     std::uint64_t cursor = 0;         // what is below it has been looked at, unless it has come back since
     std::uint64_t returned_from = 0;  // the same among those that have come back
+    std::uint64_t foreign_from = unlimited;  // the first that it passed over as being of another's group
     std::set<std::uint64_t> unwanted;
 
     void pass_over(std::uint64_t number) { (number < cursor ? returned_from : cursor) = number + 1; }
-    void rewind() { cursor = returned_from = 0; }
+    // Groups have lost their receivers.
+    void rewind() {
+        cursor = std::min(cursor, foreign_from);
+        returned_from = std::min(returned_from, std::exchange(foreign_from, unlimited));
+    }
 };
 
 class Tier {
@@ -45,7 +51,7 @@ public:
 
     [[nodiscard]] Lane& lane() const { return lane_; }
     [[nodiscard]] const std::map<std::uint64_t, std::uint64_t>& leased() const { return leased_; }
-    [[nodiscard]] std::uint64_t lowest_unheld() const;
+    [[nodiscard]] std::uint64_t lowest_unheld();
 
 private:
     struct Attempts {

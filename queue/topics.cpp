@@ -139,12 +139,12 @@ void Topics::announce(const char* event, const Terms& terms, const std::string& 
 
 Result<SharedQueue> Topics::join(const Terms& terms, Clash clash) {
     // A wrong request must not cost the subscription that it would replace.
-    if (const auto selector = amqp::Selector::parse(terms.selector); !selector) {
-        return fail(selector.error());
+    if (const auto sound = check_terms(terms); !sound) {
+        return fail(sound.error());
     }
     const auto named = named_.find({terms.durable, terms.client, terms.name});
     if (named == named_.end()) {
-        return create(terms);
+        return check_space(terms).map([&] { return create(terms); });
     }
     const Subscription& existing = subscriptions_.at(named->second);
     const Terms& has = existing.terms;
@@ -161,14 +161,12 @@ Result<SharedQueue> Topics::join(const Terms& terms, Clash clash) {
         return fail(Code::failed, "{}{}; use the same, choose another name, or remove it first",
                     describe_terms(has), existing.queue->receivers() > 0 ? ", and in use" : "");
     }
-    return check_owner(has, terms.user, clash == Clash::replace_any).and_then([&] {
-        const std::string id = named->second;
-        return create(terms).map([&](SharedQueue queue) {
-            remove(subscriptions_.at(id));
-            named_[{terms.durable, terms.client, terms.name}] = queue->name();
-            return queue;
+    return check_owner(has, terms.user, clash == Clash::replace_any)
+        .and_then([&] { return check_space(terms); })
+        .map([&] {
+            remove(existing);
+            return create(terms);
         });
-    });
 }
 
 Result<> Topics::check_rejoin(const Subscription& existing, const Terms& terms) const {
@@ -193,7 +191,7 @@ Result<> Topics::check_owner(const Terms& terms, const std::string& user, bool a
     return {};
 }
 
-Result<SharedQueue> Topics::create(const Terms& terms) {
+Result<> Topics::check_terms(const Terms& terms) const {
     if (terms.name.size() > most_subscription_name_bytes ||
         terms.client.size() > most_subscription_name_bytes || !is_utf8(terms.name) ||
         (terms.durable && terms.name.empty())) {
@@ -203,13 +201,21 @@ Result<SharedQueue> Topics::create(const Terms& terms) {
     if (terms.durable && has_temporary(terms.topic)) {
         return fail(Code::invalid, "a temporary topic cannot have a durable subscription");
     }
+    return amqp::Selector::parse(terms.selector).map([](const amqp::Selector&) {});
+}
+
+Result<> Topics::check_space(const Terms& terms) const {
     if (subscriptions_.size() >= most_subscriptions ||
         (patterns_.size() >= most_topic_patterns && !patterns_.contains(terms.topic))) {
         return fail(Code::full, "{} has as many subscriptions as it may: {}, with {} different patterns",
                     config_.node, most_subscriptions, most_topic_patterns);
     }
+    return {};
+}
+
+SharedQueue Topics::create(const Terms& terms) {
     const std::string id = queue_name_for(terms);
-    const SharedQueue queue = queues_.open(id, limits_for(terms.topic));
+    SharedQueue queue = queues_.open(id, limits_for(terms.topic));
     enter(id, {terms, amqp::Selector::parse(terms.selector).value(), queue});
     if (terms.durable) {
         save(id, terms);

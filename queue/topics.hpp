@@ -68,7 +68,9 @@ public:
 private:
     using Name = std::tuple<bool, std::string, std::string>;  // durable, client, name
 
-    [[nodiscard]] Result<SharedQueue> create(const Terms& terms);
+    [[nodiscard]] Result<> check_terms(const Terms& terms) const;
+    [[nodiscard]] Result<> check_space(const Terms& terms) const;
+    [[nodiscard]] SharedQueue create(const Terms& terms);
     [[nodiscard]] Result<> check_rejoin(const Subscription& existing, const Terms& terms) const;
     [[nodiscard]] std::string queue_name_for(const Terms& terms) const;
     [[nodiscard]] config::Queue limits_for(const std::string& pattern) const;

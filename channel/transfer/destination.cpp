@@ -129,9 +129,16 @@ bool Destination::take_whole(const Piece& piece) {
     return true;
 }
 
-queue::Message Destination::message_of(const store::Body& body, const Piece& piece) const {
+queue::Message Destination::message_of(const store::Body& body, const Piece& piece) {
     queue::Message message{.body = body, .expires = piece.expires, .due = piece.due, .came_by = upstream()};
     static_cast<void>(message.unseal(piece.envelope, id_.origin));  // refusal_of() has tried it
+    // Time on the wire is not deducted from a delay, and differs, which must not swap two messages.
+    if (const auto& there = message.envelope.due_at_origin; there && message.due) {
+        if (last_delay_ && last_delay_->origin == message.origin && last_delay_->due_at_origin <= *there) {
+            message.due = std::max(*message.due, last_delay_->due);
+        }
+        last_delay_ = {message.origin, *there, *message.due};
+    }
     return message;
 }
 

@@ -62,7 +62,7 @@ private:
     [[nodiscard]] bool land_first();
     void land_body(Landing& landing);
     [[nodiscard]] bool take_whole(const Piece& piece);
-    [[nodiscard]] queue::Message message_of(const store::Body& body, const Piece& piece) const;
+    [[nodiscard]] queue::Message message_of(const store::Body& body, const Piece& piece);
     [[nodiscard]] queue::Room& room() const;
     [[nodiscard]] const Onward* held_back() const;
     void start_over();
@@ -89,6 +89,12 @@ private:
     std::unique_ptr<queue::Claim> claim_;  // for message `next_`
     bool claim_used_ = false;              // since the last review
     std::deque<Landing> landings_;
+    struct Delay {
+        std::string origin;
+        WallTime due_at_origin;
+        WallTime due;
+    };
+    std::optional<Delay> last_delay_;
     bool too_many_refusals_ = false;
     std::optional<Error> disk_error_;
     Timer landing_;

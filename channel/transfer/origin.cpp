@@ -232,7 +232,7 @@ queue::Custody Origin::custody(const queue::Lane& /*lane*/, std::uint64_t number
     return number < left_below_ ? queue::Custody::sent : queue::Custody::free;
 }
 
-std::uint64_t Origin::lowest_unheld(const queue::Lane& /*lane*/) const {
+std::uint64_t Origin::lowest_unheld(const queue::Lane& /*lane*/) {
     return std::max(settled_.latest(), report_.arrived.number);
 }
 

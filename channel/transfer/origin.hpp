@@ -39,7 +39,7 @@ public:
     [[nodiscard]] OnArrived hand_over(const queue::Numbered& stored);
     // No message of a cluster queue from this one on has left this node whole, in any run.
     [[nodiscard]] std::uint64_t first_kept_here() const {
-        return std::max(cluster_left_below_, lowest_unheld(lane_));
+        return std::max({cluster_left_below_, settled_.latest(), report_.arrived.number});
     }
     using Source::wake;
 
@@ -59,7 +59,7 @@ private:
     void on_lane_synced() override;
     void on_alarm(queue::Lane& lane, const queue::Numbered& expired) override;
     [[nodiscard]] queue::Custody custody(const queue::Lane& lane, std::uint64_t number) const override;
-    [[nodiscard]] std::uint64_t lowest_unheld(const queue::Lane& lane) const override;
+    [[nodiscard]] std::uint64_t lowest_unheld(const queue::Lane& lane) override;
     [[nodiscard]] std::string place_of(const queue::Message& message) const override;
     void withdraw(queue::Lane& lane, const queue::Numbered& stored, std::string_view why) override;
 

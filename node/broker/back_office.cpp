@@ -181,21 +181,12 @@ bool BackOffice::send_anew(queue::Lane& lane, const queue::Numbered& stored, con
     }
     const std::string to = address.empty() ? message.dead_address : address;
     exchange_.fates().note(queue::Step::moved, owner.place_of(message), message, to);
-    // The file must not lose its last reference between the two, and a full queue must not drop this one
-    // twice.
-    const auto file = message.body.file;
-    if (file) {
-        exchange_.journal().retain(*file);
-    }
     owner.withdraw(lane, stored, fmt::format("moved to {} by an operator", quote(to)));
     message.dead_reason = message.dead_address = message.key_record = "";
     message.dead_priority = default_priority;
     message.envelope.forwards = 0;
     for (const queue::Target& target : *targets) {
         exchange_.put(target, priority, message);
-    }
-    if (file) {
-        exchange_.journal().release(*file);
     }
     ++tally.done;
     tally.may_have_arrived += doubtful ? 1 : 0;

@@ -166,6 +166,10 @@ Result<std::unique_ptr<Consumer>> FrontDesk::open_consumer(const Client& client,
     if (!selector) {
         return fail(selector.error());
     }
+    auto seat = receive.browse ? nullptr : seats_.seat_receiver();
+    if (!seat) {
+        return fail(seat.error());
+    }
     const bool on_topic = receive.address.starts_with(topic_prefix);
     const bool subscribes = on_topic || receive.address.starts_with(temporary_topic_prefix);
     const std::string pattern = on_topic ? receive.address.substr(topic_prefix.size()) : "";
@@ -191,10 +195,9 @@ Result<std::unique_ptr<Consumer>> FrontDesk::open_consumer(const Client& client,
             exchange_.topics().leave(*queue);
         }
     };
-    auto seat = receive.browse ? nullptr : seats_.seat_receiver(*queue);
-    if (!seat) {
+    if (const auto allowed = receive.browse ? Result<>() : seats_.check_receivers(*queue); !allowed) {
         leave();
-        return fail(seat.error());
+        return fail(allowed.error());
     }
     // A subscription's selector has chosen what entered its queue.
     Reception reception{queue, subscribes ? amqp::Selector() : std::move(*selector), std::move(wake),

@@ -218,6 +218,7 @@ private:
         Send& send = pending.send;
         queue::Message message{.origin = context_.node, .due = pending.due, .persistent = send.persistent};
         pending.upload.fill(message);
+        message.envelope.due_at_origin = pending.due;
         message.envelope.arrival_receipt = send.receipts.arrival;
         message.envelope.consumption_receipt = send.receipts.consumption;
         message.envelope.receipts_to = std::move(send.receipts.to);

@@ -63,12 +63,17 @@ std::uint64_t Seats::senders(const std::string& queue) const {
     return counted == senders_.end() ? 0 : counted->second;
 }
 
-Result<std::shared_ptr<void>> Seats::seat_receiver(queue::LocalQueue& queue) {
+Result<> Seats::check_receivers(queue::LocalQueue& queue) const {
     const config::NodeConfig& config = exchange_.config();
     if (const std::uint64_t most = queue.room().settings().max_receivers; queue.receivers() >= most) {
         return fail(Code::full, "queue {} on {} has as many receivers as it may (max_receivers: {})",
                     quote(queue.name()), config.node, most);
     }
+    return {};
+}
+
+Result<std::shared_ptr<void>> Seats::seat_receiver() {
+    const config::NodeConfig& config = exchange_.config();
     if (static_cast<std::uint64_t>(receivers_.use_count()) > config.limits.max_receivers) {
         return fail(Code::full, "{} has as many receivers as it may (limits.max_receivers: {})", config.node,
                     config.limits.max_receivers);

@@ -32,8 +32,10 @@ public:
 
     [[nodiscard]] std::uint64_t senders(const std::string& queue) const;
 
-    // The node's count lasts until the result is destroyed; the queue keeps its own.
-    [[nodiscard]] Result<std::shared_ptr<void>> seat_receiver(queue::LocalQueue& queue);
+    // It counts for the node until the result is destroyed.
+    [[nodiscard]] Result<std::shared_ptr<void>> seat_receiver();
+    // A queue keeps its own count.
+    [[nodiscard]] Result<> check_receivers(queue::LocalQueue& queue) const;
 
 private:
     queue::Exchange& exchange_;

@@ -167,6 +167,7 @@ void Journal::after_commit(std::function<void()> done) {
 
 // A damaged count is left as it is, which keeps the file for good.
 void Journal::retain(BodyId body) {
+    unreferenced_.erase(body);  // one copy of a message may be dropped before the next is put
     const auto entry = get(body_key(body));
     if (!entry || entry->intact) {
         put(body_key(body), Encoder().number(entry ? Decoder(entry->value.view()).number() + 1 : 1).take());
@@ -183,7 +184,13 @@ void Journal::release(BodyId body) {
         return;
     }
     erase(entry->key);
+    unreferenced_[body] = horizon();
     after_commit([this, body] {
+        const auto since = unreferenced_.find(body);
+        if (since == unreferenced_.end() || since->second > synced_) {
+            return;
+        }
+        unreferenced_.erase(since);
         if (const auto pinned = pins_.find(body); pinned != pins_.end()) {
             *pinned->second.lock() = true;
         } else {

@@ -100,7 +100,8 @@ private:
     std::uint64_t free_bytes_ = 0;
     std::optional<Instant> free_bytes_at_;
     std::optional<Error> failure_;
-    std::map<BodyId, std::weak_ptr<bool>> pins_;  // true: remove the file when the pin goes
+    std::map<BodyId, CommitNumber> unreferenced_;  // as of that commit, which is not yet synced
+    std::map<BodyId, std::weak_ptr<bool>> pins_;   // true: remove the file when the pin goes
 };
 
 // The first key after all that start with `prefix`.

@@ -27,6 +27,9 @@ TEST_CASE_FIXTURE(Desks, "a waiting selector looks at each message of a deep que
     const auto plain = at_b.open({"inbox"});
     for (int round = 0; round < 10; ++round) {
         plain->settle(at_b.take(*plain)->delivery.id, Outcome::failed, {});
+        REQUIRE(at_b.send({"inbox", 9}, "grouped", {.group = "g"}));
+        const auto brief = at_b.open({"inbox"});
+        brief->settle(at_b.take(*brief)->delivery.id, Outcome::accepted, {});
         REQUIRE(at_b.send({"inbox"}, "wanted", of_ward("急诊")));
         CHECK(at_b.drain(*consumer, 50ms) == Texts{"wanted"});
     }
@@ -196,4 +199,18 @@ TEST_CASE_FIXTURE(Desks,
     CHECK(depth(b, "inbox") == 2);
     CHECK(at_b.drain({"inbox"}) == Texts{"2", "beyond memory"});
     CHECK(at_b.drain({"sys.dead-letters"}) == Texts{"brief"});
+}
+
+TEST_CASE_FIXTURE(Desks, "equally delayed messages keep their order over a link whose delay varies") {
+    Wire& wire = direct();
+    start();
+    REQUIRE(at_a.send({"inbox@b"}, "opens the stream"));
+    world.run_for(1s);
+    wire.delay = 400ms;
+    REQUIRE(at_a.send({.address = "inbox@b", .delay = 5s}, "1"));
+    world.run_for(50ms);
+    wire.delay = 1ms;
+    REQUIRE(at_a.send({.address = "inbox@b", .delay = 5s}, "2"));
+    REQUIRE(at_a.send({.address = "inbox@b", .delay = 4s}, "sooner"));
+    CHECK(at_b.drain({"inbox"}, 10s) == Texts{"opens the stream", "sooner", "1", "2"});
 }

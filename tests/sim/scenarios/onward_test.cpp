@@ -141,6 +141,7 @@ TEST_CASE_FIXTURE(
     CHECK(owner.drain(durable("b.#", "", true), 10ms).empty());
     restart(b);  // in the midst of clearing the old one away
     CHECK(owner.applications().subscribed_to({"s"}) == "topic:b.#");
+    CHECK(b.broker().status().subscriptions.at(0).queue == "sys.subscription.s");
     world.run_for(5s);
     CHECK(records_in(b, store::Table::message) == depth(b, "sys.events"));
     CHECK(records_in(b, store::Table::subscription) == 1);
@@ -203,4 +204,17 @@ TEST_CASE_FIXTURE(Desks, "receipts tell of arrival, consumption and death, each 
         CHECK(contains(body, fmt::format(R"("id":"{}")", id)));
     }
     CHECK_FALSE(at_a.take(*consumer, 10s));
+}
+
+TEST_CASE_FIXTURE(ThreeEnds, "the receipt for a forwarded message must be admitted from the forwarder too") {
+    b.config.queues["lab"] = remote("results", "c");
+    a.config.queues["strict"].from = {{"c"}};
+    a.config.queues["open"].from = {{"b", "c"}};
+    start();
+    for (const std::string queue : {"strict", "open"}) {
+        REQUIRE(at_a.send({.address = "lab@b", .receipts = {true, false, queue}}, queue));
+    }
+    world.run_for(10s);
+    CHECK(depth(a, "strict") == 0);
+    CHECK(depth(a, "open") == 1);
 }

@@ -156,3 +156,85 @@ TEST_CASE_FIXTURE(Desks, "the disk's state is an event when it changes") {
     }
     CHECK_FALSE(at_b.take(*consumer));
 }
+
+namespace {
+
+config::Queue to_all(std::initializer_list<Address> addresses) {
+    config::Queue cluster{.type = config::QueueType::cluster, .policy = config::Policy::all};
+    for (const Address& address : addresses) {
+        cluster.members.push_back({address});
+    }
+    return cluster;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Desks, "a file whose first copy is dropped at once stays for the others") {
+    b.config.queues["first"] = {.max_messages = 1, .when_full = WhenFull::drop_lowest_priority};
+    b.config.queues["both"] = to_all({{"first"}, {"inbox"}});
+    start();
+    REQUIRE(at_b.send({"first", 9}, "urgent"));
+    REQUIRE(at_b.send({"both", 1}, "file", {}, 300'000));
+    world.run_for(1s);
+    CHECK(at_b.drain({"inbox"}) == Texts{"file"});
+    CHECK(b.disk.files.empty());
+}
+
+TEST_CASE_FIXTURE(Desks,
+                  "a send to several queues takes none of the node's room while it waits behind another") {
+    b.config.limits.max_bytes = 1'000'000;
+    b.config.queues["first"] = {};
+    b.config.queues["both"] = to_all({{"first"}, {"inbox"}});
+    start();
+    REQUIRE(at_b.send({"inbox"}, "in the way", {}, 300'000));
+    at_b.post({"inbox"}, "large", {}, 950'000);
+    world.run_for(1s);
+    Desk second(world, b);
+    second.post({"both"}, "twice", {}, 100'000);
+    world.run_for(1s);
+    CHECK(at_b.drain({"inbox"}, 5s) == Texts{"in the way", "large", "twice"});
+}
+
+TEST_CASE_FIXTURE(Desks, "an empty local queue lets no copy into a transmit queue beyond the node's limit") {
+    b.config.limits.max_messages = 4;
+    b.config.queues["zulu"] = {};
+    std::string local;
+    SUBCASE("its name sorts first") {
+        local = "inbox";
+    }
+    SUBCASE("its name sorts last") {
+        local = "zulu";
+    }
+    b.config.queues["both"] = to_all({{local}, {"x", "far"}});
+    start();
+    for (int sent = 0; sent < 10; ++sent) {
+        at_b.post({"both"}, "copy");
+    }
+    CHECK(at_b.drain({local}).size() == 3);
+    CHECK(depth(b, "sys.transmit.far") == 3);
+}
+
+TEST_CASE_FIXTURE(Desks, "dropping costs the same for each message while a receiver holds the oldest") {
+    b.config.queues["inbox"] = {.max_messages = 3, .when_full = WhenFull::drop_oldest};
+    start();
+    REQUIRE(at_b.send({"inbox"}, "held"));
+    const auto consumer = at_b.open({"inbox"});
+    REQUIRE(at_b.take(*consumer));
+    const std::uint64_t seeks_before = b.disk.seeks;
+    at_b.send_all({"inbox"}, Texts(1000, "flood"));
+    CHECK(b.disk.seeks - seeks_before < 20'000);
+}
+
+TEST_CASE_FIXTURE(Desks, "a message that expires in a receiver's hands leaves its queue after a crash") {
+    start();
+    REQUIRE(at_b.send({.address = "inbox", .time_to_live = 5s}, "brief"));
+    auto consumer = at_b.open({"inbox"});
+    REQUIRE(at_b.take(*consumer));
+    world.run_for(10s);
+    consumer.reset();  // the crash comes before this is committed
+    restart(b);
+    world.run_for(1s);
+    CHECK(depth(b, "inbox") == 0);
+    CHECK(depth(b, "sys.dead-letters") == 1);
+    CHECK(records_in(b, store::Table::expiry) == 0);
+}
