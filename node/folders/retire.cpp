@@ -78,7 +78,10 @@ private:
         if (!facts) {
             return io::system_failure(errno, "look at", shown_);
         }
-        facts->changed = name == claimed_ ? file_.facts.changed : facts->changed;
+        if (name == claimed_) {
+            facts->changed = file_.facts.changed;
+            facts->links = file_.facts.links;  // a move by way of a link may be half done
+        }
         if (!file_.is_unit() && facts == file_.facts) {
             return true;
         }

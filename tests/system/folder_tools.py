@@ -68,7 +68,8 @@ def pass_a_scan(node, out, marker=None):
 
 
 def without_probes(paths):
-    return [path for path in paths if not path.startswith("probe-")]
+    """The last probe may still be on its way, under a hidden name."""
+    return [path for path in paths if not path.startswith(("probe-", ".ferry-"))]
 
 
 def wait_for_event(node, name):

@@ -22,6 +22,8 @@ from folder_tools import (
 from harness import GIB, MIB, random_file, wait_until
 from layouts import through_a_hub
 
+LIKE_NFS = {"LIKE_NFS": "yes"}
+
 
 @pytest.fixture(scope="module")
 def kill_library(tmp_path_factory):
@@ -38,7 +40,7 @@ def run_to_step(bench, kill_library):
     def run(node, step, finished):
         node.write_config()
         environment = {"LD_PRELOAD": str(kill_library), "KILL_AT_STEP": str(step)}
-        environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+        environment |= {"ASAN_OPTIONS": "verify_asan_link_order=0"} | node.env
         process = bench.spawn("run", "-c", node.file, env=environment)
         wait_until(lambda: not process.running or finished(), f"step {step}")
         if process.running:
@@ -55,8 +57,14 @@ def received(node, folder):
     return found
 
 
-@pytest.mark.parametrize("after", ["delete", "move"])
-@pytest.mark.parametrize("then", ["nothing", "replaced", "rewritten"])
+@pytest.mark.parametrize(
+    "after, then",
+    [("delete", "nothing"), ("delete", "replaced"), ("move", "rewritten")]
+    + [
+        pytest.param(*pair, marks=pytest.mark.long)
+        for pair in [("delete", "rewritten"), ("move", "nothing"), ("move", "replaced")]
+    ],
+)
 def test_an_outbox_killed_at_any_step_sends_each_version_once(network, run_to_step, tmp_path, after, then):
     node, out, _ = one_node(network, outbox(after=after), start=False)
     for step in range(1, 100):
@@ -102,11 +110,20 @@ def test_kept_files_are_sent_once_through_kills(network, tmp_path):
     assert sorted(node.receive("files", len(expected))) == sorted(expected.values())
 
 
-@pytest.mark.parametrize("sent", ["file", "folder"])
+@pytest.mark.parametrize(
+    "sent, system",
+    [
+        ("file", {}),
+        ("folder", {}),
+        ("file", LIKE_NFS),
+        pytest.param("folder", LIKE_NFS, marks=pytest.mark.long),
+    ],
+)
 def test_an_inbox_killed_at_any_step_shows_each_once_to_a_reader_that_takes_it(
-    network, run_to_step, tmp_path, sent
+    network, run_to_step, tmp_path, sent, system
 ):
     node, _, into = one_node(network, start=False)
+    node.env = system
     put(tmp_path / "source" / ("a" if sent == "file" else "a/b"))
     expected = tree(tmp_path / "source")
     for step in range(1, 100):
