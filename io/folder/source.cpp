@@ -1,11 +1,7 @@
 #include "io/folder/source.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
-#include <algorithm>
-#include <array>
 #include <csignal>
 
 #include "base/checksum.hpp"
@@ -82,12 +78,7 @@ tl::unexpected<Error> changed_while_read(std::string_view shown) {
 // A lease is refused while there is a writer, and on a share also for other reasons. A writer that comes in
 // the instant for which it is held causes a signal, so one is chosen that does nothing.
 bool is_being_written(const Descriptor& file) {
-    constexpr std::array<std::uint32_t, 4> local_kinds{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                                       TMPFS_MAGIC};
-    struct statfs system{};
-    if (fstatfs(file.get(), &system) != 0 ||
-        std::ranges::count(local_kinds, static_cast<std::uint32_t>(system.f_type)) == 0 ||
-        fcntl(file.get(), F_SETSIG, SIGURG) != 0) {
+    if (!is_on_local_disk(file) || fcntl(file.get(), F_SETSIG, SIGURG) != 0) {
         return false;
     }
     if (fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) {

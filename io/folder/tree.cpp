@@ -1,16 +1,26 @@
 #include "io/folder/tree.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
+#include <array>
 
 namespace ferry::io {
 namespace {
 
 constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 constexpr mode_t new_folder_mode = 0777;  // less the umask
-constexpr std::size_t most_held_descriptors = 128;
+constexpr std::size_t most_held_descriptors = 256;
+// Fewer are synced one by one, which does not wait for what other programs have written.
+constexpr std::size_t least_synced_together = 32;
+
+std::optional<dev_t> device_of(const Descriptor& entry) {
+    struct stat found{};
+    return fstat(entry.get(), &found) == 0 ? std::optional(found.st_dev) : std::nullopt;
+}
 
 FileTime file_time_of(const timespec& time) {
     constexpr std::time_t most_seconds = 9'000'000'000;
@@ -69,6 +79,14 @@ std::optional<Facts> facts_of(int folder, const std::string& name) {
     return facts;
 }
 
+bool is_on_local_disk(const Descriptor& entry) {
+    constexpr std::array<std::uint32_t, 4> kinds{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                                 TMPFS_MAGIC};
+    struct statfs system{};
+    return fstatfs(entry.get(), &system) == 0 &&
+           std::ranges::count(kinds, static_cast<std::uint32_t>(system.f_type)) > 0;
+}
+
 // The writing starts now, so that the first sync finds the blocks of the others under way too.
 void SyncBatch::add_file(Descriptor file) {
     sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
@@ -93,10 +111,21 @@ void SyncBatch::hold(Descriptor descriptor) {
     }
 }
 
+// Each fsync() flushes the disk's cache, so on a local disk one syncfs() does for many. Old kernels have it
+// hide errors, which is why each file is still asked for its own, and one fsync() flushes what it wrote last.
 // Some shares have no sync for a folder, whose changes they make at once.
 void SyncBatch::sync_held() {
-    for (const Descriptor& descriptor : std::exchange(held_, {})) {
-        if (fsync(descriptor.get()) != 0 && errno != EINVAL) {
+    const std::vector<Descriptor> held = std::exchange(held_, {});
+    std::optional<dev_t> synced_device;
+    if (held.size() >= least_synced_together && is_on_local_disk(held.front())) {
+        error_number_ = syncfs(held.front().get()) == 0 ? error_number_ : errno;
+        synced_device = device_of(held.front());
+    }
+    for (const Descriptor& entry : held) {
+        const bool covered = synced_device && &entry != &held.front() && device_of(entry) == synced_device;
+        const int status =
+            covered ? sync_file_range(entry.get(), 0, 0, SYNC_FILE_RANGE_WAIT_AFTER) : fsync(entry.get());
+        if (status != 0 && errno != EINVAL) {
             error_number_ = errno;
         }
     }

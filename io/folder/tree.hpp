@@ -34,6 +34,9 @@ struct Facts {
 // Of a link itself. An empty name means the open file or folder.
 [[nodiscard]] std::optional<Facts> facts_of(int folder, const std::string& name = "");
 
+// Whether its file system is one of those whose leases and syncfs() are known to mean what they say.
+[[nodiscard]] bool is_on_local_disk(const Descriptor& entry);
+
 // Syncs many files and folders together, which lets them share the disk's flushes.
 class SyncBatch {
 public:
