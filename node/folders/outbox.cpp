@@ -19,11 +19,12 @@ namespace {
 
 constexpr std::size_t most_ready_files = 20'000;  // are put in order together
 constexpr std::size_t most_files_in_reader = 256;
-constexpr std::size_t most_files_under_way = 2048;
+constexpr std::size_t most_files_under_way = 4096;
 constexpr std::size_t notes_per_review = 512;
 constexpr Duration file_retry = 10s;
 constexpr Duration oversize_retry = 1h;
 constexpr Duration review_interval = 60s;
+constexpr Duration longest_gathering = 1s;
 constexpr Duration pending_poll = 100ms;
 
 std::optional<broker::BodyFile> hand_over_clone(const Piece& piece) {
@@ -55,6 +56,7 @@ private:
     void work() override {
         send_pieces();
         read();
+        retire_committed();
         if (!store_exists_ || listing_ || !ready_.empty() || unread_ > 0) {
             return;
         }
@@ -83,6 +85,7 @@ private:
         listing_ = scanning_ = reading_ = capped_ = false;
         next_review_ = {};
         picker_.hurry();
+        retire_committed();
         if (reader_has_files) {
             worker.run([reader = reader_] { return reader->clear(); }, [](std::size_t) {});
         }
@@ -276,7 +279,15 @@ private:
         }
         committed_.push_back(file);
         if (committed_.size() == 1) {
-            around.loop.post(lifeline.guard([this] { retire_files(std::exchange(committed_, {}), [] {}); }));
+            retire_by_ = now().instant + longest_gathering;
+            around.loop.post(lifeline.guard([this] { retire_committed(); }));
+        }
+    }
+
+    // While files are being read, those that are committed gather, so that many share one sync.
+    void retire_committed() {
+        if (!committed_.empty() && (!reading_ || now().instant >= retire_by_)) {
+            retire_files(std::exchange(committed_, {}), [] {});
         }
     }
 
@@ -335,6 +346,7 @@ private:
     std::set<std::string> under_way_;  // paths, from the message's end until they are retired
     std::uint64_t uncommitted_bytes_ = 0;
     std::vector<Found> committed_;
+    Instant retire_by_;
 };
 
 }  // namespace
