@@ -8,6 +8,8 @@
 // sealed:    | text: origin, or empty | envelope | whatever a later version adds |
 #include "queue/message.hpp"
 
+#include <algorithm>
+
 #include "amqp/message.hpp"
 #include "base/topic.hpp"
 
@@ -38,7 +40,7 @@ Envelope decode_envelope(Decoder& in) {
     envelope.arrival_receipt = (receipts & 1) != 0;
     envelope.consumption_receipt = (receipts & 2) != 0;
     envelope.receipts_to = in.text();
-    envelope.born = in.time();
+    envelope.born = std::clamp(in.time(), WallTime(), WallTime(10 * longest_duration));
     envelope.zone = std::chrono::minutes(in.number(48h / 1min)) - 24h;
     envelope.due_at_origin = decode_moment(in);
     return envelope;

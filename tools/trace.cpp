@@ -86,7 +86,7 @@ Result<> trace_message(const Call& call) {
 Command trace_command() {
     return {.name = "trace",
             .summary = "Show where a message is, or what became of it",
-            .examples = {"ferry trace 5f0c2a1e-7b52-4c1d-9a67-0d3e8b1f4c90", "ferry trace --name ct-1.dcm",
+            .examples = {"ferry trace e9ac3534ba59305eb1354932-1", "ferry trace --name ct-1.dcm",
                          "ferry trace --property order=A1042 --json"},
             .arguments = {{.name = "ID", .help = "The message's id, as `ferry send` printed it"}},
             .options = {{"--key", "KEY", "Its idempotency key"},

@@ -32,8 +32,8 @@ public:
         exchange_.fates().set_witness(&recorder_);
         links_.on_rerouted = [this] { clusters_.routes_changed(); };
         exchange_.queues().on_catalogue_changed = [this] {
-            links_.streams().reconsider();
             clusters_.reconsider();
+            links_.streams().reconsider();
         };
     }
 

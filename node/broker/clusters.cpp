@@ -103,8 +103,7 @@ void Clusters::survey(Cluster& cluster) {
     }
 }
 
-std::size_t Clusters::choose(const std::string& name, const config::Queue& /*settings*/,
-                             std::string_view group, std::string_view origin) {
+std::size_t Clusters::choose(const std::string& name, std::string_view group, std::string_view origin) {
     Cluster& cluster = clusters_.at(name);
     if (!moving_ && cluster.used_at != context_.now.instant) {
         cluster.used_at = context_.now.instant;
@@ -123,8 +122,8 @@ std::size_t Clusters::choose(const std::string& name, const config::Queue& /*set
 
 void Clusters::queued(const std::string& name) {
     if (const auto cluster = clusters_.find(name); cluster != clusters_.end() && !moving_) {
-        const auto& [standing, shared_among] =
-            std::tie(cluster->second.standing, cluster->second.shared_among);
+        const auto& standing = cluster->second.standing;
+        const auto& shared_among = cluster->second.shared_among;
         const bool settled = std::ranges::equal(standing, shared_among, {}, &routing::Candidate::live,
                                                 &routing::Candidate::live);
         tending_.within(settled || !any_live(standing) ? 1s : 0s);

@@ -15,8 +15,8 @@ public:
     void reconsider();
     void routes_changed();
 
-    [[nodiscard]] std::size_t choose(const std::string& name, const config::Queue& settings,
-                                     std::string_view group, std::string_view origin);
+    [[nodiscard]] std::size_t choose(const std::string& name, std::string_view group,
+                                     std::string_view origin);
     // A message that it has chosen a member for has entered a transmit queue.
     void queued(const std::string& name);
     // One that a relay has taken can no longer move, so it stays here until its member is ready.

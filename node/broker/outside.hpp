@@ -25,9 +25,9 @@ public:
     void remove_interest(const std::string& pattern) override { router_.remove_interest(pattern); }
     std::vector<std::string> interested(std::string_view topic) override { return router_.interested(topic); }
 
-    std::size_t choose(const std::string& cluster, const config::Queue& settings, std::string_view group,
+    std::size_t choose(const std::string& cluster, const config::Queue& /*settings*/, std::string_view group,
                        std::string_view origin) override {
-        return clusters_.choose(cluster, settings, group, origin);
+        return clusters_.choose(cluster, group, origin);
     }
     bool may_leave(const Address& address, const queue::Message& message) override {
         return clusters_.may_leave(address, message);

@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 from harness import wait_until
 from layouts import numbered
 
@@ -36,6 +37,7 @@ def test_work_is_shared_and_a_killed_member_is_avoided(network):
     assert sorted(dc2.receive("intake", 100)) == numbered(100)
 
 
+@pytest.mark.long
 def test_messages_wait_for_any_member_through_kills_of_their_node(network):
     hospital, _, dc1, dc2 = network(two_centres("failover"))
     dc1.kill()
@@ -67,7 +69,7 @@ def test_a_message_that_may_have_arrived_moves_only_by_force(network):
     wait_for_members(hospital, False, True)
     hospital.cli("send", "intake", "later", "--wait")
     assert (hospital.depth("sys.transmit.dc1"), dc2.depth("intake")) == (1, 1)
-    hospital.cli("queue", "move", "sys.transmit.dc1", "intake", "--force")
+    hospital.cli("queue", "move", "sys.transmit.dc1", "intake", "--for", "intake@dc1", "--force")
     assert dc2.receive("intake", 2) == ["later", "in doubt"]
 
 

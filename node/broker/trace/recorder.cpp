@@ -62,11 +62,12 @@ void Recorder::saw(queue::Step step, const std::string& place, const queue::Mess
     Entry entry{.what = step_for(step), .address = place};
     const bool local = place.find('@') == std::string::npos;
     const bool fleeting = local && (!message.persistent || place.starts_with(temporary_prefix));
+    const std::string forwarded = message.forwarder.empty() ? "" : "sent anew by " + message.forwarder;
     if (entry.what == Step::arrived) {
         entry.peer = detail;
     } else if (entry.what == Step::received || entry.what == Step::delivered) {
         entry.peer = message.came_by;
-        entry.detail = fleeting && entry.what == Step::delivered ? fleeting_detail : "";
+        entry.detail = fleeting && entry.what == Step::delivered ? fleeting_detail : forwarded;
     } else if (entry.what != Step::accepted) {
         entry.detail = detail.substr(0, most_detail_bytes);
     }

@@ -14,9 +14,10 @@ std::optional<Traced> Search::step() {
         spent += (looking_back_ ? look_back() : read_on()) ? filters_for_a_block : 1;
     }
     Traced traced{.more = more_, .since = trail_.since()};
-    for (auto name = found_.rbegin(); name != found_.rend(); ++name) {
+    std::ranges::reverse(found_);
+    for (const Term name : found_) {
         // One without a state was trimmed meanwhile.
-        if (TracedMessage told = std::move(stories_.at(*name)).finish(); !told.state.empty()) {
+        if (TracedMessage told = std::move(stories_.at(name)).finish(); !told.state.empty()) {
             traced.messages.push_back(std::move(told));
         }
     }

@@ -30,7 +30,7 @@ std::string heard_by(Node& node) {
 
 Result<> forget_on(Scenario& scenario, Node& node, const std::string& retired) {
     std::optional<Result<>> outcome;
-    node.broker().operations().forget_subscriber(retired, [&](Result<> result) { outcome = result; });
+    node.broker().operations().forget_subscriber(retired, [&](const Result<>& result) { outcome = result; });
     scenario.wait([&] { return outcome.has_value(); });
     return *outcome;
 }
