@@ -1,4 +1,4 @@
-// What the trace journal costs, on a real store with nothing else in it: bench-tracing NEW-FOLDER
+// What the trace journal costs, on a real store with nothing else in it: bench-tracing /NEW/FOLDER
 #include <algorithm>
 #include <thread>
 
