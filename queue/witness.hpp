@@ -10,11 +10,10 @@ namespace ferry::queue {
 
 // Beside each, what its `place` is. A message that is copied has a step for each copy, from the second on.
 enum class Step {
-    accepted,   // the address as an application gave it; `detail` is its idempotency key; `detail` is its
-                // idempotency key
+    accepted,   // the address as an application gave it; `detail` is its idempotency key
     passing,    // the remote or cluster queue, or the topic, to which another node has sent it
     outgoing,   // the address on another node for which it has entered a transmit queue
-    confirmed,  // the same, once that node has it; `detail` is the next hop; `detail` is the next hop
+    confirmed,  // the same, once that node has it; `detail` is the next hop
     delivered,  // the local queue that it has entered
     consumed,   // the same
     // These four: the queue that it has left, or the address that it was going to. `detail` says why.

@@ -246,10 +246,6 @@ Result<> Clusters::move(const std::string& name, channel::Origin& stream, const 
         store::Journal& journal = exchange_.journal();
         exchange_.fates().note(queue::Step::moved, stream.id().address.text(), message,
                                targets->front().text());
-        // The file must not lose its last reference between the two.
-        if (message.body.file) {
-            journal.retain(*message.body.file);
-        }
         queue::OnArrived on_arrived = stream.hand_over(stored);
         if (targets->front().queue) {
             exchange_.keys().conclude(message.key_record, {});
@@ -261,9 +257,6 @@ Result<> Clusters::move(const std::string& name, channel::Origin& stream, const 
         for (const queue::Target& target : *targets) {
             exchange_.put(target, priority, message, std::exchange(on_arrived, {}));
             message.key_record.clear();
-        }
-        if (message.body.file) {
-            journal.release(*message.body.file);
         }
     }
     moving_ = false;
