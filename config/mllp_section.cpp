@@ -11,9 +11,9 @@ namespace ferry::config {
 namespace {
 
 Result<std::string> parse_hl7_charset(std::string_view text) {
-    constexpr std::string_view sample = "MSH|^&\r";
+    constexpr std::string_view sample = "MSH|^~\\&\r";
     return io::check_charset(text).and_then([&]() -> Result<std::string> {
-        if (io::from_utf8(text, sample).value_or("") != sample) {
+        if (io::to_utf8(text, sample).value_or("") != sample) {
             return fail(Code::invalid,
                         "MLLP cannot frame {}; use a charset that extends ASCII, like utf-8 or gb18030",
                         quote(text));
@@ -74,6 +74,12 @@ void read_mllp_listener(const Value& entry, const NodeConfig& config, Mllp& mllp
     mllp.listeners.push_back(std::move(listener));
 }
 
+bool refills_with_refusals(const std::string& queue, const NodeConfig& config) {
+    const auto declared = config.queues.find(queue);
+    return queue == dead_letters_queue || queue == events_queue ||
+           (declared != config.queues.end() && declared->second.type == QueueType::event);
+}
+
 void read_mllp_sender(const Value& entry, const NodeConfig& config, Mllp& mllp, Problems& problems) {
     MllpSender sender;
     Fields fields(entry, "an MLLP sender", problems);
@@ -85,6 +91,13 @@ void read_mllp_sender(const Value& entry, const NodeConfig& config, Mllp& mllp, 
     fields.read("retry", sender.retry, duration_within(10ms, 24h));
     fields.read("acknowledge", sender.acknowledge, acknowledge_words());
     fields.read("on_reject", sender.holds_rejected, one_of<bool>({{"hold", true}, {"dead-letter", false}}));
+    if (refills_with_refusals(sender.queue, config)) {
+        problems.add(
+            queue->place,
+            "what an MLLP sender cannot deliver becomes a dead letter and an event, so {} would never "
+            "empty; choose a queue of HL7 messages",
+            quote(sender.queue));
+    }
     if (!sender.queue.empty() && std::ranges::count(mllp.senders, sender.queue, &MllpSender::queue) > 0) {
         problems.add(queue->place,
                      "another MLLP sender takes from {}, and each would get only some of its messages; give "

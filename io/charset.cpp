@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cerrno>
 #include <cstdint>
+#include <map>
 #include <memory>
 
 #include "base/text.hpp"
@@ -15,6 +16,7 @@ namespace ferry::io {
 namespace {
 
 constexpr std::size_t max_charset_name_bytes = 40;
+constexpr std::size_t max_loaded_conversions = 64;
 constexpr std::string_view utf8_charset = "UTF-8";
 
 struct ConverterCloser {
@@ -34,8 +36,18 @@ Converter open_converter(std::string_view from, std::string_view to) {
     if (!is_charset_name(from) || !is_charset_name(to)) {
         return nullptr;
     }
-    iconv_t opened = iconv_open(std::string(to).c_str(), std::string(from).c_str());
-    return Converter(reinterpret_cast<std::intptr_t>(opened) == -1 ? nullptr : opened);
+    const std::pair<std::string, std::string> names(to, from);
+    const auto open = [&names] {
+        iconv_t opened = iconv_open(names.first.c_str(), names.second.c_str());
+        return Converter(reinterpret_cast<std::intptr_t>(opened) == -1 ? nullptr : opened);
+    };
+    // glibc unloads a charset that no converter uses, and would read it from disk again for each message.
+    thread_local std::map<std::pair<std::string, std::string>, Converter> loaded;
+    Converter converter = open();
+    if (converter && loaded.size() < max_loaded_conversions && !loaded.contains(names)) {
+        loaded.emplace(names, open());
+    }
+    return converter;
 }
 
 tl::unexpected<Error> unknown_charset(std::string_view charset) {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t max_indexed_sections = 1'000'000;
 constexpr std::size_t max_section_start_bytes = 64;
+constexpr std::size_t usual_head_bytes = 4096;
 
 }  // namespace
 
@@ -22,7 +23,7 @@ DeliveredBody::DeliveredBody(broker::Consumer& consumer, broker::Delivery delive
 
 Result<bool> DeliveredBody::prepare() {
     while (next_offset_ < delivery_.size) {
-        const Result<Bytes> bytes = consumer_.read(delivery_.id, next_offset_);
+        const Result<Bytes> bytes = fetch(next_offset_);
         if (!bytes || bytes->empty()) {
             return bytes.map([](const Bytes&) { return false; });
         }
@@ -31,9 +32,19 @@ Result<bool> DeliveredBody::prepare() {
     return true;
 }
 
+Result<Bytes> DeliveredBody::fetch(std::uint64_t stored_offset) {
+    if (stored_offset >= block_offset_ && stored_offset - block_offset_ < block_.size()) {
+        return block_.slice(stored_offset - block_offset_);
+    }
+    Result<Bytes> bytes = consumer_.read(delivery_.id, stored_offset);
+    block_ = bytes.value_or(Bytes());
+    block_offset_ = stored_offset;
+    return bytes;
+}
+
 void DeliveredBody::take_head(const Bytes& bytes) {
-    head_bytes_ += bytes.view();
-    next_offset_ += bytes.size();
+    head_bytes_ += bytes.view().substr(0, std::max(usual_head_bytes, head_bytes_.size()));
+    next_offset_ = head_bytes_.size();
     const auto scanned = amqp::scan_head(head_bytes_, next_offset_ == delivery_.size);
     if (!scanned) {
         head_.emplace();
@@ -90,7 +101,7 @@ Result<Bytes> DeliveredBody::read(std::uint64_t offset) {
     const auto next = std::ranges::upper_bound(runs_, offset, {}, &Run::offset);
     const Run& run = *std::prev(next);
     const std::uint64_t left_in_run = (next == runs_.end() ? size_ : next->offset) - offset;
-    return consumer_.read(delivery_.id, run.stored_offset + offset - run.offset).map([&](const Bytes& bytes) {
+    return fetch(run.stored_offset + offset - run.offset).map([&](const Bytes& bytes) {
         return bytes.slice(0, left_in_run);
     });
 }

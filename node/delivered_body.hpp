@@ -38,12 +38,17 @@ private:
         std::uint64_t stored_offset = 0;
     };
 
+    [[nodiscard]] Result<Bytes> fetch(std::uint64_t stored_offset);
     void take_head(const Bytes& bytes);
     void take_section_start(const Bytes& bytes);
     void give_as_stored();
 
     broker::Consumer& consumer_;
     broker::Delivery delivery_;
+    // What the consumer gave last. It may hold thousands of sections, and asking again for each would read
+    // the disk each time.
+    Bytes block_;
+    std::uint64_t block_offset_ = 0;
     std::string head_bytes_;
     std::optional<amqp::Head> head_;
     std::uint64_t next_offset_ = 0;  // of the next stored byte to look at

@@ -11,6 +11,10 @@
 
 namespace ferry::node {
 
+// For a gateway that times its peer from when a write has drained. The kernel would otherwise take megabytes
+// at once, and a slow peer's time would run out while it is still reading them.
+constexpr io::TcpOptions paced_tcp_options{.unsent_limit_bytes = 64 * 1024};
+
 class Inflow {
 public:
     // Starts the stream, which outlives this. `wake` also follows its draining and its end.

@@ -11,6 +11,7 @@
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
 #include "node/http/server.hpp"
+#include "node/inflow.hpp"
 #include "node/links/links.hpp"
 #include "node/management.hpp"
 #include "node/mllp/mllp.hpp"
@@ -132,19 +133,20 @@ private:
         return open_port("channel", config_.listen.channel, channel_tcp_options,
                          through_gate(channel_tls_, "channel", admit_node))
             .and_then([&] { return open_port("amqp", config_.listen.amqp, {}, to_amqp); })
-            .and_then([&] { return open_tls_port("amqps", config_.listen.amqps, to_amqp); })
-            .and_then([&] { return open_port("http", config_.listen.http, {}, to_http); })
-            .and_then([&] { return open_tls_port("https", config_.listen.https, to_http); });
+            .and_then([&] { return open_tls_port("amqps", config_.listen.amqps, {}, to_amqp); })
+            .and_then([&] { return open_port("http", config_.listen.http, paced_tcp_options, to_http); })
+            .and_then(
+                [&] { return open_tls_port("https", config_.listen.https, paced_tcp_options, to_http); });
     }
 
     // For applications, which show no certificate.
     Result<> open_tls_port(const std::string& name, const std::optional<Endpoint>& endpoint,
-                           const io::OnAccept& serve) {
+                           io::TcpOptions options, const io::OnAccept& serve) {
         const auto admit = [serve](std::unique_ptr<io::Stream>& stream) {
             serve(std::move(stream));
             return Result<>();
         };
-        return open_port(name, endpoint, {}, through_gate(application_tls_, name, admit));
+        return open_port(name, endpoint, options, through_gate(application_tls_, name, admit));
     }
 
     io::OnAccept through_gate(const io::SharedTls& tls, const std::string& name,

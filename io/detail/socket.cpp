@@ -11,6 +11,12 @@ namespace {
 // After a failed write, the peer's last words may still be unread, and they often say why it left.
 constexpr Duration last_words_wait = 100ms;
 
+// A peer that has lost power never closes. Probes find that out in two minutes, and meanwhile keep a firewall
+// from forgetting a quiet connection.
+constexpr int quiet_before_probes_seconds = 60;
+constexpr int probe_interval_seconds = 10;
+constexpr int most_missed_probes = 6;
+
 Error ending_for(int status) {
     if (status == UV_EOF || status == UV_EPIPE) {
         return {Code::unavailable, "it closed the connection"};
@@ -202,9 +208,16 @@ int Socket::connect(const sockaddr_storage& address, std::function<void(int)> do
 void Socket::tune(const TcpOptions& options) {
     uv_tcp_t* tcp = &state_->handle.tcp;
     uv_tcp_nodelay(tcp, 1);
-    uv_os_fd_t descriptor = -1;
-    if (options.unsent_limit_bytes && uv_fileno(as_handle(*tcp), &descriptor) == 0) {
-        setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &*options.unsent_limit_bytes, sizeof(int));
+    uv_tcp_keepalive(tcp, 1, quiet_before_probes_seconds);
+    if (uv_os_fd_t descriptor = -1; uv_fileno(as_handle(*tcp), &descriptor) == 0) {
+        const auto set = [descriptor](int option, int value) {
+            setsockopt(descriptor, IPPROTO_TCP, option, &value, sizeof(value));
+        };
+        set(TCP_KEEPINTVL, probe_interval_seconds);
+        set(TCP_KEEPCNT, most_missed_probes);
+        if (options.unsent_limit_bytes) {
+            set(TCP_NOTSENT_LOWAT, *options.unsent_limit_bytes);
+        }
     }
     sockaddr_storage address{};
     int length = sizeof(address);

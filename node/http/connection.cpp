@@ -1,5 +1,6 @@
 #include "node/http/connection.hpp"
 
+#include "io/password.hpp"
 #include "node/http/admission.hpp"
 #include "node/refusal_log.hpp"
 
@@ -24,6 +25,10 @@ Response login_refusal(const Error& why) {
     }
     return refusal(401, "login", why.message)
         .with("WWW-Authenticate", R"(Basic realm="Ferry", charset="UTF-8")");
+}
+
+std::string login_fingerprint(const Request& request) {
+    return io::password_fingerprint(request.header("authorization"));
 }
 
 }  // namespace
@@ -62,7 +67,9 @@ void Connection::read_head() {
         phase_ = Phase::over;
         return;
     }
-    if (!inflow_.unused().empty() && !std::exchange(current_->begun, true)) {
+    // A line break behind the last body does not begin a request.
+    if (inflow_.unused().find_first_not_of("\r\n") != std::string_view::npos &&
+        !std::exchange(current_->begun, true)) {
         deadline_.reset();
     }
     deadline_ = deadline_.value_or(now_.instant + head_timeout);
@@ -92,6 +99,11 @@ void Connection::admit() {
         respond(refusal(own.error()));
         return;
     }
+    if (admitted_ && admitted_->fingerprint == login_fingerprint(request)) {
+        current_->logged_in = true;
+        begin_work(admitted_->user_name, admitted_->user);
+        return;
+    }
     const Result<> submitted = read_credentials(request).and_then([this](amqp::Credentials credentials) {
         current_->login = std::make_shared<Login>(Login{
             .credentials = std::move(credentials), .peer_address = stream_->peer_address(), .wake = wake_});
@@ -111,6 +123,7 @@ void Connection::await_login() {
         respond(login_refusal(login.verdict->error()));
     } else if (login.verdict) {
         current_->logged_in = true;
+        admitted_ = {login_fingerprint(current_->parser.request()), login.credentials.user, **login.verdict};
         begin_work(login.credentials.user, std::move(**login.verdict));
     }
 }

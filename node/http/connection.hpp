@@ -24,6 +24,13 @@ public:
 private:
     enum class Phase { head, login, work, response, over };
 
+    // The last login that passed here. Others' wrong passwords from this host do not slow its repeats.
+    struct Admitted {
+        std::string fingerprint;  // of the Authorization header
+        std::string user_name;
+        config::User user;
+    };
+
     // Members die from the bottom up, and each refers to those above it.
     struct Current {
         RequestParser parser;
@@ -62,6 +69,7 @@ private:
     Phase phase_ = Phase::head;
     std::optional<Instant> deadline_;  // for the client
     std::optional<Instant> stop_at_;
+    std::optional<Admitted> admitted_;
     std::unique_ptr<Current> current_ = std::make_unique<Current>();
 };
 

@@ -96,12 +96,18 @@ private:
         return on_body_impl(bytes, error);
     }
 
+    // Beast lets a quoted extension hold a line feed, at which a proxy might end the line.
+    void on_chunk_header_impl(std::uint64_t /*size*/, beast::string_view extensions,
+                              beast::error_code& error) override {
+        if (view(extensions).find('\n') != std::string_view::npos) {
+            error = beast::http::error::bad_chunk_extension;
+        }
+    }
+
     void on_response_impl(int /*status*/, beast::string_view /*reason*/, int /*version*/,
                           beast::error_code& /*error*/) override {}
     void on_body_init_impl(const boost::optional<std::uint64_t>& /*size*/,
                            beast::error_code& /*error*/) override {}
-    void on_chunk_header_impl(std::uint64_t /*size*/, beast::string_view /*extensions*/,
-                              beast::error_code& /*error*/) override {}
     void on_finish_impl(beast::error_code& /*error*/) override {}
 
     int version_ = 0;
@@ -115,10 +121,15 @@ Result<bool> RequestParser::take_head(std::string_view& input) {
     if (!state_->got_some()) {  // some clients end a body with a line break that they do not count
         input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
     }
-    const std::size_t given_bytes = input.size();
+    const std::string_view given = input;
     return state_->feed(input).and_then([&](bool /*further*/) -> Result<bool> {
+        const std::string_view used = given.substr(0, given.size() - input.size());
+        // Beast joins such a line to the one before, where a proxy might see a header of its own.
+        if (used.find("\n ") != std::string_view::npos || used.find("\n\t") != std::string_view::npos) {
+            return fail(Code::invalid, "a header goes on in a second line; write it in one");
+        }
         // Beast's own limit starts anew with each call.
-        state_->head_bytes += given_bytes - input.size();
+        state_->head_bytes += used.size();
         if (state_->head_bytes + (state_->is_header_done() ? 0 : input.size()) > max_head_bytes) {
             return State::head_too_large();
         }

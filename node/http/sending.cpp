@@ -212,8 +212,14 @@ Result<amqp::NewHead> read_new_head(const Query& query, const std::string& conte
 }
 
 std::string new_message_id(const Call& call, const std::string& address, const std::string& key) {
-    return key.empty() ? io::random_hex(16)
-                       : amqp::id_for_key(call.services.around.config.node, address, key);
+    if (key.empty()) {
+        return io::random_hex(16);
+    }
+    // The id has the key's own scope: each user has its keys, and `queue@this-node` is `queue`.
+    const std::string at_node = '@' + call.services.around.config.node;
+    std::string_view plain = address;
+    plain.remove_suffix(plain.ends_with(at_node) ? at_node.size() : 0);
+    return amqp::id_for_key(call.rights.user_name() + at_node, plain, key);
 }
 
 Result<> check_sendable(const Call& call, const std::string& address) {

@@ -16,7 +16,7 @@ Result<> check_frameable(std::string_view bytes) {
 
 Result<Deframer::Piece> Deframer::take(std::string_view& input) {
     if (place_ == Place::between) {
-        constexpr std::string_view blanks("\r\n \0", 4);
+        constexpr std::string_view blanks("\r\n\t \0", 5);
         input.remove_prefix(std::min(input.find_first_not_of(blanks), input.size()));
         if (input.starts_with(frame_start)) {
             input.remove_prefix(1);

@@ -20,9 +20,15 @@ std::string charset_named(std::string name) {
     std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
     std::ranges::transform(name, name.begin(),
                            [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
-    if (name.starts_with("gb")) {
+    if (name.starts_with("gb") || name == "cp936") {
         return "gb18030";
     }
+    for (const std::string prefix : {"windows", "cp"}) {
+        if (name.starts_with(prefix + "125") && io::check_charset("windows-" + name.substr(prefix.size()))) {
+            return "windows-" + name.substr(prefix.size());
+        }
+    }
+    name.erase(0, name.starts_with("iso8859") ? 3 : 0);
     if (name.starts_with("8859") && io::check_charset("iso-8859-" + name.substr(4))) {
         return "iso-8859-" + name.substr(4);
     }
@@ -88,8 +94,13 @@ Result<Header> Header::read(std::string_view start, const std::string& charset) 
     if (!charset.empty()) {
         return read_as(start, charset);
     }
-    const auto named_in = [](const Result<Header>& header) {
-        return header ? charset_named(header->field(msh::charset)) : "";
+    const auto named_in = [](const Result<Header>& header) -> std::string {
+        if (!header) {
+            return "";
+        }
+        // The field may repeat, and its first value is the message's own charset.
+        const std::string names = header->field(msh::charset);
+        return charset_named(names.substr(0, names.find_first_of(header->delimiters().substr(2, 1))));
     };
     for (const std::string& candidate :
          {named_in(read_as(start, any_bytes_charset)), std::string("gb18030"), std::string("big5")}) {

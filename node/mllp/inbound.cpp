@@ -10,9 +10,14 @@ namespace {
 
 constexpr std::size_t fingerprint_block_bytes = 4 * kibibyte;
 // A peer that has closed its side may still be reading, but more often it has given up and will send again.
+// One that wants no answer will not, so what it has sent waits for room as long as that takes.
 constexpr Duration half_closed_grace = 10s;
 // Lets what is being committed as the node stops get its answer.
 constexpr Duration listener_stop_grace = 1s;
+
+bool answers(const config::MllpListener& settings, const Header& message, bool on_success) {
+    return settings.acknowledge == config::Acknowledge::always || asks_for_answer(message, on_success);
+}
 
 }  // namespace
 
@@ -135,6 +140,7 @@ void Inbound::submit(Now now) {
         message.problem = header.error();
         return;
     }
+    message.wants_answer = answers(settings, *header, true);
     broker::Send send{.address = settings.to};
     amqp::NewHead head{.priority = settings.priority,
                        .now = now.wall,
@@ -159,7 +165,7 @@ Result<> Inbound::answer(const Result<>& outcome, Now now) {
     last_active_ = now.instant;
     leave_at_ = listener_.stopping() ? leave_at_ : std::nullopt;
     wake_();
-    if (settings.acknowledge == config::Acknowledge::always || asks_for_answer(header, outcome.has_value())) {
+    if (answers(settings, header, outcome.has_value())) {
         stream_->write(acknowledge(header, outcome, now));
     } else if (!outcome) {
         return fail(Code::invalid,
@@ -178,9 +184,12 @@ Result<bool> Inbound::keep_watch(Now now) {
     if ((inflow_.end() && starved) || (listener_.stopping() && !committing)) {
         return false;
     }
-    if (listener_.stopping() || inflow_.end()) {
-        leave_at_ =
-            sooner(leave_at_, now.instant + (listener_.stopping() ? listener_stop_grace : half_closed_grace));
+    if (listener_.stopping()) {
+        leave_at_ = sooner(leave_at_, now.instant + listener_stop_grace);
+    } else if (inflow_.end() && (committing ? message_->wants_answer : !stream_->drained())) {
+        leave_at_ = sooner(leave_at_, now.instant + half_closed_grace);
+    } else {
+        leave_at_.reset();
     }
     if (message_ ? starved : !stream_->drained()) {
         deadline_ = deadline_.value_or(now.instant + listener_.settings().timeout);
@@ -192,7 +201,11 @@ Result<bool> Inbound::keep_watch(Now now) {
                     message_ ? "paused inside a message" : "read no acknowledgement",
                     format_duration(listener_.settings().timeout));
     }
-    return !leave_at_ || now.instant < *leave_at_;
+    const bool leaves = leave_at_ && now.instant >= *leave_at_;
+    if (leaves && !listener_.stopping()) {
+        return fail(Code::unavailable, "{} before it had its acknowledgement", inflow_.end()->message);
+    }
+    return !leaves;
 }
 
 }  // namespace ferry::node::mllp

@@ -49,6 +49,7 @@ private:
         std::optional<Spool> spool;  // none: it will be refused
         std::optional<Error> problem;
         bool whole = false;
+        bool wants_answer = true;  // if it is stored
         std::optional<Submission> submission;
     };
 

@@ -93,7 +93,8 @@ void Sender::check_message() {
 
 void Sender::connect() {
     if (!wire_ && !dialling_) {
-        dialling_ = io::connect_tcp(around_.loop, settings_.endpoint, {.timeout = settings_.timeout},
+        dialling_ = io::connect_tcp(around_.loop, settings_.endpoint,
+                                    {.timeout = settings_.timeout, .tcp = paced_tcp_options},
                                     [this](Result<std::unique_ptr<io::Stream>> stream) {
                                         dialled_ = std::move(stream);
                                         wake_();

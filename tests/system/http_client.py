@@ -123,3 +123,18 @@ def read_answer(bare):
 
 def read_to_end(bare):
     return b"".join(iter(lambda: bare.recv(65536), b""))
+
+
+def narrow_socket():
+    """Its kernel takes in little that it has not read."""
+    bare = socket.socket()
+    bare.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
+    bare.settimeout(PATIENCE_SECONDS)
+    return bare
+
+
+def is_probed(bare):
+    """Whether the kernel runs a keepalive timer for the other end of this loopback connection."""
+    ports = [f"{address[1]:04X}" for address in (bare.getpeername(), bare.getsockname())]
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines()[1:])
+    return any([row[1][-4:], row[2][-4:]] == ports and row[5].startswith("02:") for row in rows)

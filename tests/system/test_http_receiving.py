@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import KIB, MIB, random_file, wait_until
-from http_client import Answer, Web, web_node
+from http_client import Answer, Web, narrow_socket, read_to_end, web_node
 from proton import Message
 from stock_client import connect
 
@@ -20,6 +20,10 @@ def hub(network, bench):
 
 def wait_for_receivers(hub, count):
     wait_until(lambda: hub.queue("results")["receivers"] == count, f"{count} receivers")
+
+
+def bytes_read(hub):
+    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{hub.process.pid}/io").read_text())[1])
 
 
 def send_encoded(hub, encoded):
@@ -129,10 +133,7 @@ def test_ranges_of_a_leased_body(hub, bench):
     content, size = scan.read_bytes(), 40 * MIB
     hub.cli("send", "results", "--file", scan)
 
-    def bytes_read():
-        return int(re.search(r"rchar: (\d+)", Path(f"/proc/{hub.process.pid}/io").read_text())[1])
-
-    before = bytes_read()
+    before = bytes_read(hub)
     body = web.receive("results", body="false").lease + "/body"
     for asked, start, end in [
         ("0-0", 0, 1),
@@ -144,7 +145,7 @@ def test_ranges_of_a_leased_body(hub, bench):
             content[start:end],
             f"bytes {start}-{end - 1}/{size}",
         )
-    assert bytes_read() - before < size / 2
+    assert bytes_read(hub) - before < size / 2
     assert (
         web.get(body, {"Range": f"bytes={size}-"}, expect=416).headers["Content-Range"] == f"bytes */{size}"
     )
@@ -177,6 +178,27 @@ def test_a_body_of_many_sections_is_joined_and_an_odd_one_comes_as_stored(hub):
         send_encoded(hub, odd)
         answer = web.take("results")
         assert (answer.body, answer.headers["Content-Type"]) == (odd, "application/x-amqp-sections")
+
+
+def test_a_body_of_tiny_sections_is_not_read_anew_for_each(hub):
+    send_encoded(hub, b"\x00\x53\x75\xa0\x01x" * 40_000)
+    before = bytes_read(hub)
+    assert Web(hub).take("results").body == b"x" * 40_000
+    assert bytes_read(hub) - before < 16 * MIB
+
+
+def test_a_body_goes_out_only_as_it_is_taken_so_that_a_slow_reader_keeps_its_lease(hub):
+    web = Web(hub)
+    web.send("results", bytes(2 * MIB))
+    lease = web.receive("results", body="false", lease="1h").lease
+    with narrow_socket() as bare:
+        bare.connect(("127.0.0.1", hub.port("http")))
+        bare.sendall(web.head("GET", lease + "/body", {"Connection": "close"}))
+        bare.recv(1)
+        for _ in range(50):
+            web.get("/healthz")  # turns of the node's loop, in which it could write on
+        web.post(lease + "/release")
+        assert len(read_to_end(bare)) < MIB
 
 
 def test_what_a_sender_wrote_cannot_become_a_header_or_a_page(hub):

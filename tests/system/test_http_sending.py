@@ -85,7 +85,9 @@ def test_a_key_makes_a_repeat_harmless_also_after_a_kill(hub):
     hub.start()
     again = web.send("results", b"once", key).json
     assert (first["repeated"], again["repeated"], again["id"]) == (False, True, first["id"])
-    assert not Web(hub, "other").send("results", b"another user's", key).json["repeated"]
+    assert web.send("results@hub", b"once", key).json.items() >= {"id": first["id"], "repeated": True}.items()
+    others = Web(hub, "other").send("results", b"another user's", key).json
+    assert not others["repeated"] and others["id"] != first["id"]
     assert hub.depth("results") == 2
     assert web.take("results").message["properties"] == {"ferry_key": "order-17"}
 

@@ -2,12 +2,13 @@
 
 import json
 import re
+import select
 
 import jsonschema
 import pytest
 import yaml
 from harness import FREE_PORT, KIB, MIB, REPOSITORY, wait_until
-from http_client import Web, basic, fake_time, read_answer, read_to_end, web_node
+from http_client import Web, basic, fake_time, is_probed, read_answer, read_to_end, web_node
 
 
 @pytest.fixture
@@ -30,6 +31,29 @@ def test_only_health_needs_no_login(hub):
     assert wrong.json == Web(hub, "nobody").send("results", b"x", expect=401).json
     hub.wait_for_log("wrong password")
     assert "a wrong guess" not in hub.log() and hub.depth("results") == 0
+
+
+def test_a_connection_keeps_its_login_while_its_host_is_slowed(hub):
+    web = Web(hub)
+    with web.socket() as bare:
+
+        def status_for(who, path="/v1"):
+            bare.sendall(who.head("GET", path))
+            return read_answer(bare).status
+
+        assert [status_for(who, "/v1/status") for who in (Web(hub, "ops"), web)] == [200, 403]
+        wait_until(lambda: is_probed(bare), "TCP keepalive")
+        guesser = Web(hub, "viewer", "a wrong guess")
+        for _ in range(5):
+            guesser.get("/v1", expect=401)
+        # More than may wait, so that a new login is refused.
+        guesses = [guesser.begin("GET", "/v1") for _ in range(200)]
+        wait_until(lambda: select.select([guess.sock for guess in guesses[128:]], [], [], 0)[0], "a refusal")
+        assert status_for(web) == 200
+        for guess in guesses:
+            guess.close()
+        wait_until(lambda: web.get("/v1", expect=None).status == 200, "room for a login")
+        assert status_for(Web(hub, "app", "another guess")) == 401
 
 
 def test_https_has_the_nodes_certificate(net, hub, bench):
@@ -99,6 +123,8 @@ def test_malformed_requests_are_refused_and_store_nothing(hub):
         (sending({"Transfer-Encoding": "gzip"}), 400),
         (sending(chunked, b"1\r\na\r\nzz\r\n"), 400),
         (sending(chunked, b"1\r\nabc\r\n0\r\n\r\n"), 400),
+        (sending(chunked, b'1;a="\n"\r\na\r\n0\r\n\r\n'), 400),
+        (sending({"Folded": "a\r\n Content-Length: 1"}, b"a"), 400),
         (sending(chunked, b"f" * 17 + b"\r\n"), 400),
         (sending(chunked, b"1;" + b"x" * 40 * KIB), 400),
         (sending({"Padding": "x" * 40 * KIB}), 431),
@@ -140,7 +166,7 @@ def test_slow_and_idle_clients_are_dropped(hub):
         with web.socket() as deaf:
             deaf.sendall(web.head("POST", "/v1/receive/results?lease=1h"))
             deaf.recv(1)
-            idle.sendall(web.head("GET", "/v1"))
+            idle.sendall(web.head("GET", "/v1") + b"\r\n")
             assert read_answer(idle).status == 200
             assert read_to_end(silent) == b""
             assert "head" in read_answer(in_head).error

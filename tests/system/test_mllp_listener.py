@@ -5,12 +5,14 @@ import json
 import re
 import select
 import socket
+from pathlib import Path
 
 import hl7
 import pytest
 import yaml
 from harness import MIB, REPOSITORY, wait_until
 from hl7.client import MLLPClient
+from http_client import fake_time, is_probed
 from mllp_peers import AWKWARD, dial, exchange, framed, message, mllp_events, read_ack, verdict
 
 
@@ -87,6 +89,21 @@ def test_the_header_is_decoded_before_it_is_split(listening, settings, tail, cha
     assert (got["properties"]["hl7_sending_facility"], got["properties"]["hl7_type"]) == (name, "ADT")
 
 
+def test_a_charset_may_be_named_in_other_ways_and_stays_loaded(listening):
+    hub, port = listening()
+    with dial(port) as bare:
+        for named, charset, name in [
+            ("ISO-8859-15", "iso-8859-15", "Cœur"),
+            ("8859/2~8859/1", "iso-8859-2", "Łódź"),
+            ("Windows-1252", "windows-1252", "Cœur"),
+            ("CP936", "gb18030", "东区"),
+        ]:
+            assert verdict(exchange(bare, message(1, name, f"||||||{named}"), charset)) == ("AA", "1")
+            got = take(hub)
+            assert got["properties"]["hl7_sending_facility"] == name and got["content_type"].endswith(charset)
+    assert "ISO8859-15.so" in Path(f"/proc/{hub.process.pid}/maps").read_text()
+
+
 def test_frames_may_be_split_anywhere_or_come_together(listening):
     hub, port = listening()
     large = message(5, note="x" * 3 * MIB)
@@ -159,6 +176,24 @@ def test_no_answer_comes_before_the_commit(listening):
     assert take(hub)["body"].decode() == message(2)
 
 
+def test_messages_that_want_no_answer_wait_for_room_after_their_sender_has_gone(listening):
+    hub, port = listening(queue={"max_messages": 1}, timeout="1h")
+    fake_time(hub, "+0 x10")
+    hub.restart()
+    sent = [message(number, tail="|||NE|NE") for number in range(3)]
+    with dial(port) as silent, dial(port) as asking:
+        wait_until(lambda: is_probed(silent), "TCP keepalive")
+        silent.sendall(b"".join(map(framed, sent)))
+        silent.close()
+        wait_until(lambda: hub.queue("adt")["waiting"], "a message to wait for room")
+        asking.sendall(framed(message("withdrawn")))
+        asking.shutdown(socket.SHUT_WR)
+        assert read_ack(asking) is None
+    hub.wait_for_log("before it had its acknowledgement")
+    assert [take(hub)["body"].decode() for _ in sent] == sent
+    assert hub.depth("adt") == 0
+
+
 def test_only_the_same_bytes_count_as_a_resend(listening):
     hub, port = listening()
     long = message(1, note="x" * 10_000)
@@ -220,6 +255,9 @@ def test_the_node_file_is_checked(bench):
         "nowhere": {"listen": 2579, "to": "nowhere"},
         "dead-letter": {"connect": 2580, "queue": "adt", "on_reject": "drop"},
         "another MLLP sender": {"connect": 2581, "queue": "adt"},
+        '"shift_jis"': {"listen": 2582, "to": "adt", "charset": "shift_jis"},
+        '"sys.dead-letters" would never empty': {"connect": 2583, "queue": "sys.dead-letters"},
+        '"sys.events" would never empty': {"connect": 2584, "queue": "sys.events"},
         "an entry of": {"to": "adt"},
     }
     file.write_text(yaml.safe_dump({"node": "hub", "queues": {"adt": {}}, "mllp": list(wrong.values())}))

@@ -3,10 +3,12 @@
 import itertools
 import json
 import re
+import socket
 
 import hl7
 import pytest
-from harness import MIB, wait_until
+from harness import MIB, PATIENCE_SECONDS, wait_until
+from http_client import is_probed, narrow_socket, read_to_end
 from mllp_peers import AWKWARD, Receiver, ack, dial, exchange, framed, message, mllp_events, verdict
 
 
@@ -58,6 +60,28 @@ def test_messages_wait_for_the_receiver_and_go_in_order(sending, bench):
         assert receiver.connections == 1
     wait_for_state(hub, "idle")
     assert [event["event"] for event in mllp_events(hub)] == ["mllp.down", "mllp.up"]
+
+
+def test_a_message_goes_out_only_as_it_is_taken_so_that_a_slow_receiver_has_its_time(sending, bench):
+    hub, port = sending(timeout="1h")
+    large = bench.folder / "large.hl7"
+    large.write_bytes(message(1, note="x" * 2 * MIB).encode())
+    with narrow_socket() as door:
+        door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        door.bind(("127.0.0.1", port))
+        door.listen()
+        put(hub, message(0))
+        hub.cli("send", "orders", "--file", large)
+        with door.accept()[0] as bare:
+            bare.settimeout(PATIENCE_SECONDS)
+            first = hl7.parse(bare.recv(65536)[1:-2].decode())
+            wait_until(lambda: is_probed(bare), "TCP keepalive")
+            bare.sendall(framed(str(ack(first))))
+            bare.recv(1)
+            for _ in range(5):
+                hub.status()  # turns of the node's loop, in which it could write on
+            hub.kill()
+            assert len(read_to_end(bare)) < MIB
 
 
 def test_only_an_acknowledgement_of_this_message_counts(sending):
