@@ -55,6 +55,8 @@ public:
         // For a server: it is asked before the client's open is answered. An error refuses the container's
         // id.
         std::function<Result<>(const Greeting&)> admit;
+        // For a server: a message or an outcome of this transaction came on a link that it had closed.
+        std::function<void(const std::string& transaction)> on_dropped;
     };
 
     explicit Engine(Options options);

@@ -173,8 +173,16 @@ bool Link::on_transfer() {
     return true;
 }
 
+void Link::report_dropped(const std::optional<std::string>& transaction) const {
+    if (transaction && engine_->options_.on_dropped) {
+        engine_->options_.on_dropped(*transaction);
+    }
+}
+
 void Link::keep(Part part) {
-    if (!closed_ && (part.last || !part.bytes.empty())) {
+    if (closed_) {
+        report_dropped(part.transaction);
+    } else if (part.last || !part.bytes.empty()) {
         session_->unread_bytes += part.bytes.size() + bookkeeping_bytes;
         parts_.push_back(std::move(part));
     }
@@ -281,6 +289,9 @@ void Link::on_disposition(pn_delivery_t* delivery) {
     Disposition& heard = dispositions_[id];
     heard = read_remote_state(delivery);
     heard.wanted_more = credit() > 0 && !pn_link_get_drain(link_);
+    if (closed_) {
+        report_dropped(heard.transaction);
+    }
     // Settling a message that is half sent would send it off as if it were whole.
     if (heard.settled && delivery != current_) {
         forget(id);

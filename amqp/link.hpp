@@ -120,6 +120,7 @@ private:
     void on_flow();
     void on_disposition(pn_delivery_t* delivery);
     void keep(Part part);
+    void report_dropped(const std::optional<std::string>& transaction) const;
     void forget(TransferId id);
     // Leaves the engine, which then frees Proton's link.
     void disconnect();

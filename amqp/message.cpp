@@ -101,11 +101,12 @@ void annotate(Writer& annotations, std::string_view key, std::string_view text) 
     }
 }
 
-bool readdresses(const Stamp& stamp) {
-    return !stamp.addresses.to.empty() || !stamp.addresses.reply_to.empty();
+bool changes_properties(const Stamp& stamp) {
+    return !stamp.addresses.to.empty() || !stamp.addresses.reply_to.empty() || stamp.drops_expiry;
 }
 
-void write_readdressed(Writer& output, const Value& properties, const Addresses& addresses) {
+void write_changed_properties(Writer& output, const Value& properties, const Stamp& stamp) {
+    const Addresses& addresses = stamp.addresses;
     std::vector<Value> sent = properties.items();
     sent.resize(std::max(sent.size(), property::reply_to + 1));
     Writer fields;
@@ -114,6 +115,8 @@ void write_readdressed(Writer& output, const Value& properties, const Addresses&
             fields.string(addresses.to);
         } else if (index == property::reply_to && !addresses.reply_to.empty()) {
             fields.string(addresses.reply_to);
+        } else if (index == property::absolute_expiry_time && stamp.drops_expiry) {
+            fields.null();
         } else {
             fields.encoded(sent[index].encoded());
         }
@@ -134,6 +137,12 @@ std::optional<Duration> Head::time_to_live(WallTime now) const {
     }
     const auto left = milliseconds(expiry_ms) - std::chrono::floor<milliseconds>(now.time_since_epoch());
     return std::clamp(left, 1ms, std::chrono::floor<milliseconds>(longest_duration));
+}
+
+bool Head::expiry_has_passed(WallTime now) const {
+    const std::int64_t expiry_ms =
+        properties.field(property::absolute_expiry_time).signed_integer().value_or(0);
+    return expiry_ms > 0 && expiry_ms <= now.time_since_epoch() / 1ms;
 }
 
 Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message, std::size_t max_bytes) {
@@ -198,14 +207,14 @@ std::string stamp_head(const Head& head, const Stamp& stamp) {
     Writer output;
     write_header(output, header);
     output.described(section::message_annotations).map(annotations);
-    if (readdresses(stamp)) {
-        write_readdressed(output, head.properties, stamp.addresses);
+    if (changes_properties(stamp)) {
+        write_changed_properties(output, head.properties, stamp);
     }
     return output.take();
 }
 
 std::size_t stamped_bytes(const Head& head, const Stamp& stamp) {
-    return head.bare_offset + (readdresses(stamp) ? head.properties.encoded().size() : 0);
+    return head.bare_offset + (changes_properties(stamp) ? head.properties.encoded().size() : 0);
 }
 
 std::string encode_head(const NewHead& head) {

@@ -84,6 +84,8 @@ struct Head {
 
     // From the header or, failing that, from the absolute expiry time. Zero in either means none.
     [[nodiscard]] std::optional<Duration> time_to_live(WallTime now) const;
+    // Whether it bears an absolute expiry time, and that is not in the future.
+    [[nodiscard]] bool expiry_has_passed(WallTime now) const;
 };
 
 // Reads the head from the start of a message, or gives nothing if more of the message is needed.
@@ -110,10 +112,11 @@ struct Stamp {
     std::string_view forwarder;
     std::string_view topic;
     Addresses addresses;
+    bool drops_expiry = false;  // the absolute expiry time
 };
 
 // The bytes that take the place of the first stamped_bytes() of the message: everything before the bare
-// message, and its properties too if they get other addresses.
+// message, and its properties too if any of them change.
 [[nodiscard]] std::string stamp_head(const Head& head, const Stamp& stamp);
 [[nodiscard]] std::size_t stamped_bytes(const Head& head, const Stamp& stamp);
 

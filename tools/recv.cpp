@@ -21,6 +21,8 @@ namespace {
 // For a body that has to be in memory to become JSON.
 constexpr std::size_t max_json_body_bytes = 16 * mebibyte;
 constexpr std::size_t max_structured_body_bytes = mebibyte;
+// It travels in one frame, with the address and the subscription's name.
+constexpr std::size_t max_receiver_selector_bytes = 15 * kibibyte;
 // A pause this long in the flow of messages writes out those that are gathered.
 constexpr Duration gathering_pause = 2ms;
 // With no outcome to confirm, closing is only a courtesy.
@@ -45,6 +47,10 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
         .and_then([&] { return call.parsed("--selector", checked_selector); })
         .and_then([&](const std::optional<std::string>& selector) -> Result<> {
             plan.source.selector = selector.value_or("");
+            if (plan.source.selector.size() > max_receiver_selector_bytes) {
+                return fail(Code::invalid, "--selector: a receiver's selector may take {} at most",
+                            format_size(max_receiver_selector_bytes));
+            }
             if (!call.has("--subscription")) {
                 return {};
             }

@@ -172,9 +172,12 @@ Operand MessageFields::header(HeaderField field) {
         case HeaderField::expiration:
             return time_at(index::absolute_expiry_time);
         case HeaderField::delivery_time:
-            return head_.annotations.find(delivery_time_annotation)
-                .signed_integer()
-                .value_or(time_at(index::creation_time));
+            if (!delivery_time_) {
+                delivery_time_ = head_.annotations.find(delivery_time_annotation)
+                                     .signed_integer()
+                                     .value_or(time_at(index::creation_time));
+            }
+            return *delivery_time_;
         case HeaderField::redelivered:
             return failed_deliveries_ > 0;
         case HeaderField::destination:

@@ -12,6 +12,7 @@
 
 #include "amqp/message.hpp"
 #include "amqp/selector/operand.hpp"
+#include "amqp/selector/selector.hpp"
 
 namespace ferry::amqp::selecting {
 
@@ -46,6 +47,7 @@ public:
 
     [[nodiscard]] Operand header(HeaderField field);
     [[nodiscard]] Operand property(std::size_t slot, std::string_view name);
+    [[nodiscard]] std::size_t& like_steps_left() { return like_steps_left_; }
 
 private:
     [[nodiscard]] Operand id(std::size_t index, std::string (*render)(const Head&), std::string& rendered);
@@ -57,6 +59,8 @@ private:
     std::vector<std::optional<Operand>> many_;
     std::string message_id_;
     std::string correlation_id_;
+    std::optional<std::int64_t> delivery_time_;  // the annotations can be many
+    std::size_t like_steps_left_ = max_like_steps;
 };
 
 }  // namespace ferry::amqp::selecting

@@ -1,5 +1,7 @@
 #include "amqp/selector/like.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace ferry::amqp::selecting {
@@ -28,12 +30,21 @@ LikePattern::LikePattern(std::string_view pattern, std::optional<char32_t> escap
 }
 
 // On a mismatch only the latest `%` takes more: whatever an earlier one could gain by that, it can too.
-bool LikePattern::matches(std::string_view text) const {
+std::optional<bool> LikePattern::matches(std::string_view text, std::size_t& steps_left) const {
+    constexpr std::size_t bytes_per_step = 64;  // of a literal, which is compared all at once
+    const auto spend = [&](std::size_t places, const Piece* piece) {
+        const std::size_t steps = places * (1 + (piece != nullptr ? piece->text.size() / bytes_per_step : 0));
+        steps_left -= std::min(steps, steps_left);
+    };
     std::size_t next = 0;
     std::size_t after_any = 0;  // zero: there has been none
     std::string_view text_after_any;
     while (next < pieces_.size() || !text.empty()) {
+        if (steps_left == 0) {
+            return std::nullopt;
+        }
         const Piece* piece = next < pieces_.size() ? &pieces_[next++] : nullptr;
+        spend(1, piece);
         if (piece != nullptr && piece->kind == Piece::Kind::any) {
             if (next == pieces_.size()) {
                 return true;
@@ -49,6 +60,7 @@ bool LikePattern::matches(std::string_view text) const {
         } else {
             take_character(text_after_any);
             const std::size_t skipped = text_after_any.find(pieces_[after_any].text);
+            spend(std::min(skipped, text_after_any.size()), &pieces_[after_any]);
             if (skipped == std::string_view::npos) {
                 return false;
             }

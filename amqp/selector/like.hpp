@@ -14,8 +14,8 @@ public:
     // `pattern` is UTF-8. The character after `escape` stands for itself.
     LikePattern(std::string_view pattern, std::optional<char32_t> escape);
 
-    // Its steps are at most the text's length times the pattern's.
-    [[nodiscard]] bool matches(std::string_view text) const;
+    // It can take the text's length times the pattern's in steps, and gives nothing if they run out.
+    [[nodiscard]] std::optional<bool> matches(std::string_view text, std::size_t& steps_left) const;
 
 private:
     struct Piece {

@@ -52,8 +52,11 @@ Operand evaluate_on(Operand value, const Term& term, MessageFields& message) {
             return joined(compared(Comparison::at_least, 1), compared(Comparison::at_most, 2), false);
         case Term::Kind::outside:
             return joined(compared(Comparison::less, 1), compared(Comparison::greater, 2), true);
-        case Term::Kind::like:
-            return is_unknown ? value : Operand(text != nullptr && term.pattern.matches(*text));
+        case Term::Kind::like: {
+            const std::optional<bool> matched =
+                text != nullptr ? term.pattern.matches(*text, message.like_steps_left()) : false;
+            return is_unknown || !matched ? Operand() : Operand(*matched);
+        }
         case Term::Kind::among:
             return is_unknown ? value
                               : Operand(text != nullptr &&

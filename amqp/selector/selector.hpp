@@ -13,6 +13,9 @@ namespace ferry::amqp {
 constexpr std::size_t max_selector_bytes = 64 * kibibyte;
 constexpr std::size_t max_selector_nesting = 64;  // of brackets, NOT and signs
 constexpr std::size_t max_like_pattern_bytes = 1024;
+// For all of a selector's patterns on one message. Without it, one message could hold the node up for
+// minutes.
+constexpr std::size_t max_like_steps = 4'000'000;
 
 class Selector {
 public:

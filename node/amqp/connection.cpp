@@ -131,7 +131,9 @@ void AmqpConnection::admit(const std::string& user_name, config::User user) {
         .idle_timeout = local_ ? std::nullopt : std::optional(network_idle_timeout),
         // JMS then writes a topic as Ferry does, also in a reply-to, where any client can use it.
         .properties = {{"topic-prefix", std::string(topic_prefix)}},
-        .admit = [this](const amqp::Greeting& greeting) { return greet(greeting); }});
+        .admit = [this](const amqp::Greeting& greeting) { return greet(greeting); },
+        .on_dropped =
+            [this](const std::string& transaction) { transactions_.spoil_for_closed_link(transaction); }});
     reception_.emplace(*caller_, *engine_, facilities_.manage);
 }
 

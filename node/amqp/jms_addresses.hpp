@@ -18,7 +18,7 @@ namespace ferry::node {
 // Where a message says that it goes, on a link without an address.
 [[nodiscard]] std::optional<std::string> address_of(const amqp::Head& head);
 
-// Completes what JMS could not use as it stands, which is the one case where a message's properties change.
+// Completes what JMS could not use as it stands.
 // A JMS sender's reply-to queue is one of its own node, so elsewhere it becomes `queue@origin`. A JMS
 // receiver gets that for any sender, the topic of a message that names no address, and the kind of both.
 [[nodiscard]] amqp::Addresses complete_addresses(const amqp::Head& head, const broker::Delivery& delivery,

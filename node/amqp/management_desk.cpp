@@ -15,7 +15,9 @@ public:
     Requests(ManagementDesk& desk, std::shared_ptr<amqp::Link> link) : desk_(desk), link_(std::move(link)) {}
 
     bool step(Now /*now*/) override {
-        while (const auto part = link_->read()) {
+        // Credit alone is no limit, since each of many links has some.
+        while (link_->readable() && desk_.unanswered_ < max_unanswered_requests) {
+            const auto part = link_->read();
             request_ += part->bytes;
             if (request_.size() > max_management_request_bytes) {
                 link_->close(amqp::to_condition(

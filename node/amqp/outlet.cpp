@@ -36,7 +36,8 @@ public:
         });
     }
 
-    bool step(Now /*now*/) override {
+    bool step(Now now) override {
+        now_ = now.wall;
         if (!consumer_) {
             return syncing_ || !finish();
         }
@@ -159,7 +160,10 @@ private:
                                 .body_bytes = delivery.size - head.body_offset,
                                 .forwarder = delivery.forwarder,
                                 .topic = delivery.topic,
-                                .addresses = complete_addresses(head, delivery, caller_.node, for_jms_)};
+                                .addresses = complete_addresses(head, delivery, caller_.node, for_jms_),
+                                // Qpid JMS would pass over it for ever: a dead letter, one that was retried,
+                                // or one from a clock that is behind.
+                                .drops_expiry = for_jms_ && head.expiry_has_passed(now_)};
         message.stamp = amqp::stamp_head(head, stamp);
         const std::size_t replaced_bytes = amqp::stamped_bytes(head, stamp);
         // Another node can send any bytes. As a body they can be read, and do not block the queue.
@@ -235,13 +239,17 @@ private:
         const bool decided = heard.settled || heard.state > amqp::State::received;
         const auto entry = decided ? unsettled_.extract(transfer) : decltype(unsettled_)::node_type();
         if (!entry) {
+            // Its message is back in the queue, so a commit would have it dealt with twice.
+            if (given_back_ && heard.transaction) {
+                caller_.transactions.spoil_for_closed_link(*heard.transaction);
+            }
             return;
         }
         const auto transaction = heard.transaction ? caller_.transactions.find(*heard.transaction) : nullptr;
         if (transaction) {
             consumer_->settle_in(*transaction->work, entry.mapped(), outcome_of(heard), reason_in(heard));
             if (!heard.settled) {
-                transaction->unsettled.push_back({link_, transfer, heard.state});
+                caller_.transactions.settle_later(*transaction, {link_, transfer, heard.state});
             }
             return;
         }
@@ -290,6 +298,7 @@ private:
     }
 
     void give_back() {
+        given_back_ = true;
         set_credit(0);
         const bool orderly = link_->ending() ? link_->ending()->orderly : fatal_.has_value();
         const broker::Outcome unanswered = orderly ? broker::Outcome::released : broker::Outcome::failed;
@@ -344,6 +353,8 @@ private:
     std::map<amqp::TransferId, broker::DeliveryId> unsettled_;
     // Outcomes from a receiver that waits for the node to settle first, which it does once they are synced.
     std::vector<std::pair<amqp::TransferId, amqp::State>> to_confirm_;
+    WallTime now_;
+    bool given_back_ = false;
     bool sync_owed_ = false;
     bool syncing_ = false;
     std::optional<amqp::Condition> fatal_;

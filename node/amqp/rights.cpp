@@ -38,6 +38,14 @@ Result<> Rights::may_receive(std::string_view address) const {
                 quote(user_name_), quote(address));
 }
 
+Result<> Rights::may_browse(std::string_view queue) const {
+    if (queue.starts_with(temporary_prefix) && user_.role != config::Role::admin) {
+        return fail(Code::forbidden, "{} belongs to one connection, so browsing it takes role: admin",
+                    quote(queue));
+    }
+    return may_receive(queue);
+}
+
 Result<> Rights::may_create(std::string_view queue) const {
     if (grants(user_.create, queue)) {
         return {};

@@ -22,6 +22,8 @@ public:
     // `topic:` right. No other pattern covers a topic, except "*" alone.
     [[nodiscard]] Result<> may_send(std::string_view address) const;
     [[nodiscard]] Result<> may_receive(std::string_view address) const;
+    // By a management request, where the broker does not ask whose a temporary queue is.
+    [[nodiscard]] Result<> may_browse(std::string_view queue) const;
     [[nodiscard]] Result<> may_create(std::string_view queue) const;
     // To make a temporary queue or topic, or to send to one. The broker lets only its owner receive.
     [[nodiscard]] Result<> may_use_temporaries() const;

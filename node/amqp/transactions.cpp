@@ -165,7 +165,8 @@ private:
         }
     }
 
-    static void settle_outcomes(OpenTransaction& transaction, bool committed) {
+    void settle_outcomes(OpenTransaction& transaction, bool committed) {
+        all_.unsettled_ -= transaction.unsettled.size();
         for (const auto& [link, transfer, state] : std::exchange(transaction.unsettled, {})) {
             link->settle(transfer,
                          {.state = committed ? state : amqp::State::modified, .failed = !committed});
@@ -197,6 +198,22 @@ void Transactions::spoil(const std::string& id, const Error& why) const {
     if (const auto transaction = find(id)) {
         transaction->work->spoil(why);
     }
+}
+
+void Transactions::spoil_for_closed_link(const std::string& id) const {
+    spoil(id, {Code::failed, "a link closed before its messages or outcomes were taken"});
+}
+
+void Transactions::settle_later(OpenTransaction& transaction, OpenTransaction::Unsettled message) {
+    if (unsettled_ < max_unsettled_in_transactions) {
+        ++unsettled_;
+        transaction.unsettled.push_back(std::move(message));
+        return;
+    }
+    transaction.work->spoil(
+        {Code::too_large, fmt::format("a connection's transactions may hold {} unsettled outcomes at most",
+                                      max_unsettled_in_transactions)});
+    message.link->settle(message.transfer, {.state = amqp::State::modified, .failed = true});
 }
 
 NewService Transactions::serve(const Caller& caller, const amqp::Engine& engine,

@@ -20,6 +20,9 @@ namespace ferry::node {
 
 // For each session one that is being committed, and the next.
 constexpr std::size_t max_transactions = 2 * amqp::max_sessions;
+// In all of a connection's. The broker's limit is none for these: a browser's, or a spoiled transaction's, go
+// on.
+constexpr std::size_t max_unsettled_in_transactions = 200'000;
 
 struct OpenTransaction {
     // A message whose receiver has given an outcome in this transaction, and waits for the node to settle it.
@@ -42,6 +45,10 @@ public:
     [[nodiscard]] std::shared_ptr<OpenTransaction> find(const std::string& id) const;
     // Makes its commit fail, if it is still open.
     void spoil(const std::string& id, const Error& why) const;
+    // The same, because a part of it was on a link that closed before that could be taken.
+    void spoil_for_closed_link(const std::string& id) const;
+    // Keeps it until the transaction ends. If too many wait so, it is settled now, and the commit will fail.
+    void settle_later(OpenTransaction& transaction, OpenTransaction::Unsettled message);
 
     [[nodiscard]] NewService serve(const Caller& caller, const amqp::Engine& engine,
                                    std::shared_ptr<amqp::Link> link);
@@ -51,6 +58,7 @@ private:
 
     std::map<std::string, std::shared_ptr<OpenTransaction>> open_;
     std::uint64_t declared_ = 0;
+    std::size_t unsettled_ = 0;  // in all of them
 };
 
 [[nodiscard]] amqp::Condition unknown_transaction();

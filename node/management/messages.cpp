@@ -84,7 +84,7 @@ Json stored_message_json(const broker::StoredMessage& message) {
 
 Result<> browse_messages(const Managed& managed, const Request& request, const Answer& answer) {
     // It shows what receiving would, so a viewer's role is not enough.
-    return request.rights.may_receive(request.text("queue"))
+    return request.rights.may_browse(request.text("queue"))
         .and_then([&] { return read_selection(managed, request); })
         .map([&](const broker::Selection& selection) {
             managed.broker.operations().browse(

@@ -19,12 +19,16 @@ Result<> report_queues(const Managed& managed, const Request& request, const Ans
 }
 
 // A new queue must not lead where its maker may not go, nor show what only `sys.events` does.
-Result<> check_reach(const Rights& rights, const config::Queue& queue) {
+Result<> check_reach(const std::string& node, const Rights& rights, const config::Queue& queue) {
     if (queue.type == config::QueueType::event && rights.role() != config::Role::admin) {
         return fail(Code::forbidden, "this user may not add an event queue; that takes role: admin");
     }
     Result<> allowed =
         queue.type == config::QueueType::remote ? rights.may_send(queue.target.text()) : Result<>();
+    // A name for a queue of this node can be received from, too.
+    if (queue.type == config::QueueType::remote && (queue.target.node.empty() || queue.target.node == node)) {
+        allowed = allowed.and_then([&] { return rights.may_receive(queue.target.text()); });
+    }
     for (const config::Member& member : queue.members) {
         allowed = allowed.and_then([&] { return rights.may_send(member.address.text()); });
     }
@@ -36,7 +40,8 @@ Result<> add_named_queue(const Managed& managed, const Request& request, const A
     const std::string settings = request.text("settings");
     return request.rights.may_create(name)
         .and_then([&] { return config::parse_queue(managed.node, name, settings); })
-        .and_then([&](const config::Queue& queue) { return check_reach(request.rights, queue); })
+        .and_then(
+            [&](const config::Queue& queue) { return check_reach(managed.node, request.rights, queue); })
         .map([&] {
             managed.broker.operations().add_queue(name, settings, answer.once_done({{"added", name}}));
         });

@@ -18,12 +18,16 @@ constexpr Duration clock_check_interval = 10s;  // nothing says when the wall cl
 constexpr Duration steady_run = 1min;           // a program that has stayed up this long is not crashing
 
 // An event for each message would crowd the others out, and one that feeds the program's own queue would run
-// it for ever.
-Level level_of_good_runs(const config::NodeConfig& config, const config::Program& program) {
+// it for ever. Where that queue asks for them by name, no level keeps them out, so there are none.
+std::optional<Level> level_of_good_runs(const config::NodeConfig& config, const config::Program& program) {
     const auto queue = config.queues.find(program.trigger.queue);
-    const bool reads_events =
-        program.trigger.queue == events_queue ||
-        (queue != config.queues.end() && queue->second.type == config::QueueType::event);
+    const bool declared = queue != config.queues.end() && queue->second.type == config::QueueType::event;
+    if (declared && std::ranges::any_of(queue->second.events, [](const std::string& pattern) {
+            return matches(pattern, "program.started") || matches(pattern, "program.exited");
+        })) {
+        return std::nullopt;
+    }
+    const bool reads_events = declared || program.trigger.queue == events_queue;
     return reads_events || program.trigger.when == config::Trigger::When::every ? Level::debug : Level::info;
 }
 
@@ -144,8 +148,8 @@ void Program::start_run(Now now) {
     } else {
         const int process = running.run->process();
         output_.remark(now.wall, fmt::format("process {} started ({})", process, cause));
-        raise("program.started", routine_level_, fmt::format("started as process {} ({})", process, cause),
-              {{"process", static_cast<std::uint64_t>(process)}, {"cause", cause}});
+        raise_routine("program.started", fmt::format("started as process {} ({})", process, cause),
+                      {{"process", static_cast<std::uint64_t>(process)}, {"cause", cause}});
         runs_.push_back(std::move(running));
     }
     waiting_since_.reset();  // its next run goes behind the others that wait
@@ -193,7 +197,7 @@ void Program::report_end(const Running& running, Now now) {
         details.emplace_back("exit_code", static_cast<std::uint64_t>(end.exit->code));
     }
     if (end.kind == RunEnd::succeeded || end.kind == RunEnd::interrupted) {
-        raise("program.exited", routine_level_, end.words, std::move(details));
+        raise_routine("program.exited", end.words, std::move(details));
         return;
     }
     ++history_.failures;
@@ -281,6 +285,12 @@ ProgramStatus Program::status(Now now) const {
 
 void Program::save_note() {
     write_program_note(around_.facilities, name_, settings_, note_);
+}
+
+void Program::raise_routine(std::string name, std::string_view what, decltype(Event::details) details) {
+    if (routine_level_) {
+        raise(std::move(name), *routine_level_, what, std::move(details));
+    }
 }
 
 void Program::raise(std::string name, Level level, std::string_view what, decltype(Event::details) details) {

@@ -56,6 +56,7 @@ private:
     void report_end(const Running& running, Now now);
     void back_off(bool afresh, Now now);
     void save_note();
+    void raise_routine(std::string name, std::string_view what, decltype(Event::details) details);
     void raise(std::string name, Level level, std::string_view what, decltype(Event::details) details = {});
 
     Surroundings around_;
@@ -63,7 +64,7 @@ private:
     const config::Program& settings_;
     std::function<void()> on_change_;
     std::map<std::string, std::string> environment_;
-    Level routine_level_;
+    std::optional<Level> routine_level_;  // of the events for good runs, if it has them
     ProgramNote note_;
     std::unique_ptr<broker::QueueWatch> watch_;
     std::optional<QueueTrigger> trigger_;

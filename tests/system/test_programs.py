@@ -326,11 +326,10 @@ def test_a_program_that_cannot_start_says_why(node_with, content, mode, advice):
     assert advice in next_event(node, "program.failed")["reason"]
 
 
-def test_a_program_on_the_event_queue_is_not_fed_by_its_own_runs(node_with):
-    drain = "ferry recv sys.events --timeout 0s >> got"
-    node = node_with(
-        {"p": script(drain, trigger={"queue": "sys.events"}), "bad": script("exit 1", every="1h")}
-    )
+@pytest.mark.parametrize("queue", ["sys.events", "seen"])
+def test_a_program_on_an_event_queue_is_not_fed_by_its_own_runs(node_with, queue):
+    drain = f"ferry recv {queue} --timeout 0s >> got"
+    node = node_with({"p": script(drain, trigger={"queue": queue}), "bad": script("exit 1", every="1h")})
     wait_until(lambda: any("program.failed" in line for line in lines(node, "got")), "the alarm")
     wait_for(node, state="idle")
     assert not any(json.loads(line).get("program") == "p" for line in lines(node, "got"))

@@ -198,7 +198,7 @@ def test_removing_a_queue_by_force_ends_its_receiver(node):
 def guarded(network, bench):
     users = with_users(
         bench,
-        maker={"create": ["lab.*"], "send": ["lab.*", "orders"], "receive": ["lab.*"]},
+        maker={"create": ["lab.*"], "send": ["lab.*", "orders"], "receive": ["lab.*", "orders"]},
         app={"send": ["*"], "receive": ["orders"]},
         watcher={"role": "viewer"},
     )
@@ -234,3 +234,30 @@ def test_browsing_takes_the_right_to_receive_and_acting_an_admin(guarded):
         for words in (["purge", "orders"], ["move", "orders", "secret"], ["retry"]):
             assert "role: admin" in as_user(guarded, user, "queue", *words, expect=1).stderr
     assert guarded.depth("orders") == 1
+
+
+def test_a_name_for_a_queue_gives_no_right_to_receive_from_it(network, bench):
+    rights = {"create": ["lab.*"], "send": ["orders", "orders@far"], "receive": ["lab.*"]}
+    (node,) = network({"hub": with_users(bench, app=rights) | {"queues": {"orders": {}}}})
+    for target in ["orders", "orders@hub"]:
+        refused = as_user(node, "app", "queue", "add", "lab.tap", "--target", target, expect=1)
+        assert "may not receive" in refused.stderr
+    as_user(node, "app", "queue", "add", "lab.tap", "--target", "orders@far")
+
+
+def test_only_an_admin_browses_a_temporary_queue(network, bench):
+    (node,) = network({"hub": with_users(bench)})
+    with connect(node) as connection:
+        address = connection.create_receiver(None, dynamic=True, credit=None).link.remote_source.address
+        node.cli("send", address, "a reply")
+        queue = address.removesuffix("@hub")
+        assert "role: admin" in as_user(node, "app", "queue", "browse", queue, expect=1).stderr
+        assert contents(node, queue) == ["a reply"]
+
+
+def test_a_selector_that_fits_no_frame_is_refused_before_it_is_sent(network):
+    (node,) = network({"hub": {}})
+    longest = "ward = '" + "x" * (15 * 1024 - 9) + "'"
+    words = ["recv", "topic:" + "t" * 255, "--subscription", "s" * 255, "--count", 0, "--selector"]
+    node.cli(*words, longest)
+    assert "a receiver's selector" in node.cli(*words, longest + " ", expect=2).stderr

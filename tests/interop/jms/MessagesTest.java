@@ -5,6 +5,7 @@ import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertThrows;
 
 import jakarta.jms.BytesMessage;
+import jakarta.jms.Connection;
 import jakarta.jms.DeliveryMode;
 import jakarta.jms.JMSException;
 import jakarta.jms.MapMessage;
@@ -13,6 +14,8 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageEOFException;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.ObjectMessage;
+import jakarta.jms.Queue;
+import jakarta.jms.Session;
 import jakarta.jms.StreamMessage;
 import jakarta.jms.TextMessage;
 import java.util.ArrayList;
@@ -116,6 +119,21 @@ public final class MessagesTest extends Fixture {
 
         producer.setDeliveryMode(DeliveryMode.NON_PERSISTENT);
         assertEquals(DeliveryMode.NON_PERSISTENT, carry(sent, Message.class).getJMSDeliveryMode());
+    }
+
+    @Test
+    public void anExpiredMessageThatIsRetriedIsDelivered() throws Exception {
+        Message sent = session.createTextMessage("late");
+        session.createProducer(queue).send(sent, DeliveryMode.PERSISTENT, 4, 1);
+        Queue deadLetters = session.createQueue("sys.dead-letters");
+        String selector = "JMSMessageID = '" + sent.getJMSMessageID() + "'";
+        // Closing this connection gives the dead letter back.
+        try (Connection looking = connect("near", "")) {
+            Session unacknowledged = looking.createSession(Session.CLIENT_ACKNOWLEDGE);
+            assertEquals(0, next(unacknowledged.createConsumer(deadLetters, selector)).getJMSExpiration());
+        }
+        ferry("queue", "retry", "--id", sent.getJMSMessageID());
+        expectIn(queue, "late");
     }
 
     @Test

@@ -172,6 +172,14 @@ TEST_CASE("LIKE tries again after a false start, but never exponentially") {
                 message);
 }
 
+TEST_CASE("a selector's patterns share a limit of steps on each message, beyond which they are unknown") {
+    const std::string message = message_with(Writer().string("v").string(repeated("a", 200'000)));
+    const std::string search = "v LIKE '%b%'";
+    check_truth(false, {repeated(search + " OR ", 9) + search}, message);
+    check_truth(std::nullopt,
+                {repeated(search + " OR ", 29) + search, "v LIKE '%" + repeated("_", 1000) + "b'"}, message);
+}
+
 TEST_CASE("JMS's header names read AMQP's fields") {
     Writer fields;
     fields.string("ID:1")

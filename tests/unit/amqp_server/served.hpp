@@ -89,7 +89,11 @@ struct Served {
     KeptLog log;
     Socket socket;
     Now now{.instant = Instant(1h)};
-    node::AmqpServer server{loop, fake, config, log, {}};
+    std::vector<node::ManagementReply> requests;
+    node::AmqpServer server{loop, fake, config, log,
+                            [this](const auto& /*request*/, const auto& /*rights*/, auto reply) {
+                                requests.push_back(std::move(reply));
+                            }};
     amqp::Engine client{{.side = amqp::Side::client, .container_id = "test"}};
 };
 

@@ -201,3 +201,20 @@ TEST_CASE_FIXTURE(Served, "a client that does not log in in time is dropped") {
     CHECK(fake.events.back().text ==
           "refused an application at 192.0.2.7:50312: it did not log in within 10s");
 }
+
+TEST_CASE_FIXTURE(Served, "only a few management requests are unanswered, however many links they come on") {
+    std::vector<std::shared_ptr<amqp::Link>> links(6);
+    for (auto& link : links) {
+        link = client.attach(true, std::string(amqp::management_address), {});
+    }
+    run();
+    for (const auto& link : links) {
+        send(*link, sample);
+    }
+    CHECK(requests.size() == 4);
+    const auto replies = client.attach(false, std::string(amqp::management_address), {});
+    replies->grant(1);
+    requests.at(0)("{}");
+    run();
+    CHECK(requests.size() == 5);
+}

@@ -95,6 +95,38 @@ TEST_CASE_FIXTURE(Transacted, "a send that is dropped with its link spoils its t
     CHECK(work().spoiled);
 }
 
+TEST_CASE_FIXTURE(Transacted, "a send that crosses the node's closing of its link spoils its transaction") {
+    const auto link = attach(true);
+    send(*link, sample);  // for more credit
+    link->begin();
+    REQUIRE(link->write("not AMQP") == 8);
+    link->settle(1, {});  // it wants no outcome, so the refusal closes the link
+    link->end();
+    socket.handlers.on_data(client.take_output());
+    server.step(now);
+    REQUIRE_FALSE(work().spoiled);
+    send(*link, sample, id);
+    CHECK(link->ending());
+    CHECK(work().spoiled);
+}
+
+TEST_CASE_FIXTURE(Transacted,
+                  "an outcome for a message that the node has taken back spoils its transaction") {
+    const auto link = receive({sample});
+    fake.queue_ended = Error{Code::failed, "the link must close"};
+    fake.wake();
+    server.step(now);
+    REQUIRE(fake.outcomes.at(0) == broker::Outcome::released);
+    SUBCASE("while the link is closing") {}
+    SUBCASE("once it has closed") {
+        fake.sync();
+        server.step(now);
+    }
+    link->settle(0, {.state = State::accepted, .transaction = id});
+    run();
+    CHECK(work().spoiled);
+}
+
 TEST_CASE_FIXTURE(Transacted, "nothing can be added to a transaction that is over") {
     const auto sender = attach(true);
     const auto receiver = receive({sample});
