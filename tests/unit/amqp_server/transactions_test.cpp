@@ -160,3 +160,13 @@ TEST_CASE_FIXTURE(Transacted, "a coordinator rejects what is neither a declare n
         CHECK(coordinator->poll_disposition().value().second.state == State::rejected);
     }
 }
+
+TEST_CASE_FIXTURE(Transacted, "the outcomes that wait to be settled are limited") {
+    node::Transactions transactions;
+    node::OpenTransaction open{fake.transactions.at(0)};
+    for (std::size_t count = 0; count <= node::max_unsettled_in_transactions; ++count) {
+        transactions.settle_later(open, {coordinator, count, State::accepted});
+    }
+    CHECK(open.unsettled.size() == node::max_unsettled_in_transactions);
+    CHECK(work().spoiled);
+}
