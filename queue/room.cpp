@@ -167,15 +167,17 @@ Usage Room::node_vacancy(Priority priority) const {
     return left;
 }
 
-bool Room::fits_node(const Need& need) const {
-    // Two nodes that are each full of messages for the other would wait for ever, so empty local
-    // queues then take a message beyond the node's limits.
+// Two nodes that are each full of messages for the other would wait for ever, so empty local queues then
+// take a message beyond the node's limits.
+bool Room::unlocks(const Need& need) const {
     const auto is_empty = [](const Room* room) {
-        return room->settings_.type == config::QueueType::local && room->stored_.messages == 0;
+        return room->settings_.type == config::QueueType::local && room->messages_of_node_ == 0;
     };
-    const bool unblocks = space_.outgoing_messages_ > 0 && taken_.messages == 0 && is_empty(this) &&
-                          std::ranges::all_of(need.fellows, is_empty);
-    return need.node_usage().within(node_vacancy(need.priority)) || unblocks;
+    return space_.outgoing_messages_ > 0 && is_empty(this) && std::ranges::all_of(need.fellows, is_empty);
+}
+
+bool Room::fits_node(const Need& need) const {
+    return need.node_usage().within(node_vacancy(need.priority)) || unlocks(need);
 }
 
 bool Room::fits(const Need& need) const {
@@ -183,10 +185,12 @@ bool Room::fits(const Need& need) const {
            need.unwritten_bytes <= space_.disk_bytes();
 }
 
-// One that the disk cannot hold may wait for good, so it keeps nobody else waiting.
+// One that the disk cannot hold may wait for good, so it keeps nobody else waiting. Nor does one that waits
+// for the node to empty, which may take those behind it.
 Claim* Room::next_in_line() const {
     const auto next = std::find_if(line_.begin(), line_.end(), [this](const Claim* claim) {
-        return claim->need_.unwritten_bytes <= space_.disk_bytes();
+        return claim->need_.unwritten_bytes <= space_.disk_bytes() &&
+               (fits_node(claim->need_) || !unlocks({}));
     });
     return next == line_.end() ? nullptr : *next;
 }
@@ -323,6 +327,7 @@ void Room::take(Usage usage, Usage of_node) {
     taken_.add(usage);
     if (counts_for_node()) {
         space_.taken_.add(of_node);
+        messages_of_node_ += of_node.messages;
     }
     if (settings_.type == config::QueueType::transmit) {
         space_.outgoing_messages_ += usage.messages;
@@ -333,6 +338,7 @@ void Room::give_back(Usage usage, Usage of_node) {
     taken_.remove(usage);
     if (counts_for_node()) {
         space_.taken_.remove(of_node);
+        messages_of_node_ = minus(messages_of_node_, of_node.messages);
     }
     if (settings_.type == config::QueueType::transmit) {
         space_.outgoing_messages_ = minus(space_.outgoing_messages_, usage.messages);

@@ -158,6 +158,7 @@ private:
     [[nodiscard]] config::WhenFull node_policy() const;
     [[nodiscard]] Usage own_vacancy(Priority priority) const;
     [[nodiscard]] Usage node_vacancy(Priority priority) const;
+    [[nodiscard]] bool unlocks(const Need& need) const;
     [[nodiscard]] bool fits_node(const Need& need) const;
     [[nodiscard]] bool fits(const Need& need) const;
     [[nodiscard]] Claim* next_in_line() const;
@@ -172,7 +173,8 @@ private:
     std::string name_;
     config::Queue settings_;
     Usage stored_;
-    Usage taken_;  // stored or reserved
+    Usage taken_;                         // stored or reserved
+    std::uint64_t messages_of_node_ = 0;  // what it has taken of the node's room
     std::uint64_t dropped_ = 0;
     bool deep_ = false;
     std::list<Claim*> line_;

@@ -238,3 +238,32 @@ TEST_CASE_FIXTURE(Desks, "a message that expires in a receiver's hands leaves it
     CHECK(depth(b, "sys.dead-letters") == 1);
     CHECK(records_in(b, store::Table::expiry) == 0);
 }
+
+TEST_CASE_FIXTURE(Desks,
+                  "two full nodes unlock, though a send that needs more room is first in line on each") {
+    Wire& wire = direct();
+    std::string queue;
+    SUBCASE("the queue's name sorts before the transmit queue's") {
+        queue = "inbox";
+    }
+    SUBCASE("it sorts after") {
+        queue = "zulu";
+    }
+    for (const auto& [node, other] : {std::pair(&a, "b"), std::pair(&b, "a")}) {
+        node->config.limits.max_messages = 2;
+        node->config.queues[queue] = {};
+        node->config.queues["both"] = to_all({{queue}, {queue, other}});
+    }
+    start();
+    wire.set_down(false);
+    at_a.send_all({queue + "@b"}, {"1", "2"});
+    at_b.send_all({queue + "@a"}, {"1", "2"});
+    const Answer from_a = at_a.post({"both"}, "3");
+    const Answer from_b = at_b.post({"both"}, "3");
+    wire.set_up();
+    const auto on_a = at_a.open({queue});
+    const auto on_b = at_b.open({queue});
+    std::size_t received = 0;
+    poll([&] { return (received += at_a.drain(*on_a).size() + at_b.drain(*on_b).size()) == 8; });
+    CHECK((at_a.await(from_a) && at_b.await(from_b)));
+}
