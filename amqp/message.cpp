@@ -264,8 +264,10 @@ std::string encode_head(const NewHead& head) {
     return output.take();
 }
 
-std::string id_for_key(std::string_view node, std::string_view address, std::string_view key) {
-    const std::string scope = Encoder().text(node).text(address).text(key).take();
+std::string id_for_key(std::string_view node, std::string_view user, std::string_view address,
+                       std::string_view key) {
+    const std::string scope =
+        Encoder().text(node).text(user).text(without_node(address, node)).text(key).take();
     return fmt::format("{:016x}{:016x}", checksum(scope, 1), checksum(scope, 2));
 }
 

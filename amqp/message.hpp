@@ -140,8 +140,10 @@ struct NewHead {
 
 [[nodiscard]] std::string encode_head(const NewHead& head);
 
-// The id of a message that is sent under an idempotency key, so that a repeat names the same one.
-[[nodiscard]] std::string id_for_key(std::string_view node, std::string_view address, std::string_view key);
+// The id of a message that is sent under an idempotency key, so that a repeat names the same one. It has the
+// key's own scope: each user has its keys, and `queue@this-node` is `queue`.
+[[nodiscard]] std::string id_for_key(std::string_view node, std::string_view user, std::string_view address,
+                                     std::string_view key);
 
 // A body section: a string if `text` is UTF-8, and otherwise data, which is all that it can be.
 [[nodiscard]] std::string text_section(std::string_view text);

@@ -64,6 +64,11 @@ std::string Address::text() const {
     return node.empty() ? queue : queue + '@' + node;
 }
 
+std::string_view without_node(std::string_view address, std::string_view node) {
+    const std::size_t at = address.find('@');
+    return at != std::string_view::npos && address.substr(at + 1) == node ? address.substr(0, at) : address;
+}
+
 std::string Endpoint::text() const {
     return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
                                                : fmt::format("[{}]:{}", host, port);

@@ -43,6 +43,9 @@ struct Address {
     auto operator<=>(const Address&) const = default;
 };
 
+// `queue` for `queue@node`, and any other address as it is.
+[[nodiscard]] std::string_view without_node(std::string_view address, std::string_view node);
+
 // A host name or IP address, and a TCP port.
 struct Endpoint {
     std::string host;

@@ -35,5 +35,6 @@ void manage(const Managed& managed, std::string_view request, const Rights& righ
 
 // Whether there is such a command, and it changes nothing.
 [[nodiscard]] bool only_looks(std::string_view command);
+[[nodiscard]] bool is_command(std::string_view command);
 
 }  // namespace ferry::node

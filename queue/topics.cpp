@@ -137,7 +137,7 @@ void Topics::announce(const char* event, const Terms& terms, const std::string& 
          {{"subscription", terms.name}, {"topic", terms.topic}, {"queue", id}}});
 }
 
-Result<SharedQueue> Topics::join(const Terms& terms, Clash clash) {
+Result<SharedQueue> Topics::join(const Terms& terms, bool replaces, bool admin) {
     // A wrong request must not cost the subscription that it would replace.
     if (const auto sound = check_terms(terms); !sound) {
         return fail(sound.error());
@@ -150,26 +150,29 @@ Result<SharedQueue> Topics::join(const Terms& terms, Clash clash) {
     const Terms& has = existing.terms;
     // Whoever would not replace it, and names no selector, takes it as it is.
     const bool same = has.topic == terms.topic && has.ignored_publisher == terms.ignored_publisher &&
-                      (has.selector == terms.selector || (clash == Clash::refuse && terms.selector.empty()));
-    if (auto allowed = check_rejoin(existing, terms); !allowed) {
+                      (has.selector == terms.selector || (!replaces && terms.selector.empty()));
+    if (auto allowed = check_rejoin(existing, terms, admin); !allowed) {
         return fail(allowed.error());
     }
     if (same) {
         return existing.queue;
     }
-    if (clash == Clash::refuse || existing.queue->receivers() > 0) {
+    if (!replaces || existing.queue->receivers() > 0) {
         return fail(Code::failed, "{}{}; use the same, choose another name, or remove it first",
                     describe_terms(has), existing.queue->receivers() > 0 ? ", and in use" : "");
     }
-    return check_owner(has, terms.user, clash == Clash::replace_any)
-        .and_then([&] { return check_space(terms); })
-        .map([&] {
-            remove(existing);
-            return create(terms);
-        });
+    return check_owner(has, terms.user, admin).and_then([&] { return check_space(terms); }).map([&] {
+        remove(existing);
+        return create(terms);
+    });
 }
 
-Result<> Topics::check_rejoin(const Subscription& existing, const Terms& terms) const {
+Result<> Topics::check_rejoin(const Subscription& existing, const Terms& terms, bool admin) const {
+    // Two applications that choose one name must not take each other's messages unawares.
+    if (!admin && !existing.terms.user.empty() && existing.terms.user != terms.user) {
+        return fail(Code::forbidden, "subscription {} is another user's; choose another name",
+                    quote(terms.name));
+    }
     if (existing.terms.shared != terms.shared) {
         return fail(Code::failed, "subscription {} on {} is {}shared; join it as such, or remove it first",
                     quote(terms.name), config_.node, existing.terms.shared ? "" : "not ");

@@ -38,15 +38,13 @@ struct Subscription {
 
 class Topics {
 public:
-    // What the caller may do to a subscription that has the name but not the terms.
-    enum class Clash { refuse, replace_own, replace_any };
-
     Topics(store::Journal& journal, const config::NodeConfig& config, Queues& queues)
         : journal_(journal), config_(config), queues_(queues) {}
     void load(Outside& outside);
 
-    // Makes or finds it. Call leave() when the receiver has detached, or if it never attaches.
-    [[nodiscard]] Result<SharedQueue> join(const Terms& terms, Clash clash);
+    // Makes or finds it. Call leave() when the receiver has detached, or if it never attaches. `replaces` is
+    // for one that has the name but not the terms.
+    [[nodiscard]] Result<SharedQueue> join(const Terms& terms, bool replaces, bool admin);
     void leave(LocalQueue& queue);
 
     // Null if there is none.
@@ -71,7 +69,7 @@ private:
     [[nodiscard]] Result<> check_terms(const Terms& terms) const;
     [[nodiscard]] Result<> check_space(const Terms& terms) const;
     [[nodiscard]] SharedQueue create(const Terms& terms);
-    [[nodiscard]] Result<> check_rejoin(const Subscription& existing, const Terms& terms) const;
+    [[nodiscard]] Result<> check_rejoin(const Subscription& existing, const Terms& terms, bool admin) const;
     [[nodiscard]] std::string queue_name_for(const Terms& terms) const;
     [[nodiscard]] config::Queue limits_for(const std::string& pattern) const;
     void enter(const std::string& id, Subscription subscription);

@@ -218,7 +218,7 @@ Result<std::string> parse_key(std::string_view text) {
 std::string key_for_part(const std::string& key, std::string_view part) {
     std::string joined = fmt::format("{}/{}", key, part);
     return joined.size() <= broker::max_key_bytes && is_utf8(joined) ? joined
-                                                                     : amqp::id_for_key({}, key, part);
+                                                                     : amqp::id_for_key({}, {}, key, part);
 }
 
 }  // namespace ferry::tools

@@ -30,6 +30,7 @@ struct SendPlan {
     bool lines = false;
     client::Envelope envelope;
     std::optional<std::string> key;
+    std::string user;
     bool wait = false;
     client::Timeout timeout;
     bool json = false;
@@ -40,6 +41,7 @@ Result<SendPlan> read_send_plan(const Call& call) {
                   .text = call.value("TEXT"),
                   .files = call.values("--file"),
                   .lines = call.has("--lines"),
+                  .user = call.user.value_or(""),
                   .wait = call.has("--wait"),
                   .json = call.json};
     if (const int sources = (plan.text ? 1 : 0) + (plan.files.empty() ? 0 : 1) + (plan.lines ? 1 : 0);
@@ -138,9 +140,7 @@ private:
         if (!plan_.key) {
             return sender_->id_of(number);
         }
-        std::string_view address = plan_.address;
-        address.remove_suffix(address.ends_with('@' + node_) ? node_.size() + 1 : 0);
-        return amqp::id_for_key(node_, address, key_of(number));
+        return amqp::id_for_key(node_, plan_.user, plan_.address, key_of(number));
     }
 
     [[nodiscard]] client::Envelope next_envelope() const {

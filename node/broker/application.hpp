@@ -25,7 +25,7 @@ namespace ferry::broker {
 struct Client {
     std::string id;                // its own name: AMQP's container, JMS's ClientID
     std::string user;              // empty: the local socket, or a gateway
-    bool admin = false;            // may replace or delete other users' subscriptions
+    bool admin = false;            // may join, replace or delete other users' subscriptions
     std::uint64_t connection = 0;  // unique in this run; owns temporary queues and topics
 };
 

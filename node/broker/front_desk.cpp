@@ -140,7 +140,6 @@ Result<queue::SharedQueue> FrontDesk::find_queue(const std::string& name) const 
 
 Result<queue::SharedQueue> FrontDesk::subscribe(const Client& client, const Receive& receive,
                                                 std::string topic) {
-    using Clash = queue::Topics::Clash;
     if (receive.browse) {
         return fail(Code::invalid, "a topic holds no messages to browse");
     }
@@ -156,8 +155,7 @@ Result<queue::SharedQueue> FrontDesk::subscribe(const Client& client, const Rece
                              .ignored_publisher = receive.no_local ? std::optional(client.id) : std::nullopt,
                              .durable = asked.durable,
                              .shared = asked.shared};
-    const Clash replacing = client.admin ? Clash::replace_any : Clash::replace_own;
-    return exchange_.topics().join(terms, asked.replaces ? replacing : Clash::refuse);
+    return exchange_.topics().join(terms, asked.replaces, client.admin);
 }
 
 Result<std::unique_ptr<Consumer>> FrontDesk::open_consumer(const Client& client, const Receive& receive,

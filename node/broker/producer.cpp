@@ -223,11 +223,8 @@ private:
         message.envelope.consumption_receipt = send.receipts.consumption;
         message.envelope.receipts_to = std::move(send.receipts.to);
         if (!send.key.empty()) {
-            // `queue` and `queue@this-node` are one address.
-            const std::string_view address = send.address;
-            const bool names_node = address.ends_with('@' + context_.node);
             message.key_record = queue::SentKeys::record_for(
-                client_.user, names_node ? address.substr(0, address.rfind('@')) : address, send.key);
+                client_.user, without_node(send.address, context_.node), send.key);
         }
         Letter letter{std::move(send.address),   std::min(send.priority, highest_priority),
                       send.time_to_live,         std::move(message),

@@ -67,11 +67,14 @@ private:
 
 Started pass_to_management(const Call& call) {
     std::string command = call.parts.size() == 1 ? call.parts[0] : call.parts[0] + '.' + call.parts[1];
+    if (!is_command(command)) {
+        return at_once(
+            refusal({Code::not_found, fmt::format("this node has no command {}", quote(command))}));
+    }
     if (call.request.method != "POST" && !only_looks(command)) {
-        return at_once(refusal(405, "wrong-method",
-                               fmt::format("no command that only looks is named {}; those that act take POST",
-                                           quote(command)))
-                           .with("Allow", "POST"));
+        return at_once(
+            refusal(405, "wrong-method", fmt::format("the command {} acts, so it takes POST", quote(command)))
+                .with("Allow", "POST"));
     }
     return std::make_unique<Managing>(call, std::move(command));
 }

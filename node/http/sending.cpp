@@ -215,11 +215,7 @@ std::string new_message_id(const Call& call, const std::string& address, const s
     if (key.empty()) {
         return io::random_hex(16);
     }
-    // The id has the key's own scope: each user has its keys, and `queue@this-node` is `queue`.
-    const std::string at_node = '@' + call.services.around.config.node;
-    std::string_view plain = address;
-    plain.remove_suffix(plain.ends_with(at_node) ? at_node.size() : 0);
-    return amqp::id_for_key(call.rights.user_name() + at_node, plain, key);
+    return amqp::id_for_key(call.services.around.config.node, call.rights.user_name(), address, key);
 }
 
 Result<> check_sendable(const Call& call, const std::string& address) {

@@ -104,6 +104,10 @@ bool only_looks(std::string_view command) {
     return found != commands.end() && (found->looks || found->least_role == config::Role::viewer);
 }
 
+bool is_command(std::string_view command) {
+    return std::ranges::count(all_management_commands(), command, &ManagementCommand::name) > 0;
+}
+
 void manage(const Managed& managed, std::string_view request, const Rights& rights, ManagementReply reply) {
     const Answer answer{managed.node, std::move(reply)};
     Request read{rights, read_json_object(request).value_or(decltype(Request::members)())};

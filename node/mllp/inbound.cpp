@@ -151,7 +151,7 @@ void Inbound::submit(Now now) {
     if (settings.drops_resends && !header->field(msh::control_id).empty()) {
         send.key =
             fmt::format("mllp-{}-{}-{}", settings.endpoint.port, message.size, message.fingerprint.text());
-        head.id = amqp::id_for_key(listener_.around().config.node, send.address, send.key);
+        head.id = amqp::id_for_key(listener_.around().config.node, {}, send.address, send.key);
     }
     message.submission.emplace(listener_.around().applications, broker::Client{}, std::move(send), head,
                                message.size, wake_);

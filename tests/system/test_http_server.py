@@ -188,6 +188,7 @@ def test_management_has_the_commands_rights(hub):
         {"name": queue["name"], "depth": queue["depth"]}
         for queue in viewer.get("/v1/queue/ls").json["queues"]
     ]
+    ops.get("/v1/nonsense", expect=404)
     assert ops.get("/v1/queue/rm", expect=405, queue="007").headers["Allow"] == "POST"
     assert "command" in ops.post("/v1/status", b'{"command": "stop"}', expect=400).error
     assert "JSON" in ops.post("/v1/status", b"[" * 5000, expect=400).error

@@ -136,7 +136,8 @@ TEST_CASE_FIXTURE(
     CHECK_FALSE(owner.try_open(durable("b.#", "((", true)));
     CHECK(other.try_open(durable("b.#", "", true)).error().code == Code::forbidden);
     CHECK(other.applications().unsubscribe({.user = "other"}, {"s"}).error().code == Code::forbidden);
-    CHECK(other.take(*other.open(durable("a.#")))->id == "kept");
+    CHECK(other.try_open(durable("a.#")).error().code == Code::forbidden);
+    CHECK(owner.take(*owner.open(durable("a.#")))->id == "kept");
 
     CHECK(owner.drain(durable("b.#", "", true), 10ms).empty());
     restart(b);  // in the midst of clearing the old one away
