@@ -29,6 +29,7 @@ inline constexpr std::array event_names{
     "message.dropped",
     "message.expired",
     "message.purged",
+    "message.unwanted",
     "mllp.cut",
     "mllp.denied",
     "mllp.down",

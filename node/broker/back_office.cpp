@@ -64,7 +64,7 @@ void BackOffice::sweep(const Selection& selection, const std::string& from, Done
     const std::uint64_t id = ++sweeps_started_;
     auto started = Sweep::start(
         exchange_, selection, from,
-        [result, visit](queue::Lane& lane, const queue::Numbered& stored) mutable {
+        [result, visit = std::move(visit)](queue::Lane& lane, const queue::Numbered& stored) mutable {
             return visit(lane, stored, *result);
         },
         [this, id, result, done](const std::string& rest) {

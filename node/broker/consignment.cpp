@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "node/broker/notes.hpp"
 
 namespace ferry::broker {
@@ -11,8 +12,8 @@ namespace {
 queue::OnArrived gather_arrivals(std::uint64_t copies, queue::OnArrived on_arrived) {
     return [left = std::make_shared<std::uint64_t>(copies),
             on_arrived = std::move(on_arrived)](const Result<>& outcome) {
-        if (*left > 0 && (!outcome || --*left == 0)) {
-            *left = 0;
+        const std::uint64_t before = std::exchange(*left, outcome ? minus(*left, 1) : 0);
+        if (before > 0 && *left == 0) {
             on_arrived(outcome);
         }
     };
@@ -93,6 +94,14 @@ void Consignment::put(Entry& entry) {
         exchange_.put(target, letter.priority, message, on_arrived);
     }
     letter.upload.hand_over();
+    if (entry.targets.empty()) {
+        exchange_.queues().space().bulletins().post(
+            letter.address, {"message.unwanted",
+                             Level::info,
+                             fmt::format("no subscription takes a message to {}, so it has gone nowhere",
+                                         quote(letter.address)),
+                             {{"address", letter.address}}});
+    }
     if (letter.on_arrived && travelling == 0) {
         exchange_.journal().after_commit([on_arrived = std::move(letter.on_arrived)] { on_arrived({}); });
     }

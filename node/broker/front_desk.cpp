@@ -170,9 +170,11 @@ Result<std::unique_ptr<Consumer>> FrontDesk::open_consumer(const Client& client,
     }
     const bool on_topic = receive.address.starts_with(topic_prefix);
     const bool subscribes = on_topic || receive.address.starts_with(temporary_topic_prefix);
-    const std::string pattern = on_topic ? receive.address.substr(topic_prefix.size()) : "";
+    const std::string_view pattern =
+        std::string_view(receive.address).substr(on_topic ? topic_prefix.size() : 0);
     const Result<queue::SharedQueue> found =
-        (on_topic ? check_topic_pattern(pattern).map([&] { return pattern; }) : name_here(receive.address))
+        (on_topic ? check_topic_pattern(pattern).map([&] { return std::string(pattern); })
+                  : name_here(receive.address))
             .and_then([&](const std::string& name) -> Result<queue::SharedQueue> {
                 if (auto owned = name.starts_with(temporary_prefix) ? check_owner(client, name) : Result<>();
                     !owned) {

@@ -193,7 +193,7 @@ def test_management_has_the_commands_rights(hub):
     assert "command" in ops.post("/v1/status", b'{"command": "stop"}', expect=400).error
     assert "JSON" in ops.post("/v1/status", b"[" * 5000, expect=400).error
     ops.post("/v1/status", b" " * 65 * KIB, expect=413)
-    assert "dance" in ops.post("/v1/queue/dance", expect=400).error
+    assert "dance" in ops.post("/v1/queue/dance", expect=404).error
     ops.post("/v1/queue/rm", expect=200, queue="007", force="true")
     assert hub.queue("007") is None
     ops.post("/v1/stop", expect=200)

@@ -219,3 +219,9 @@ TEST_CASE_FIXTURE(ThreeEnds, "the receipt for a forwarded message must be admitt
     CHECK(depth(a, "strict") == 0);
     CHECK(depth(a, "open") == 1);
 }
+
+TEST_CASE_FIXTURE(Desks, "a publication that no subscription takes is an event") {
+    start();
+    CHECK(at_b.send({"topic:void"}, "1"));
+    CHECK(at_b.drain({"sys.events", "event = 'message.unwanted' AND address = 'topic:void'"}).size() == 1);
+}
