@@ -36,6 +36,22 @@ std::string prefix_end(std::string prefix) {
     return prefix;
 }
 
+struct Journal::Pin {
+    Pin(Journal& owner, BodyId file) : journal(owner), body(file) {}
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin() {
+        if (unwanted) {
+            journal.store_.remove_body(body);
+        }
+        journal.pins_.erase(body);
+    }
+
+    Journal& journal;
+    BodyId body;
+    bool unwanted = false;
+};
+
 Result<> Journal::open() {
     const auto bodies = store_.list_bodies();
     if (!bodies) {
@@ -192,7 +208,7 @@ void Journal::release(BodyId body) {
         }
         unreferenced_.erase(since);
         if (const auto pinned = pins_.find(body); pinned != pins_.end()) {
-            *pinned->second.lock() = true;
+            pinned->second.lock()->unwanted = true;
         } else {
             store_.remove_body(body);
         }
@@ -204,16 +220,9 @@ bool Journal::is_referenced(BodyId body) {
 }
 
 std::shared_ptr<void> Journal::pin(BodyId body) {
-    std::shared_ptr<bool> pinned = pins_[body].lock();
+    std::shared_ptr<Pin> pinned = pins_[body].lock();
     if (!pinned) {
-        pinned.reset(new bool(false), [this, body](const bool* unwanted) {
-            if (*unwanted) {
-                store_.remove_body(body);
-            }
-            pins_.erase(body);
-            delete unwanted;
-        });
-        pins_[body] = pinned;
+        pins_[body] = pinned = std::make_shared<Pin>(*this, body);
     }
     return pinned;
 }

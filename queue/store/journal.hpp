@@ -80,6 +80,8 @@ public:
     [[nodiscard]] Context& context() const { return context_; }
 
 private:
+    struct Pin;
+
     Result<> check_format(bool has_bodies);
     std::optional<Record> seek_committed(std::string_view from, std::string_view to);
     OperationId track(Done done);
@@ -101,7 +103,7 @@ private:
     std::optional<Instant> free_bytes_at_;
     std::optional<Error> failure_;
     std::map<BodyId, CommitNumber> unreferenced_;  // as of that commit, which is not yet synced
-    std::map<BodyId, std::weak_ptr<bool>> pins_;   // true: remove the file when the pin goes
+    std::map<BodyId, std::weak_ptr<Pin>> pins_;
 };
 
 // The first key after all that start with `prefix`.
