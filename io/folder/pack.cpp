@@ -44,7 +44,10 @@ public:
 
     std::string output;
     std::uint64_t size = 0;
-    std::uint64_t fingerprint = 0;  // a sum, as a listing has no order
+    std::uint64_t stamp = 0;  // these two are sums, as a listing has no order
+    std::uint64_t fingerprint = 0;
+    bool seeks_writers = false;
+    bool met_writer = false;
     bool ended = false;
 
 private:
@@ -82,24 +85,20 @@ private:
         if (auto written = check_path(path).and_then([&] { return write_header(path, *facts); }); !written) {
             return written;
         }
-        fingerprint += checksum(entry.path, facts->kind == Facts::Kind::file ? stamp(*facts) : 0);
         if (facts->kind == Facts::Kind::folder) {
+            stamp += checksum(entry.path);
+            fingerprint += checksum(entry.path);
             return walk_.enter(entry).map([](int /*folder*/) {});
         }
+        file_label_ = checksum(entry.path, checksum(facts->size, facts->modified.time_since_epoch().count()));
+        stamp += checksum(file_label_, facts->changed.time_since_epoch().count());
+        met_writer = met_writer || (seeks_writers && is_being_written(*opened));
         if (!with_bytes_) {
             return checked(archive_write_finish_entry(archive_.get()));
         }
         return open_source(std::move(*opened), shown).map([this](std::unique_ptr<Source> file) {
             file_ = std::move(file);
         });
-    }
-
-    static std::uint64_t stamp(const Facts& facts) {
-        return checksum(Encoder()
-                            .fixed(facts.size)
-                            .fixed(facts.modified.time_since_epoch().count())
-                            .fixed(facts.changed.time_since_epoch().count())
-                            .take());
     }
 
     Result<> write_header(const std::string& path, const Facts& facts) {
@@ -117,7 +116,8 @@ private:
 
     Result<> copy_piece() {
         return file_->read().and_then([this](const std::string& piece) {
-            if (file_->done()) {
+            if (const auto content = file_->fingerprint()) {
+                fingerprint += checksum(file_label_, *content);
                 file_.reset();
             }
             return checked(archive_write_data(archive_.get(), piece.data(), piece.size()));
@@ -131,6 +131,7 @@ private:
     bool abandoned_ = false;
     std::uint64_t entries_ = 0;
     std::unique_ptr<Source> file_;
+    std::uint64_t file_label_ = 0;  // of its path, size and time
     std::unique_ptr<archive, decltype(&archive_write_free)> archive_{archive_write_new(), archive_write_free};
 };
 
@@ -140,7 +141,7 @@ public:
         : folder_(std::move(folder)), shown_(std::move(shown)), charset_(std::move(charset)) {}
 
     Result<> open() {
-        return measure()
+        return measure(true)
             .and_then([this](Measure found) {
                 measured_ = found;
                 return Walk::open(folder_.get(), shown_);
@@ -148,9 +149,13 @@ public:
             .map([this](Walk walk) { pass_.emplace(std::move(walk), shown_, charset_, true); });
     }
 
-    [[nodiscard]] std::uint64_t size() const override { return measured_.first; }
+    [[nodiscard]] std::uint64_t size() const override { return measured_.size; }
     [[nodiscard]] bool done() const override { return pass_->ended; }
-    [[nodiscard]] std::optional<std::uint64_t> fingerprint() const override { return measured_.second; }
+    [[nodiscard]] std::optional<std::uint64_t> fingerprint() const override {
+        return done() ? std::optional(pass_->fingerprint) : std::nullopt;
+    }
+    [[nodiscard]] std::uint64_t stamp() const override { return measured_.stamp; }
+    [[nodiscard]] bool holds_file_being_written() const override { return measured_.met_writer; }
 
     Result<std::string> read() override {
         while (!pass_->ended && pass_->output.size() < source_piece_bytes) {
@@ -158,8 +163,8 @@ public:
                 return fail(advanced.error());
             }
         }
-        const bool changed = pass_->ended ? Measure(pass_->size, pass_->fingerprint) != measured_ ||
-                                                measure().value_or(Measure()) != measured_
+        const bool changed = pass_->ended ? !measured_.matches({pass_->size, pass_->stamp, false}) ||
+                                                !measured_.matches(measure(false).value_or(Measure()))
                                           : pass_->size >= size();
         if (changed) {
             return changed_while_read(shown_);
@@ -168,23 +173,32 @@ public:
     }
 
 private:
-    using Measure = std::pair<std::uint64_t, std::uint64_t>;  // the size and the fingerprint
+    struct Measure {
+        std::uint64_t size;
+        std::uint64_t stamp;
+        bool met_writer;
 
-    [[nodiscard]] Result<Measure> measure() const {
-        return Walk::open(folder_.get(), shown_).and_then([this](Walk walk) {
+        [[nodiscard]] bool matches(const Measure& other) const {
+            return size == other.size && stamp == other.stamp;
+        }
+    };
+
+    [[nodiscard]] Result<Measure> measure(bool seeks_writers) const {
+        return Walk::open(folder_.get(), shown_).and_then([&](Walk walk) {
             PackingPass pass(std::move(walk), shown_, charset_, false);
+            pass.seeks_writers = seeks_writers;
             Result<> going;
             while (going && !pass.ended) {
                 going = pass.advance();
             }
-            return going.map([&] { return Measure(pass.size, pass.fingerprint); });
+            return going.map([&] { return Measure{pass.size, pass.stamp, pass.met_writer}; });
         });
     }
 
     Descriptor folder_;
     std::string shown_;
     std::string charset_;
-    Measure measured_;
+    Measure measured_{};
     std::optional<PackingPass> pass_;
 };
 

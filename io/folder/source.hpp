@@ -20,8 +20,13 @@ public:
     // The next bytes; call it at least once. The last come only if nothing has changed since the opening,
     // and otherwise Code::unavailable.
     [[nodiscard]] virtual Result<std::string> read() = 0;
-    // Equal for an equal body. A file's is known once it is done, and a folder's from the start.
+    // Equal for equal content, and in a folder equal names and times of files. It is known once it is done.
     [[nodiscard]] virtual std::optional<std::uint64_t> fingerprint() const = 0;
+
+    // These two are a folder's, from its opening. The stamp is to it what Facts are to a file: any change
+    // moves it, even a chmod.
+    [[nodiscard]] virtual std::uint64_t stamp() const { return 0; }
+    [[nodiscard]] virtual bool holds_file_being_written() const { return false; }
 };
 
 // `entry` is a regular file or a folder, and `shown` its path in errors. Names in a folder are decoded from

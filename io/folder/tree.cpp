@@ -7,6 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <new>
+
+#include "base/checksum.hpp"
+#include "base/codec.hpp"
 
 namespace ferry::io {
 namespace {
@@ -26,6 +31,18 @@ FileTime file_time_of(const timespec& time) {
     constexpr std::time_t most_seconds = 9'000'000'000;
     return FileTime(std::chrono::seconds(std::clamp(time.tv_sec, -most_seconds, most_seconds)) +
                     std::chrono::nanoseconds(time.tv_nsec));
+}
+
+// What an NFS server knows it by: its inode's number, and which use of that number it is. Empty without one.
+std::string handle_of(int folder) {
+    alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> space{};
+    auto* handle = new (space.data()) file_handle;
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int mount = 0;
+    if (name_to_handle_at(folder, "", handle, &mount, AT_EMPTY_PATH) != 0) {
+        return {};
+    }
+    return {space.data(), sizeof(file_handle) + handle->handle_bytes};
 }
 
 Descriptor descend(Descriptor folder, std::string_view path, int flags, SyncBatch* making) {
@@ -79,6 +96,34 @@ std::optional<Facts> facts_of(int folder, const std::string& name) {
     return facts;
 }
 
+std::optional<FileTime> birth_of(int folder, const std::string& name) {
+    struct statx found{};
+    if (statx(folder, name.c_str(), AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, STATX_BTIME, &found) != 0 ||
+        (found.stx_mask & STATX_BTIME) == 0 || found.stx_btime.tv_sec == 0) {
+        return std::nullopt;
+    }
+    return file_time_of({found.stx_btime.tv_sec, found.stx_btime.tv_nsec});
+}
+
+// A file system's own id may change with a restart, so it counts only where the birth is missing, or is in
+// whole seconds, as that of a disk's root may be.
+std::uint64_t identity_of(int folder) {
+    const auto facts = facts_of(folder);
+    const auto birth = birth_of(folder);
+    const std::string handle = birth ? "" : handle_of(folder);
+    struct statfs system{};
+    if (!facts || (!birth && handle.empty()) || fstatfs(folder, &system) != 0) {
+        return 0;
+    }
+    const auto born = birth.value_or(FileTime()).time_since_epoch();
+    Encoder out;
+    out.fixed(facts->inode).fixed(born.count()).text(handle);
+    if (born == std::chrono::floor<std::chrono::seconds>(born)) {
+        out.fixed(std::bit_cast<std::uint64_t>(system.f_fsid));
+    }
+    return checksum(out.take()) | 1;
+}
+
 bool is_on_local_disk(const Descriptor& entry) {
     constexpr std::array<std::uint32_t, 4> kinds{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
                                                  TMPFS_MAGIC};
@@ -94,7 +139,8 @@ void SyncBatch::add_file(Descriptor file) {
 }
 
 void SyncBatch::add_folder(int folder) {
-    if (const auto facts = facts_of(folder); facts && !folder_inodes_.insert(facts->inode).second) {
+    struct stat found{};
+    if (fstat(folder, &found) == 0 && !held_folders_.emplace(found.st_dev, found.st_ino).second) {
         return;
     }
     hold(Descriptor(fcntl(folder, F_DUPFD_CLOEXEC, 0)));
@@ -129,7 +175,7 @@ void SyncBatch::sync_held() {
             error_number_ = errno;
         }
     }
-    folder_inodes_.clear();
+    held_folders_.clear();
 }
 
 Result<> SyncBatch::finish(std::string_view where) {

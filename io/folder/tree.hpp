@@ -34,6 +34,13 @@ struct Facts {
 // Of a link itself. An empty name means the open file or folder.
 [[nodiscard]] std::optional<Facts> facts_of(int folder, const std::string& name = "");
 
+// When it was made, if its file system keeps that.
+[[nodiscard]] std::optional<FileTime> birth_of(int folder, const std::string& name = "");
+
+// Tells an open folder from any other that takes its place, which an inode's number does not: those are used
+// again, and every disk's root may have the same. Zero if its file system gives no means.
+[[nodiscard]] std::uint64_t identity_of(int folder);
+
 // Whether its file system is one of those whose leases and syncfs() are known to mean what they say.
 [[nodiscard]] bool is_on_local_disk(const Descriptor& entry);
 
@@ -50,7 +57,7 @@ private:
     void sync_held();
 
     std::vector<Descriptor> held_;
-    std::set<std::uint64_t> folder_inodes_;
+    std::set<std::pair<dev_t, ino_t>> held_folders_;
     int error_number_ = 0;
 };
 

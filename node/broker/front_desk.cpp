@@ -35,6 +35,17 @@ private:
     const std::function<void()> on_change_ = [this] { telling_.soon(); };
 };
 
+std::uint64_t bytes_in_streams(const channel::Origins& origins, const Address& end) {
+    std::uint64_t bytes = 0;
+    const auto& lines = origins.lines();
+    for (auto line = lines.lower_bound({end, 0}); line != lines.end() && line->first.first == end; ++line) {
+        for (const auto& stream : line->second) {
+            bytes += stream->usage().bytes;
+        }
+    }
+    return bytes;
+}
+
 }  // namespace
 
 class FrontDesk::Lodger final : public Temporary {
@@ -252,24 +263,41 @@ Result<std::unique_ptr<QueueWatch>> FrontDesk::watch(std::string_view queue,
         });
 }
 
-// A topic's copies are its subscribers' affair, and count for nothing.
+// Each copy of a topic's message counts, and so does all else that its subscriptions and streams hold.
 std::uint64_t FrontDesk::pending_bytes(std::string_view address) {
     std::uint64_t bytes = 0;
+    std::set<std::string> followed;
     std::set<Address> counted;
     std::vector<std::string> addresses{std::string(address)};
+    const auto follow_topic = [&](const std::string& topic) {
+        for (const queue::Subscription* subscription : exchange_.topics().matching(topic)) {
+            addresses.push_back(subscription->queue ? subscription->queue->name() : subscription->forward);
+        }
+        for (const std::string& node : exchange_.outside().interested(topic)) {
+            if (const Address end{std::string(queue::topics_stream), node}; counted.insert(end).second) {
+                bytes += bytes_in_streams(origins_, end);
+            }
+        }
+    };
     while (!addresses.empty()) {
-        const auto end = exchange_.resolve(addresses.back());
+        const std::string next = std::move(addresses.back());
         addresses.pop_back();
+        if (!followed.insert(next).second) {
+            continue;
+        }
+        if (next.starts_with(topic_prefix)) {
+            follow_topic(next.substr(topic_prefix.size()));
+            continue;
+        }
+        // Nobody may send to a subscription's queue or an event queue, so those do not resolve.
+        Result<Address> end = exchange_.resolve(next);
+        if (!end && exchange_.queues().find(next)) {
+            end = Address{next};
+        }
         if (!end || !counted.insert(*end).second) {
             continue;
         }
-        const auto& lines = origins_.lines();
-        for (auto line = lines.lower_bound({*end, 0}); line != lines.end() && line->first.first == *end;
-             ++line) {
-            for (const auto& stream : line->second) {
-                bytes += stream->usage().bytes;
-            }
-        }
+        bytes += bytes_in_streams(origins_, *end);
         if (!end->node.empty()) {
             continue;
         }

@@ -7,18 +7,18 @@
 namespace ferry::node::folders {
 namespace {
 
-std::uint64_t inode_of(int folder) {
-    return io::facts_of(folder).value_or(io::Facts()).inode;
-}
-
 // Only the rename takes a draft away, so its absence proves the rename, wherever the file has gone since.
-Result<bool> place_draft(const io::Landing& landing, const Draft& draft, io::SyncBatch& syncs) {
+// That holds only in the very folder that it was written to; in doubt, it is shown again.
+Result<bool> place_draft(const io::Landing& landing, const Draft& draft, bool halted, io::SyncBatch& syncs) {
     const auto facts = io::facts_of(landing.root, draft.name);
     if (!facts && errno != ENOENT) {
         return io::system_failure(errno, "look at a draft in", landing.shown);
     }
     const bool linked = facts && facts->kind == io::Facts::Kind::file && facts->links > 1;
     if (facts && !(linked && draft.recalled)) {
+        if (halted) {
+            return fail(Code::unavailable, "an earlier message goes first");
+        }
         return landing.place(landing.root, draft.name, draft.path, syncs).map([](const auto&) {
             return true;
         });
@@ -30,13 +30,14 @@ Result<bool> place_draft(const io::Landing& landing, const Draft& draft, io::Syn
     if (const io::Descriptor target = io::open_folder(landing.root, io::parent_path(draft.path))) {
         syncs.add_folder(target.get());
     }
-    return draft.recalled && (linked || draft.root_inode == inode_of(landing.root));
+    return draft.recalled &&
+           (linked || (draft.root_identity != 0 && draft.root_identity == io::identity_of(landing.root)));
 }
 
 }  // namespace
 
 std::string Draft::encode() const {
-    return Encoder().text(name).text(path).fixed(root_inode).take();
+    return Encoder().text(name).text(path).fixed(root_identity).take();
 }
 
 Draft Draft::decode(std::string_view note) {
@@ -61,7 +62,7 @@ io::Landing Drafts::landing_in(const io::Descriptor& folder) const {
 
 Result<Draft> Drafts::write(const io::FileLabel& label, const io::Pull& body) {
     return root_->open().and_then([&](const io::Descriptor& folder) {
-        Draft draft{prefix_ + io::random_hex(8) + ".part", label.path, inode_of(folder.get())};
+        Draft draft{prefix_ + io::random_hex(8) + ".part", label.path, io::identity_of(folder.get())};
         return landing_in(folder).write_draft(draft.name, label, body, unsynced_).map([&] {
             return std::move(draft);
         });
@@ -78,9 +79,13 @@ std::vector<Result<bool>> Drafts::place(const std::vector<Draft>& drafts) {
     std::vector<Result<bool>> results;
     results.reserve(drafts.size());
     for (const Draft& draft : drafts) {
-        results.push_back(folder ? place_draft(landing_in(*folder), draft, syncs) : fail(folder.error()));
+        results.push_back(folder ? place_draft(landing_in(*folder), draft, halted_, syncs)
+                                 : fail(folder.error()));
+        const Result<bool>& placed = results.back();
+        halted_ = halted_ || (placed ? !*placed : placed.error().code != Code::invalid);
     }
     if (const Result<> synced = syncs.finish(settings_.path); !synced) {
+        halted_ = true;
         results.assign(drafts.size(), fail(synced.error()));
     }
     return results;
@@ -96,6 +101,7 @@ Result<> Drafts::remove(const std::string& name) {
 
 // One that cannot be removed harms nothing, and is tried again at the next start.
 Result<> Drafts::remove_all_but(const std::set<std::string>& kept) {
+    halted_ = false;
     return root_->open()
         .and_then([&](const io::Descriptor& folder) { return io::Walk::open(folder.get(), settings_.path); })
         .map([&](io::Walk walk) {

@@ -12,11 +12,11 @@
 
 namespace ferry::node::folders {
 
-// A whole and synced draft, as its note holds it:  | text: name | text: path | fixed: the inbox's inode |
+// A whole and synced draft, as its note holds it:  | text: name | text: path | fixed: its inbox |
 struct Draft {
     std::string name;
     std::string path;
-    std::uint64_t root_inode = 0;
+    std::uint64_t root_identity = 0;
     bool recalled = false;  // from a note, so it may be in place already
 
     [[nodiscard]] std::string encode() const;
@@ -32,6 +32,8 @@ public:
     // Covers every draft written so far.
     [[nodiscard]] Result<> sync();
     // Renames each, and syncs that. False: this draft is lost, and its message must be written again.
+    // After that, or trouble with the folder, it renames no more until remove_all_but(), since they would
+    // overtake that message: those fail with Code::unavailable.
     [[nodiscard]] std::vector<Result<bool>> place(const std::vector<Draft>& drafts);
 
     [[nodiscard]] Result<> remove(const std::string& name);
@@ -44,6 +46,7 @@ private:
     config::Inbox settings_;
     std::string prefix_;
     io::SyncBatch unsynced_;
+    bool halted_ = false;
 };
 
 }  // namespace ferry::node::folders

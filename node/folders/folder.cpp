@@ -2,8 +2,6 @@
 
 #include "base/checksum.hpp"
 #include "base/codec.hpp"
-#include "config/folders.hpp"
-#include "config/node_config.hpp"
 
 namespace ferry::node::folders {
 namespace {
@@ -15,34 +13,33 @@ constexpr Duration longest_folder_pause = 30s;
 // Whatever a stop cuts short is taken up at the next start, as after a crash.
 constexpr Duration longest_folder_stop = 2s;
 
-std::vector<std::string> other_folders(const config::NodeConfig& config, const std::string& own) {
-    std::vector<std::string> paths{config.data};
-    for (const config::Outbox& outbox : config.folders->outboxes) {
-        paths.push_back(outbox.path);
-    }
-    for (const config::Inbox& inbox : config.folders->inboxes) {
-        paths.push_back(inbox.path);
-    }
-    std::erase(paths, own);
-    return paths;
+broker::Note recall_folder(broker::Facilities& facilities, std::string_view role, const std::string& path) {
+    const std::string key = fmt::format("{} {:016x}", role, checksum(path));
+    return {key, facilities.read_note(key)};
+}
+
+bool was_mounted(const broker::Note& note) {
+    return note.value && Decoder(*note.value).flag();
 }
 
 }  // namespace
 
-Folder::Folder(const Surroundings& surroundings, std::string role, const std::string& path,
-               std::string address)
+Folder::Folder(const Surroundings& surroundings, const std::shared_ptr<RealPaths>& paths, std::string role,
+               const std::string& path, std::string address, const std::string& archive_path)
     : around(surroundings),
       worker(around.loop),
       figures_{std::move(role), path, std::move(address)},
-      key_(fmt::format("{} {:016x}", figures_.role, checksum(path))),
-      own_note_(around.facilities.read_note(key_)) {
-    root = std::make_shared<Root>(path, other_folders(around.config, path),
-                                  own_note_ && Decoder(*own_note_).flag());
+      own_note_(recall_folder(around.facilities, figures_.role, path)) {
+    root = std::make_shared<Root>(path, paths, was_mounted(own_note_));
+    if (!archive_path.empty()) {
+        archive_note_ = recall_folder(around.facilities, "outbox-archive", archive_path);
+        archive = std::make_shared<Root>(archive_path, paths, was_mounted(archive_note_));
+    }
     look();
 }
 
 std::string Folder::note_key(std::string_view name) const {
-    return fmt::format("{} {:016x}{:016x}", key_, checksum(name), checksum(name, 1));
+    return fmt::format("{} {:016x}{:016x}", own_note_.key, checksum(name), checksum(name, 1));
 }
 
 void Folder::step(Now now) {
@@ -71,7 +68,16 @@ void Folder::stop() {
 // It is made only the first time: later, its absence means that a share has gone.
 void Folder::look() {
     looking_since_ = now_.instant;
-    worker.run([folder = root, make = !own_note_] { return folder->look(make); },
+    // The archive's trouble is reported when a file cannot be moved there.
+    if (archive) {
+        worker.run([folder = archive, make = !archive_note_.value] { return folder->look(make); },
+                   [this](const Result<bool>& mounted) {
+                       if (mounted) {
+                           remember(archive_note_, *mounted);
+                       }
+                   });
+    }
+    worker.run([folder = root, make = !own_note_.value] { return folder->look(make); },
                [this](const Result<bool>& mounted) {
                    looking_since_.reset();
                    next_look_ = io::read_clock().instant + look_interval;
@@ -79,12 +85,16 @@ void Folder::look() {
                });
 }
 
+void Folder::remember(broker::Note& note, bool mounted) {
+    if (std::string value = Encoder().flag(mounted).take(); value != note.value) {
+        note.value = std::move(value);
+        around.facilities.write_note(note);
+    }
+}
+
 void Folder::found(bool mounted) {
     present_ = true;
-    if (std::string note = Encoder().flag(mounted).take(); note != own_note_) {
-        own_note_ = std::move(note);
-        around.facilities.write_note({key_, own_note_});
-    }
+    remember(own_note_, mounted);
     if (std::exchange(missing_, std::nullopt)) {
         raise("folder.returned", Level::info, "is back", "");
     }

@@ -2,7 +2,8 @@
 // whether the folder is there, the pause after a failure, their notes' keys, events and status.
 //
 // The note "ROLE HASH" says that the folder has existed, and whether as a mount point:  | flag |
-// Notes about single files have that key and a space before their own.
+// Notes about single files have that key and a space before their own. A `move_to` outside its outbox has
+// such a note too, as "outbox-archive HASH".
 #pragma once
 
 #include <memory>
@@ -31,7 +32,9 @@ public:
     [[nodiscard]] FolderStatus status() const;
 
 protected:
-    Folder(const Surroundings& surroundings, std::string role, const std::string& path, std::string address);
+    // `archive_path`, if not empty, is a second folder for it to look after.
+    Folder(const Surroundings& surroundings, const std::shared_ptr<RealPaths>& paths, std::string role,
+           const std::string& path, std::string address, const std::string& archive_path = "");
 
     // Starts what can be started. It is called while the folder is there, unless it pauses or stops.
     virtual void work() = 0;
@@ -49,22 +52,24 @@ protected:
     // An event about one file.
     void report(const std::string& event, std::string_view file, std::string_view reason);
     [[nodiscard]] Now now() const { return now_; }
-    [[nodiscard]] std::string note_prefix() const { return key_ + ' '; }
+    [[nodiscard]] std::string note_prefix() const { return own_note_.key + ' '; }
     [[nodiscard]] std::string note_key(std::string_view name) const;
 
     const Surroundings around;
-    std::shared_ptr<Root> root;  // for jobs alone
+    std::shared_ptr<Root> root;     // these two are for jobs alone
+    std::shared_ptr<Root> archive;  // or null
     io::Worker worker;
     Lifeline lifeline;
 
 private:
     void look();
     void found(bool mounted);
+    void remember(broker::Note& note, bool mounted);
     void raise(const std::string& event, Level level, std::string_view text, std::string_view reason);
 
     FolderStatus figures_;
-    std::string key_;
-    std::optional<std::string> own_note_;
+    broker::Note own_note_;
+    broker::Note archive_note_;
     Now now_ = io::read_clock();
     Instant deadline_;
     bool present_ = false;

@@ -13,14 +13,25 @@ namespace {
 // So that the folders exist when the node says that it is ready, unless a share hangs.
 constexpr Duration longest_folder_start = 1s;
 
+// The node's own files are on a local disk, so their links may be followed here.
+std::shared_ptr<folders::RealPaths> own_paths(const config::NodeConfig& config) {
+    auto paths = std::make_shared<folders::RealPaths>();
+    paths->enter(config.data, folders::real_path(config.data));
+    if (config.tls) {
+        paths->enter(config.tls->key, folders::real_path(config.tls->key));
+    }
+    return paths;
+}
+
 class AllFolders final : public FolderGateway {
 public:
     explicit AllFolders(const Surroundings& around) {
+        const auto paths = own_paths(around.config);
         for (const config::Outbox& outbox : around.config.folders->outboxes) {
-            folders_.push_back(folders::make_outbox(around, outbox));
+            folders_.push_back(folders::make_outbox(around, paths, outbox));
         }
         for (const config::Inbox& inbox : around.config.folders->inboxes) {
-            folders_.push_back(folders::make_inbox(around, inbox));
+            folders_.push_back(folders::make_inbox(around, paths, inbox));
         }
         const Instant latest = io::read_clock().instant + longest_folder_start;
         for (const auto& folder : folders_) {

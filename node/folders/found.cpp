@@ -6,15 +6,26 @@
 namespace ferry::node::folders {
 
 bool Found::may_equal(const io::Facts& other) const {
-    return fingerprint && other.kind == facts.kind &&
-           (is_unit() || (other.size == facts.size && other.modified == facts.modified));
+    return other.kind == facts.kind &&
+           (is_unit() || (fingerprint && other.size == facts.size && other.modified == facts.modified));
+}
+
+Result<bool> Found::equals(io::Source& other) const {
+    if (is_unit() && other.stamp() == stamp) {
+        return true;
+    }
+    if (!fingerprint) {
+        return false;
+    }
+    return io::fingerprint_of(other).map([this](std::uint64_t found) { return found == fingerprint; });
 }
 
 std::string Found::encode() const {
     Encoder out;
     out.text(path).choice(facts.kind).fixed(facts.size).fixed(facts.inode).fixed(facts.links);
     out.fixed(facts.modified.time_since_epoch().count()).fixed(facts.changed.time_since_epoch().count());
-    return out.fixed(marker).flag(fingerprint.has_value()).fixed(fingerprint.value_or(0)).take();
+    out.fixed(marker).fixed(stamp);
+    return out.flag(fingerprint.has_value()).fixed(fingerprint.value_or(0)).take();
 }
 
 Found Found::decode(std::string_view note) {
@@ -22,6 +33,7 @@ Found Found::decode(std::string_view note) {
     const auto time = [&] { return io::FileTime(std::chrono::nanoseconds(in.fixed())); };
     Found found{std::string(in.text()),
                 {in.choice(io::Facts::Kind::other), in.fixed(), in.fixed(), in.fixed(), time(), time()},
+                in.fixed(),
                 in.fixed()};
     if (in.flag()) {
         found.fingerprint = in.fixed();
@@ -34,8 +46,8 @@ std::uint64_t marker_stamp(int folder, const std::string& marker_name) {
     if (!facts || facts->kind != io::Facts::Kind::file) {
         return 0;
     }
-    return checksum(facts->modified.time_since_epoch().count(), facts->changed.time_since_epoch().count()) |
-           1;
+    const io::FileTime birth = io::birth_of(folder, marker_name).value_or(io::FileTime());
+    return checksum(facts->modified.time_since_epoch().count(), birth.time_since_epoch().count()) | 1;
 }
 
 }  // namespace ferry::node::folders

@@ -7,6 +7,8 @@
 //   4. one commit acknowledges it and erases the note
 //
 // So a draft that has a note is removed only once the note's erasure is synced.
+//
+// Messages keep their order: when one goes back to the queue, so do all that were taken after it.
 #include "node/folders/inbox.hpp"
 
 #include "amqp/message.hpp"
@@ -21,11 +23,20 @@ constexpr std::uint64_t most_inbox_messages = 512;
 constexpr std::uint64_t most_unwritten_bytes = 8 * mebibyte;
 constexpr std::size_t all_inbox_notes = 1'000'000;
 
+bool holds_events(const config::NodeConfig& config, const std::string& name) {
+    const auto queue = config.queues.find(name);
+    return name == events_queue ||
+           (queue != config.queues.end() && queue->second.type == config::QueueType::event &&
+            name != dead_letters_queue);
+}
+
 class Inbox final : public Folder {
 public:
-    Inbox(const Surroundings& surroundings, const config::Inbox& settings)
-        : Folder(surroundings, "inbox", settings.path, settings.queue),
+    Inbox(const Surroundings& surroundings, const std::shared_ptr<RealPaths>& paths,
+          const config::Inbox& settings)
+        : Folder(surroundings, paths, "inbox", settings.path, settings.queue),
           settings_(settings),
+          of_events_(holds_events(surroundings.config, settings.queue)),
           drafts_(std::make_shared<Drafts>(root, settings, surroundings.config.node)) {}
     Inbox(const Inbox&) = delete;
     Inbox& operator=(const Inbox&) = delete;
@@ -38,6 +49,7 @@ public:
 private:
     struct Taken {
         broker::DeliveryId id{};
+        std::uint64_t turn = 0;
         std::uint64_t size = 0;
         std::string key;  // of its note
         Draft draft;
@@ -59,11 +71,9 @@ private:
         }
         while (reading_ ? read_on() : take_next()) {
         }
-        if (!recalled_.empty()) {
-            place_once_synced(std::exchange(recalled_, {}));
-        }
         // Their messages have expired, or gone to another receiver.
-        if (has_old_notes_ && taken_ == 0 && around.facilities.pending_bytes(settings_.queue) == 0) {
+        if (has_old_notes_ && taken_ == 0 && consumer_->exhausted() &&
+            around.facilities.pending_bytes(settings_.queue) == 0) {
             for (const broker::Note& note :
                  around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
                 around.facilities.write_note({note.key, std::nullopt});
@@ -108,6 +118,7 @@ private:
             return tidiness_ == Tidiness::tidy;
         }
         tidiness_ = Tidiness::tidying;
+        first_given_back_ = unlimited;
         std::set<std::string> kept;
         for (const broker::Note& note : around.facilities.list_notes(note_prefix(), "", all_inbox_notes)) {
             kept.insert(Draft::decode(*note.value).name);
@@ -138,10 +149,11 @@ private:
             return false;
         }
         ++taken_;
-        Taken message{delivery->id, delivery->size, note_key(delivery->tag)};
+        Taken message{delivery->id, ++turns_, delivery->size, note_key(delivery->tag)};
         if (const auto note = has_old_notes_ ? around.facilities.read_note(message.key) : std::nullopt) {
             message.draft = Draft::decode(*note);
-            recalled_.push_back(std::move(message));
+            // By way of the thread, so that it stays behind those that are being written.
+            worker.run([] { return true; }, [this, message](bool) { drafted(message); });
         } else {
             reading_ = Reading{std::move(message), std::move(delivery->origin)};
         }
@@ -221,19 +233,40 @@ private:
                            return write_failed(message, draft.error());
                        }
                        message.draft = std::move(*draft);
-                       written_.push_back(std::move(message));
-                       sync();
+                       drafted(std::move(message));
                    });
+    }
+
+    void drafted(Taken message) {
+        if (message.turn > first_given_back_) {
+            return give_back(message);
+        }
+        written_.push_back(std::move(message));
+        sync();
+    }
+
+    // No more is taken until all are settled, and the drafts without a note are removed.
+    void give_back(const Taken& message) {
+        first_given_back_ = std::min(first_given_back_, message.turn);
+        settle(message, broker::Outcome::released);
+        drop_work();
+    }
+
+    // An event that became a dead letter would raise another, without end.
+    [[nodiscard]] bool is_its_own_fault(const Error& why) const {
+        return why.code == Code::invalid && !of_events_;
     }
 
     void write_failed(const Taken& message, const Error& why) {
         if (reading_ && reading_->message.id == message.id) {
             reading_.reset();
         }
-        if (why.code == Code::invalid) {
-            return reject(message, why);
-        }
-        settle(message, broker::Outcome::released);
+        is_its_own_fault(why) ? reject(message, why) : hold_back(message, why);
+    }
+
+    // Code::unavailable is no trouble of the folder's: the message was taken back, or must wait its turn.
+    void hold_back(const Taken& message, const Error& why) {
+        give_back(message);
         if (why.code != Code::unavailable) {
             pause(why);
         }
@@ -250,7 +283,7 @@ private:
                        std::vector<Taken> batch = std::exchange(written_, {});
                        for (const Taken& message : batch) {
                            synced ? around.facilities.write_note({message.key, message.draft.encode()})
-                                  : settle(message, broker::Outcome::released);
+                                  : give_back(message);
                        }
                        synced ? place_once_synced(std::move(batch)) : pause(synced.error());
                    });
@@ -273,10 +306,8 @@ private:
     }
 
     void finish(const Taken& message, const Result<bool>& placed) {
-        if (!placed && placed.error().code != Code::invalid) {
-            has_old_notes_ = true;
-            settle(message, broker::Outcome::released);
-            return pause(placed.error());
+        if (!placed && !is_its_own_fault(placed.error())) {
+            return hold_back(message, placed.error());
         }
         around.facilities.write_note({message.key, std::nullopt});
         if (!placed) {
@@ -288,7 +319,7 @@ private:
             settle(message, broker::Outcome::accepted);
             count_file(message.size);
         } else {
-            settle(message, broker::Outcome::released);
+            give_back(message);
             if (!message.draft.recalled) {
                 pause(
                     {Code::failed, fmt::format("a hidden draft was taken away; readers must leave {}* alone",
@@ -311,22 +342,25 @@ private:
     }
 
     const config::Inbox& settings_;
+    bool of_events_;
     std::shared_ptr<Drafts> drafts_;  // for jobs alone
     std::unique_ptr<broker::Consumer> consumer_;
     Tidiness tidiness_ = Tidiness::unknown;
     bool has_old_notes_ = false;  // of messages that are not in its hands
     std::uint64_t taken_ = 0;     // and not yet settled
+    std::uint64_t turns_ = 0;
+    std::uint64_t first_given_back_ = unlimited;  // its turn
     std::optional<Reading> reading_;
     std::uint64_t unwritten_bytes_ = 0;
     std::vector<Taken> written_;
-    std::vector<Taken> recalled_;
     bool syncing_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Folder> make_inbox(const Surroundings& around, const config::Inbox& settings) {
-    return std::make_unique<Inbox>(around, settings);
+std::unique_ptr<Folder> make_inbox(const Surroundings& around, const std::shared_ptr<RealPaths>& paths,
+                                   const config::Inbox& settings) {
+    return std::make_unique<Inbox>(around, paths, settings);
 }
 
 }  // namespace ferry::node::folders

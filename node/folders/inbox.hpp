@@ -6,6 +6,8 @@
 
 namespace ferry::node::folders {
 
-[[nodiscard]] std::unique_ptr<Folder> make_inbox(const Surroundings& around, const config::Inbox& settings);
+[[nodiscard]] std::unique_ptr<Folder> make_inbox(const Surroundings& around,
+                                                 const std::shared_ptr<RealPaths>& paths,
+                                                 const config::Inbox& settings);
 
 }  // namespace ferry::node::folders

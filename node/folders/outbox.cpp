@@ -37,8 +37,10 @@ std::optional<broker::BodyFile> hand_over_clone(const Piece& piece) {
 
 class Outbox final : public Folder {
 public:
-    Outbox(const Surroundings& surroundings, const config::Outbox& settings)
-        : Folder(surroundings, "outbox", settings.path, settings.to),
+    Outbox(const Surroundings& surroundings, const std::shared_ptr<RealPaths>& paths,
+           const config::Outbox& settings)
+        : Folder(surroundings, paths, "outbox", settings.path, settings.to,
+                 config::lies_in(settings.move_to, settings.path) ? "" : settings.move_to),
           settings_(std::make_shared<const config::Outbox>(settings)),
           keeps_(settings.after == config::Outbox::After::keep),
           picker_(settings.settle, settings.poll),
@@ -170,6 +172,10 @@ private:
             return std::tie(one.file.facts.modified, one.file.path) <
                    std::tie(other.file.facts.modified, other.file.path);
         });
+        // A listing may give a name twice. Of two with different times, only the later can still be read.
+        const auto repeats = std::ranges::unique(
+            ready_, [](const Ready& one, const Ready& other) { return one.file.path == other.file.path; });
+        ready_.erase(repeats.begin(), repeats.end());
     }
 
     void read() {
@@ -293,7 +299,8 @@ private:
 
     void retire_files(std::vector<Found> files, std::function<void()> then) {
         const auto sent = std::make_shared<const std::vector<Found>>(std::move(files));
-        worker.run([folder = root, settings = settings_, sent] { return retire(*folder, *settings, *sent); },
+        worker.run([folder = root, moved = archive, settings = settings_,
+                    sent] { return retire(*folder, moved.get(), *settings, *sent); },
                    [this, sent, then = std::move(then)](const std::vector<Result<bool>>& results) {
                        for (std::size_t index = 0; index < results.size(); ++index) {
                            retired((*sent)[index], results[index]);
@@ -312,8 +319,11 @@ private:
             pause(gone.error());
         } else if (!gone) {
             next_review_ = std::min(next_review_, now().instant + file_retry);
-            if (!std::exchange(unretired_, gone.error().message) && !reported_unretired_) {
-                report("folder.uncleared", file.path, gone.error().message);
+            const std::string why =
+                gone.error().message +
+                (keeps_ ? "" : "; newer files of its name wait, and it may lie hidden as .ferry-*.sent");
+            if (!std::exchange(unretired_, why) && !reported_unretired_) {
+                report("folder.uncleared", file.path, why);
             }
         }
     }
@@ -351,8 +361,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Folder> make_outbox(const Surroundings& around, const config::Outbox& settings) {
-    return std::make_unique<Outbox>(around, settings);
+std::unique_ptr<Folder> make_outbox(const Surroundings& around, const std::shared_ptr<RealPaths>& paths,
+                                    const config::Outbox& settings) {
+    return std::make_unique<Outbox>(around, paths, settings);
 }
 
 }  // namespace ferry::node::folders

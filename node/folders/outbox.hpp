@@ -6,6 +6,8 @@
 
 namespace ferry::node::folders {
 
-[[nodiscard]] std::unique_ptr<Folder> make_outbox(const Surroundings& around, const config::Outbox& settings);
+[[nodiscard]] std::unique_ptr<Folder> make_outbox(const Surroundings& around,
+                                                  const std::shared_ptr<RealPaths>& paths,
+                                                  const config::Outbox& settings);
 
 }  // namespace ferry::node::folders

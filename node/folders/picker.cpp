@@ -17,6 +17,7 @@ constexpr Duration shortest_scan_rest = 20ms;
 constexpr Duration longest_scan_rest = 60s;
 
 std::uint64_t version_of(Found file) {
+    file.stamp = 0;
     file.fingerprint.reset();
     return checksum(file.encode());
 }

@@ -56,10 +56,11 @@ Result<> Reader::open(const Ready& ready, Piece& piece) {
         return start(ready.file, true);
     }
     return start(ready.file, false)
-        .and_then([this] { return io::fingerprint_of(*source_); })
-        .and_then([&](std::uint64_t found) {
-            piece.file.fingerprint = found;
-            piece.sent_before = found == ready.earlier->fingerprint;
+        .and_then([&] { return ready.earlier->equals(*source_); })
+        .and_then([&](bool same) {
+            piece.sent_before = same;
+            piece.file.stamp = source_->stamp();
+            piece.file.fingerprint = ready.earlier->fingerprint;
             return piece.sent_before ? Result<>() : start(ready.file, true);
         });
 }
@@ -87,7 +88,7 @@ Result<> Reader::start(const Found& file, bool may_clone) {
     auto source =
         io::open_source(clone_ ? clone_->reopen() : io::Descriptor(fcntl(entry->get(), F_DUPFD_CLOEXEC, 0)),
                         shown, settings_.name_charset);
-    if (io::facts_of(entry->get()) != file.facts) {
+    if (io::facts_of(entry->get()) != file.facts || (source && (*source)->holds_file_being_written())) {
         return io::changed_while_read(shown);
     }
     offset_ = 0;
@@ -100,6 +101,7 @@ Result<> Reader::fill(Piece& piece) {
         return fail(content.error());
     }
     piece.size = source_->size();
+    piece.file.stamp = source_->stamp();
     piece.file.fingerprint = source_->fingerprint();
     std::string bytes;
     std::string_view rest = *content;

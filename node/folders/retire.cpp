@@ -13,15 +13,40 @@
 namespace ferry::node::folders {
 namespace {
 
+// Whoever writes to the outbox could put a link there, so none is followed below it.
+Result<io::Descriptor> open_archive(int root, const Root* archive, const config::Outbox& settings,
+                                    io::SyncBatch& syncs) {
+    if (archive != nullptr) {
+        return archive->open().map_error([&](const Error& why) {
+            return Error{Code::failed,
+                         fmt::format("cannot open {}: {}", quote(settings.move_to), why.message)};
+        });
+    }
+    io::Descriptor folder =
+        io::open_folder(root, std::string_view(settings.move_to).substr(settings.path.size() + 1), &syncs);
+    if (!folder) {
+        return io::placing_failure(errno, settings.move_to);
+    }
+    return folder;
+}
+
+// What the files of one batch share.
+struct RetiringBatch {
+    int root;
+    const Root* archive;
+    const config::Outbox& settings;
+    io::SyncBatch& syncs;
+};
+
 class Retirement {
 public:
-    Retirement(const config::Outbox& settings, const Found& file, int folder, io::SyncBatch& syncs)
-        : settings_(settings),
+    Retirement(const RetiringBatch& batch, const Found& file, int folder)
+        : batch_(batch),
+          settings_(batch.settings),
           file_(file),
           folder_(folder),
-          syncs_(syncs),
           name_(file.name()),
-          shown_(io::join_path(settings.path, file.path)),
+          shown_(io::join_path(settings_.path, file.path)),
           claimed_(fmt::format("{}{:016x}.sent", io::work_name_prefix,
                                checksum(file.path, file.facts.changed.time_since_epoch().count()))),
           doomed_(claimed_ + ".gone") {}
@@ -40,7 +65,8 @@ public:
             return file_.is_unit() ? remove(doomed_) : Result<>();
         }
         if (!*same) {
-            return io::Landing{folder_, shown_}.place(folder_, claimed_, name_, syncs_).map([](auto&&) {});
+            return io::Landing{folder_, shown_}.place(folder_, claimed_, name_, batch_.syncs).map([](auto&&) {
+            });
         }
         return settings_.after == config::Outbox::After::move ? move() : destroy();
     }
@@ -88,12 +114,11 @@ private:
         if (!file_.may_equal(*facts)) {
             return false;
         }
-        const auto found =
-            open(name).and_then([](const auto& source) { return io::fingerprint_of(*source); });
+        const auto found = open(name).and_then([this](const auto& source) { return file_.equals(*source); });
         if (!found && found.error().code == Code::failed) {
             return fail(found.error());
         }
-        return found && *found == file_.fingerprint;
+        return found.value_or(false);
     }
 
     [[nodiscard]] Result<std::unique_ptr<io::Source>> open(const std::string& name) const {
@@ -115,12 +140,12 @@ private:
     }
 
     Result<> move() {
-        const io::Descriptor target = io::make_root(settings_.move_to);
+        const auto target = open_archive(batch_.root, batch_.archive, settings_, batch_.syncs);
         if (!target) {
-            return io::system_failure(errno, "open", settings_.move_to);
+            return fail(target.error());
         }
-        const io::Landing landing{target.get(), settings_.move_to};
-        if (landing.place(folder_, claimed_, file_.path, syncs_)) {
+        const io::Landing landing{target->get(), settings_.move_to};
+        if (landing.place(folder_, claimed_, file_.path, batch_.syncs)) {
             return {};
         }
         // It may be on another file system.
@@ -136,21 +161,22 @@ private:
             .and_then([this](const std::string& /*path*/) { return destroy(); });
     }
 
+    const RetiringBatch& batch_;
     const config::Outbox& settings_;
     const Found& file_;
     int folder_;
-    io::SyncBatch& syncs_;
     std::string name_;
     std::string shown_;
     std::string claimed_;
     std::string doomed_;
 };
 
-Result<bool> retire_one(int root, const config::Outbox& settings, const Found& file, io::SyncBatch& syncs) {
-    const io::Descriptor folder = io::open_folder(root, io::parent_path(file.path));
+Result<bool> retire_one(const RetiringBatch& batch, const Found& file) {
+    const config::Outbox& settings = batch.settings;
+    const io::Descriptor folder = io::open_folder(batch.root, io::parent_path(file.path));
     if (folder && settings.after != config::Outbox::After::keep) {
-        return Retirement(settings, file, folder.get(), syncs).run().map([&] {
-            syncs.add_folder(folder.get());
+        return Retirement(batch, file, folder.get()).run().map([&] {
+            batch.syncs.add_folder(folder.get());
             return true;
         });
     }
@@ -161,19 +187,22 @@ Result<bool> retire_one(int root, const config::Outbox& settings, const Found& f
     if (error_number != ENOENT && error_number != ENOTDIR) {
         return io::system_failure(error_number, "look at", io::join_path(settings.path, file.path));
     }
-    return true;
+    // Only the note keeps a spent marker from vouching for the next file of this name.
+    return !folder || file.marker == 0 ||
+           marker_stamp(folder.get(), file.name() + settings.marker) != file.marker;
 }
 
 }  // namespace
 
-std::vector<Result<bool>> retire(const Root& root, const config::Outbox& settings,
+std::vector<Result<bool>> retire(const Root& root, const Root* archive, const config::Outbox& settings,
                                  const std::vector<Found>& sent) {
     const auto folder = root.open();
     io::SyncBatch syncs;
     std::vector<Result<bool>> results;
     results.reserve(sent.size());
     for (const Found& file : sent) {
-        results.push_back(folder ? retire_one(folder->get(), settings, file, syncs) : fail(folder.error()));
+        results.push_back(folder ? retire_one({folder->get(), archive, settings, syncs}, file)
+                                 : fail(folder.error()));
     }
     if (const Result<> synced = syncs.finish(settings.path); !synced) {
         results.assign(sent.size(), fail(synced.error()));

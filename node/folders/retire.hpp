@@ -11,8 +11,10 @@
 namespace ferry::node::folders {
 
 // Deletes or moves each, with its marker, and syncs that; with `after: keep` it only looks. True: that
-// version is out of the outbox, so its note can go.
-[[nodiscard]] std::vector<Result<bool>> retire(const Root& root, const config::Outbox& settings,
+// version is out of the outbox, so its note can go. `archive` is `move_to`, or null if that lies in the
+// outbox.
+[[nodiscard]] std::vector<Result<bool>> retire(const Root& root, const Root* archive,
+                                               const config::Outbox& settings,
                                                const std::vector<Found>& sent);
 
 }  // namespace ferry::node::folders

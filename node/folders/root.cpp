@@ -23,8 +23,28 @@ bool is_empty_folder(int folder) {
 
 }  // namespace
 
+std::optional<std::string> RealPaths::enter(const std::string& path, const std::string& real) {
+    const std::lock_guard lock(mutex_);
+    real_[path] = real;
+    for (const auto& [other, other_real] : real_) {
+        if (other != path && (config::lies_in(real, other_real) || config::lies_in(other_real, real))) {
+            return other;
+        }
+    }
+    return std::nullopt;
+}
+
+std::string real_path(const std::string& path) {
+    std::error_code unknown;
+    const std::string real = std::filesystem::weakly_canonical(path, unknown);
+    return unknown ? path : real;
+}
+
 // An unmounted share leaves an empty folder. Files saved there would be hidden once it is back.
 Result<io::Descriptor> Root::open() const {
+    if (const auto other = paths_->enter(path_, real_path(path_))) {
+        return fail(Code::not_found, "through a link it overlaps {}", quote(*other));
+    }
     io::Descriptor folder = io::open_root(path_);
     if (!folder) {
         return fail(Code::not_found, "{}", io::system_reason());
@@ -39,16 +59,8 @@ Result<bool> Root::look(bool make) {
     if (make && !io::make_root(path_)) {
         return fail(Code::not_found, "it cannot be made: {}", io::system_reason());
     }
-    return open().and_then([this](const io::Descriptor& folder) -> Result<bool> {
-        std::error_code unknown;
-        const std::string real = std::filesystem::canonical(path_, unknown);
-        for (const std::string& other : apart_) {
-            if (!unknown && (config::lies_in(real, other) || config::lies_in(other, real))) {
-                return fail(Code::not_found, "through a link it overlaps {}", quote(other));
-            }
-        }
-        return mounted_ = is_mount_point(folder.get());
-    });
+    return open().map(
+        [this](const io::Descriptor& folder) { return mounted_ = is_mount_point(folder.get()); });
 }
 
 }  // namespace ferry::node::folders

@@ -1,19 +1,35 @@
-// An outbox's or inbox's own folder, as its thread sees it. It is opened anew for each job, so that a share
-// can be unmounted and a folder replaced.
+// One of the node's folders, as its thread sees it. It is opened anew for each job, so that a share can be
+// unmounted and a folder replaced.
 #pragma once
 
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
-#include <vector>
 
 #include "io/folder/tree.hpp"
 
 namespace ferry::node::folders {
 
+// Where the paths that must stay apart really lead. Each thread follows only its own, as another's may hang.
+class RealPaths {
+public:
+    // Returns one of the other paths that `real` overlaps, if there is any.
+    std::optional<std::string> enter(const std::string& path, const std::string& real);
+
+private:
+    std::mutex mutex_;
+    std::map<std::string, std::string> real_;
+};
+
+// The path without its links, or as it is if that cannot be found. It blocks.
+[[nodiscard]] std::string real_path(const std::string& path);
+
 class Root {
 public:
-    // `apart` are the node's other folders. `mounted`: whether it was a mount point when last seen.
-    Root(std::string path, std::vector<std::string> apart, bool mounted)
-        : path_(std::move(path)), apart_(std::move(apart)), mounted_(mounted) {}
+    // `mounted`: whether it was a mount point when last seen.
+    Root(std::string path, std::shared_ptr<RealPaths> paths, bool mounted)
+        : path_(std::move(path)), paths_(std::move(paths)), mounted_(mounted) {}
 
     // It fails with Code::not_found alone.
     [[nodiscard]] Result<io::Descriptor> open() const;
@@ -24,7 +40,7 @@ public:
 
 private:
     std::string path_;
-    std::vector<std::string> apart_;
+    std::shared_ptr<RealPaths> paths_;
     bool mounted_;
 };
 

@@ -1,6 +1,7 @@
 """What the tests of outboxes and inboxes share."""
 
 import contextlib
+import ctypes
 import json
 import os
 import subprocess
@@ -77,6 +78,27 @@ def wait_for_event(node, name):
     while (event := json.loads(node.receive("sys.events", 1)[0]))["event"] != name:
         pass
     return event
+
+
+def file_notes(node):
+    """The keys of the notes about single files in a stopped node's store, which no command shows."""
+
+    class Value(ctypes.Structure):
+        _fields_ = [("size", ctypes.c_size_t), ("data", ctypes.c_void_p)]
+
+    no_subfolder, read_only, next_record = 0x4000, 0x20000, 8
+    lmdb, address = ctypes.CDLL("liblmdb.so.0"), ctypes.byref
+    store, reader, cursor, table = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint()
+    assert lmdb.mdb_env_create(address(store)) == 0
+    assert lmdb.mdb_env_open(store, bytes(node.folder / "data/records.mdb"), no_subfolder | read_only, 0) == 0
+    assert lmdb.mdb_txn_begin(store, None, read_only, address(reader)) == 0
+    assert lmdb.mdb_dbi_open(reader, None, 0, address(table)) == 0
+    assert lmdb.mdb_cursor_open(reader, table, address(cursor)) == 0
+    keys, key, value = [], Value(), Value()
+    while lmdb.mdb_cursor_get(cursor, address(key), address(value), next_record) == 0:
+        keys.append(ctypes.string_at(key.data, key.size))
+    lmdb.mdb_cursor_close(cursor), lmdb.mdb_txn_abort(reader), lmdb.mdb_env_close(store)
+    return [key for key in keys if key.startswith((b"ninbox ", b"noutbox ")) and key.count(b" ") == 2]
 
 
 @contextlib.contextmanager

@@ -147,6 +147,71 @@ def test_an_inbox_killed_at_any_step_shows_each_once_to_a_reader_that_takes_it(
     assert step > 6
 
 
+def send_without_inbox(node, address, *texts):
+    folders, node.config["folders"] = node.config["folders"], []
+    node.start()
+    node.send_lines(address, texts, "--property", "filename=a")
+    node.stop()
+    node.config["folders"] = folders
+
+
+def test_an_inbox_that_is_made_again_after_a_kill_loses_nothing(network, run_to_step):
+    node, _, into = one_node(network, inbox(), start=False)
+    for step in range(1, 100):
+        send_without_inbox(node, "files", "result")
+        if not run_to_step(node, step, (into / "a").exists) or (into / "a").exists():
+            break
+        shutil.rmtree(into)
+        into.mkdir()  # on ext4, under the same inode number
+        node.start()
+        node.wait_for_depth("files", 0)
+        node.stop()
+        assert os.listdir(into) == ["a"]
+        (into / "a").unlink()
+    assert step > 4
+
+
+def test_a_draft_that_was_lost_is_not_overtaken(network, run_to_step):
+    node, _, into = one_node(network, inbox(when_taken="replace"), start=False)
+    for step in range(1, 100):
+        send_without_inbox(node, "files", "first", "corrected")
+        if not run_to_step(node, step, (into / "a").exists) or (into / "a").exists():
+            break
+        into.rename(into.with_name(f"old-{step}"))
+        into.mkdir()
+        for draft in into.with_name(f"old-{step}").iterdir():
+            if draft.read_text() == "corrected":
+                draft.rename(into / draft.name)
+        node.start()
+        node.wait_for_depth("files", 0)
+        node.stop()
+        assert (into / "a").read_text() == "corrected"
+        (into / "a").unlink()
+    assert step > 4
+
+
+def test_an_inbox_on_a_subscription_keeps_its_notes_while_the_queue_is_held_up(network, run_to_step):
+    """A message of a new priority holds the queue up for a commit, just as the inbox comes back."""
+    node, _, into = one_node(network, start=False)
+    node.config |= {
+        "subscriptions": {"all": {"topic": "lab"}},
+        "folders": [inbox(queue="sys.subscription.all")],
+    }
+    for step in range(1, 100):
+        send_without_inbox(node, "topic:lab", "result")
+        assert run_to_step(node, step, lambda: False)
+        if (into / "a").exists():
+            break
+        shutil.rmtree(node.folder / "data")
+    (into / "a").unlink()
+    away = into.rename(into.with_name("away"))
+    node.start()
+    node.cli("send", "topic:lab", "urgent", "--priority", 9, "--property", "filename=b")
+    away.rename(into)
+    node.wait_for_depth("sys.subscription.all", 0)
+    assert os.listdir(into) == ["b"]
+
+
 @pytest.mark.parametrize(
     "count, large_bytes, kills",
     [(600, 16 * MIB, 6), pytest.param(10_000, 3 * GIB, 24, marks=pytest.mark.long)],

@@ -172,6 +172,47 @@ def test_an_archive_is_checked_like_names_and_appears_whole_or_not_at_all(networ
     assert (os.listdir(into), names(into)) == (["odd"], ["odd/a", "odd/a.1", "odd/报告/.._b"])
 
 
+def test_a_folder_beyond_the_limit_of_size_is_neither_sent_nor_unpacked(network, tmp_path):
+    node, _, into = one_node(network, inbox())
+    entry = tarfile.TarInfo("film")
+    entry.size = 2**40 + 1
+    os.truncate(put(tmp_path / "study/film"), entry.size)  # a hole, which takes no room
+    assert "holds more than" in node.cli("send", "files", "--file", tmp_path / "study", expect=1).stderr
+    (tmp_path / "study/film").unlink()
+    archive = put(tmp_path / "archive", entry.tobuf(tarfile.PAX_FORMAT) + bytes(4096))
+    node.cli("send", "files", "--file", archive, "--property", "filetype=folder")
+    assert "holds more than" in dead_reasons(node, 1)
+    assert os.listdir(into) == []
+
+
+def test_a_later_version_does_not_overtake_one_that_has_no_room(network, tmp_path):
+    node, _, into = one_node(network)
+    for content in (b"x" * 100_000, b"corrected"):
+        node.cli("send", "files", "--file", put(tmp_path / "result", content))
+    node.stop()
+    node.config["folders"] = [inbox(when_taken="replace")]
+    with small_disk(into, "64k"):
+        node.start()
+        wait_for_event(node, "folder.stuck")
+        subprocess.run(["mount", "-o", "remount,size=8m", into], check=True)
+        node.wait_for_depth("files", 0)
+        assert (into / "result").read_bytes()[:20] == b"corrected"
+
+
+def test_an_event_that_cannot_be_placed_waits_and_raises_no_more(network):
+    node, _, into = one_node(network, start=False)
+    node.config["queues"]["alarms"] = {"type": "event"}
+    node.config["folders"] = [inbox(queue="alarms", path="barred/{name}")]
+    put(into / "barred")
+    node.start()
+    node.cli("recv", "topic:lab", "--subscription", "raises-an-event", "--count", 0)
+    assert "stands where a folder should" in wait_for_event(node, "folder.stuck")["reason"]
+    assert (status_of(node, "inbox")["failed"], node.depth("sys.dead-letters")) == (0, 0)
+    (into / "barred").unlink()
+    node.wait_for_depth("alarms", 0)
+    assert any("folder.stuck" in file.read_text() for file in (into / "barred").iterdir())
+
+
 def test_a_full_disk_holds_messages_back_and_an_unmounted_one_is_not_written_to(network, tmp_path):
     node, _, into = one_node(network, inbox(), start=False)
     scan = random_file(tmp_path / "scan", 5 * MIB)

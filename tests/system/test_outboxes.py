@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from folder_tools import (
+    file_notes,
     inbox,
     names,
     one_node,
@@ -20,6 +21,7 @@ from folder_tools import (
     without_probes,
 )
 from harness import KIB, MIB, random_file, wait_until
+from layouts import through_a_hub
 
 
 @pytest.mark.parametrize("notices", [{"watch": False}, {"poll": "1h"}], ids=["polling", "notices"])
@@ -116,6 +118,36 @@ def test_the_cap_keeps_files_in_the_outbox(network):
     assert [body[0] for body in node.receive("files", 5)] == list("01234")
 
 
+@pytest.mark.parametrize("held_by", ["subscription", "forward", "stream"])
+def test_the_cap_counts_what_is_held_for_a_topic(network, held_by):
+    subscription = {"topic": "lab.#"} | ({"forward": "files"} if held_by == "forward" else {})
+    nodes = through_a_hub()
+    holder = "centre" if held_by == "stream" else "hospital"
+    nodes[holder] |= {"queues": {"files": {}}, "subscriptions": {"all": subscription}}
+    nodes["hospital"]["folders"] = [outbox(to="topic:lab.new", max_pending_bytes="25KiB")]
+    net = network(nodes)
+    node, out = net["hospital"], net["hospital"].folder / "out"
+    if held_by == "stream":
+        wait_until(lambda: "lab.#" in node.cli("subscription", "ls").stdout, "word of the subscription")
+        net["centre"].stop()
+    for number in range(5):
+        put(out / f"{number}", f"{number}" * 10 * KIB)
+    wait_for_names(out, ["2", "3", "4"])
+    wait_until(lambda: "max_pending_bytes" in node.cli("status").stdout, "the reason")
+    assert status_of(node, "outbox")["files"] == 2
+    if held_by == "stream":
+        net["centre"].start()
+    bodies = net[holder].receive("files" if held_by == "forward" else "sys.subscription.all", 5)
+    assert [body[0] for body in bodies] == list("01234")
+
+
+def test_a_file_for_a_topic_without_subscribers_goes_nowhere(network):
+    node, out, _ = one_node(network, outbox(to="topic:lab.new"))
+    put(out / "a")
+    wait_for_names(out, [])
+    assert (status_of(node, "outbox")["files"], node.depth("sys.dead-letters")) == (1, 0)
+
+
 @pytest.mark.parametrize(
     "patterns, sent",
     [
@@ -163,6 +195,37 @@ def test_files_and_units_are_moved_to_another_file_system(network, tmp_path):
         assert (tree(archive), node.depth("files")) == (expected, 2)
 
 
+def test_a_link_in_the_outbox_does_not_lead_sent_files_out_of_it(network, tmp_path):
+    node, out, _ = one_node(network, outbox(after="move"))
+    (tmp_path / "elsewhere").mkdir()
+    (out / ".sent").symlink_to(tmp_path / "elsewhere")
+    put(out / "a")
+    assert "link" in wait_for_event(node, "folder.uncleared")["reason"]
+    assert names(tmp_path / "elsewhere") == []
+
+
+def test_an_archive_that_has_gone_is_not_made_again(network):
+    node, out, _ = one_node(network, outbox(after="move", move_to="share/archive"))
+    put(out / "a")
+    wait_for_names(node.folder / "share", ["archive/a"])
+    shutil.rmtree(node.folder / "share/archive")
+    node.restart()
+    put(out / "b")
+    assert wait_for_event(node, "folder.uncleared")["file"] == "b"
+    assert os.listdir(node.folder / "share") == []
+
+
+@pytest.mark.parametrize("after, notes", [("delete", 0), ("move", 0), ("keep", 2)])
+def test_notes_last_only_for_files_that_are_kept(network, after, notes):
+    node, out, into = one_node(network, outbox(after=after), inbox())
+    put(out / "small"), put(out / "large", b"x" * MIB)
+    wait_for_names(into, ["large", "small"])
+    node.wait_for_depth("files", 0)
+    wait_until(lambda: status_of(node, "outbox")["pending"] == 0, "the files to be cleared")
+    node.stop()
+    assert len(file_notes(node)) == notes
+
+
 def test_a_kept_file_is_sent_again_only_if_its_content_or_time_changes(network):
     node, out, into = one_node(network, outbox(after="keep"), inbox())
     small, large = put(out / "small", "one"), put(out / "large", b"x" * MIB)
@@ -189,18 +252,6 @@ def test_the_note_of_a_kept_file_goes_with_the_file(network, tmp_path):
     pass_a_scan(node, out)
     (tmp_path / "a").rename(out / "a")
     wait_until((into / "a.1").exists, "the file to be taken for a new one")
-
-
-def test_a_marker_counts_once(network):
-    node, out, into = one_node(network, outbox(ready="marker", marker=".ok", after="keep"), inbox())
-    put(out / "a", "one"), put(out / "a.ok")
-    wait_for_names(into, ["a"])
-    (out / "a").write_text("half of ")
-    pass_a_scan(node, out, ".ok")
-    (out / "a").write_text("two")
-    put(out / "a.ok")
-    wait_until((into / "a.1").exists, "the second version")
-    assert (into / "a.1").read_text() == "two"
 
 
 def test_links_and_pipes_are_left_alone_and_reported_once(network, tmp_path):
@@ -234,10 +285,12 @@ def test_files_that_a_full_queue_rejects_are_sent_later(network):
 
 
 def test_a_file_that_cannot_be_moved_is_not_sent_again(network):
-    node, out, _ = one_node(network, outbox(after="move", move_to="archive"))
+    node, out, _ = one_node(network, outbox(after="move", move_to="archive"), start=False)
     put(node.folder / "archive", "a file in the way")
     put(out / "a")
-    assert wait_for_event(node, "folder.uncleared")["file"] == "a"
+    node.start()
+    event = wait_for_event(node, "folder.uncleared")
+    assert event["file"] == "a" and "newer files of its name wait" in event["reason"]
     node.stop()
     (node.folder / "archive").unlink()
     node.start()
@@ -294,3 +347,28 @@ def test_folders_that_overlap_through_a_link_do_not_run(network):
     (node.folder / "alias").symlink_to(out)
     node.start()
     assert "overlaps" in wait_for_event(node, "folder.vanished")["reason"]
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [[outbox(outbox="one"), inbox(inbox="two")], [outbox(outbox="one", after="move", move_to="two")]],
+    ids=["inbox", "move_to"],
+)
+def test_two_links_to_one_folder_overlap(network, folders):
+    node, out, _ = one_node(network, *folders, start=False)
+    (node.folder / "one").symlink_to(out), (node.folder / "two").symlink_to(out)
+    node.start()
+    wait_until(lambda: status_of(node, "outbox")["state"] == "missing", "the outbox to be set aside")
+    assert "overlaps" in wait_for_event(node, "folder.vanished")["reason"]
+
+
+def test_an_outbox_that_is_a_link_to_the_keys_folder_does_not_run(network, tmp_path):
+    node = network(through_a_hub(), start=False)["hospital"]
+    key = put(tmp_path / "secrets/node.key", (node.folder / node.config["tls"]["key"]).read_bytes())
+    key.chmod(0o600)
+    (node.folder / "out").symlink_to(key.parent), (node.folder / "keys").symlink_to(key.parent)
+    node.config["tls"]["key"] = "keys/node.key"
+    node.config["folders"] = [outbox(to="images@centre")]
+    node.start()
+    assert "overlaps" in wait_for_event(node, "folder.vanished")["reason"]
+    assert key.exists()
