@@ -34,6 +34,8 @@ constexpr std::string_view management_error_property = "error";
 // With this capability on its target, a link's messages get the state `received` once committed, and
 // their outcome only once they have arrived or become dead letters.
 constexpr std::string_view await_arrival_capability = "ferry-await-arrival";
+// With this one, a message that repeats an idempotency key gets `modified` in place of `accepted`.
+constexpr std::string_view tell_repeats_capability = "ferry-tell-repeats";
 
 // How the peer, or the loss of the connection, ended a link or a connection.
 struct Ending {

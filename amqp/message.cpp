@@ -258,6 +258,9 @@ std::string encode_head(const NewHead& head) {
     for (const auto& [name, value] : head.number_properties) {
         pairs.string(name).signed_long(value);
     }
+    for (const auto& [name, value] : head.encoded_properties) {
+        pairs.string(name).encoded(value);
+    }
     if (!pairs.empty()) {
         output.described(section::application_properties).map(pairs);
     }

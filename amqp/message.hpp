@@ -129,6 +129,7 @@ struct NewHead {
     std::string encoded_correlation_id;
     std::vector<std::pair<std::string, std::string>> properties;
     std::vector<std::pair<std::string, std::int64_t>> number_properties;
+    std::vector<std::pair<std::string, std::string>> encoded_properties;
     bool durable = true;
     std::optional<Duration> delay;
     std::string to;

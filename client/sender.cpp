@@ -1,9 +1,7 @@
 #include "client/sender.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "amqp/codes.hpp"
 #include "amqp/message.hpp"
 #include "amqp/writer.hpp"
 #include "base/text.hpp"
@@ -17,32 +15,7 @@ namespace {
 constexpr std::uint64_t max_section_bytes = UINT32_MAX;
 // Lets the node start on some messages while more are being made.
 constexpr std::uint64_t messages_per_write = 128;
-
-std::string encode_typed(const TypedValue& value) {
-    if (const auto* fraction = std::get_if<double>(&value)) {
-        constexpr char double_code = '\x82';
-        std::string encoded(1, double_code);
-        amqp::append_big_endian(encoded, std::bit_cast<std::uint64_t>(*fraction), sizeof(double));
-        return encoded;
-    }
-    const auto* flag = std::get_if<bool>(&value);
-    return flag != nullptr ? amqp::Writer().boolean(*flag).take()
-                           : amqp::Writer().signed_long(std::get<std::int64_t>(value)).take();
-}
-
-// The last section of a head, or nothing.
-std::string encode_properties(const Envelope& envelope) {
-    amqp::Writer pairs;
-    for (const auto& [name, value] : envelope.properties) {
-        pairs.string(name);
-        is_utf8(value) ? pairs.string(value) : pairs.binary(value);
-    }
-    for (const auto& [name, value] : envelope.typed_properties) {
-        pairs.string(name).encoded(encode_typed(value));
-    }
-    return pairs.empty() ? ""
-                         : amqp::Writer().described(amqp::section::application_properties).map(pairs).take();
-}
+constexpr Duration idle_interval = 2s;
 
 }  // namespace
 
@@ -52,6 +25,9 @@ Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::
     if (options.await_arrival) {
         capabilities.emplace_back(amqp::await_arrival_capability);
     }
+    if (options.tell_repeats) {
+        capabilities.emplace_back(amqp::tell_repeats_capability);
+    }
     auto link = connection.wire_->attach_sender(address, capabilities);
     if (!link) {
         return fail(link.error());
@@ -60,6 +36,7 @@ Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::
         (*link)->close();
         return fail(Code::failed, "the server does not report arrivals");
     }
+    options.tell_repeats = options.tell_repeats && (*link)->terminus()->has(amqp::tell_repeats_capability);
     return std::make_unique<Sender>(*connection.wire_, std::move(*link), std::move(options));
 }
 
@@ -112,6 +89,8 @@ Result<std::string> Sender::start(const Envelope& envelope, std::string_view bod
                        .encoded_correlation_id = envelope.correlation_id.empty()
                                                      ? ""
                                                      : amqp::Writer().string(envelope.correlation_id).take(),
+                       .properties = envelope.properties,
+                       .encoded_properties = envelope.typed_properties,
                        .durable = envelope.persistent,
                        .delay = envelope.delay,
                        .to = topic_,
@@ -123,9 +102,9 @@ Result<std::string> Sender::start(const Envelope& envelope, std::string_view bod
     ++begun_;
     writing_ = true;
     refused_midway_.reset();
-    return put(amqp::encode_head(head) + encode_properties(envelope))
-        .and_then([&] { return put(body); })
-        .map([&] { return std::move(head.id); });
+    return put(amqp::encode_head(head)).and_then([&] { return put(body); }).map([&] {
+        return std::move(head.id);
+    });
 }
 
 Result<> Sender::write(std::string_view bytes) {
@@ -183,8 +162,13 @@ void Sender::abort() {
 // A receipt counts as movement, and starts the time again.
 Result<> Sender::wait_for(const std::function<bool()>& done) {
     bool finished = false;
+    Duration idle{};
     while (!finished) {
-        const auto moved = wire_.wait(link_.get(), options_.timeout, [&] {
+        Timeout span = options_.timeout ? Timeout(*options_.timeout - idle) : std::nullopt;
+        if (options_.on_idle) {
+            span = std::min(span.value_or(idle_interval), idle_interval);
+        }
+        const auto moved = wire_.wait(link_.get(), span, [&] {
             const bool heard = take_receipts();
             finished = done();
             return heard || finished;
@@ -192,8 +176,12 @@ Result<> Sender::wait_for(const std::function<bool()>& done) {
         if (!moved) {
             return fail(moved.error());
         }
-        if (!*moved) {
+        idle = *moved ? Duration() : idle + *span;
+        if (!*moved && options_.timeout && idle >= *options_.timeout) {
             return fail(Code::timed_out, "timed out after {}", format_duration(*options_.timeout));
+        }
+        if (!*moved) {
+            options_.on_idle();
         }
     }
     return {};
@@ -228,10 +216,11 @@ bool Sender::take_receipts() {
         }
         any = true;
         const bool dead = said.error.name == amqp::condition::not_arrived;
-        const bool committed = said.state == amqp::State::accepted || dead ||
+        const bool repeated = options_.tell_repeats && said.state == amqp::State::modified;
+        const bool committed = said.state == amqp::State::accepted || dead || repeated ||
                                (options_.await_arrival && said.state == amqp::State::received);
         if (committed && !std::exchange(message->second, true)) {
-            report(number, Receipt::Kind::committed);
+            report(number, Receipt::Kind::committed, {}, repeated);
         }
         if (said.state == amqp::State::received) {
             continue;
@@ -240,7 +229,7 @@ bool Sender::take_receipts() {
         if (said.state == amqp::State::rejected) {
             report(number, dead ? Receipt::Kind::dead : Receipt::Kind::refused, amqp::to_error(said.error));
         } else if (committed && options_.await_arrival) {
-            report(number, Receipt::Kind::arrived);
+            report(number, Receipt::Kind::arrived, {}, repeated);
         } else if (!committed && !first_failure_) {
             first_failure_ = Error{Code::failed, "the node gave a message back without confirming it"};
         }
@@ -248,7 +237,7 @@ bool Sender::take_receipts() {
     return any;
 }
 
-void Sender::report(std::uint64_t number, Receipt::Kind kind, const Error& error) {
+void Sender::report(std::uint64_t number, Receipt::Kind kind, const Error& error, bool repeated) {
     if (kind == Receipt::Kind::refused || kind == Receipt::Kind::dead) {
         first_failure_ = first_failure_.value_or(error);
         if (writing_ && number == begun_ - 1) {
@@ -256,7 +245,7 @@ void Sender::report(std::uint64_t number, Receipt::Kind kind, const Error& error
         }
     }
     if (options_.on_receipt) {
-        options_.on_receipt({number, kind, error});
+        options_.on_receipt({number, kind, error, repeated});
     }
 }
 

@@ -12,7 +12,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "amqp/link.hpp"
@@ -20,14 +19,12 @@
 
 namespace ferry::client {
 
-using TypedValue = std::variant<std::int64_t, double, bool>;
-
 // Empty texts are left out.
 struct Envelope {
     Priority priority = default_priority;
     std::optional<Duration> time_to_live;
     std::vector<std::pair<std::string, std::string>> properties;
-    std::vector<std::pair<std::string, TypedValue>> typed_properties;
+    std::vector<std::pair<std::string, std::string>> typed_properties;  // from amqp/typed_text.hpp
     std::string id;  // empty: the sender's id_of() its number
     bool persistent = true;
     std::optional<Duration> delay;
@@ -47,7 +44,8 @@ struct Receipt {
     };
     std::uint64_t number = 0;  // counts the sender's messages from zero
     Kind kind = Kind::committed;
-    Error error;  // why it was refused, or became a dead letter
+    Error error;            // why it was refused, or became a dead letter
+    bool repeated = false;  // its key had been used; with await_arrival, only `arrived` is sure to tell
 };
 
 // It dies before its connection.
@@ -57,6 +55,8 @@ public:
         bool await_arrival = false;
         Timeout timeout;                                 // the longest wait for room or for a receipt
         std::function<void(const Receipt&)> on_receipt;  // called inside the sender's own calls
+        bool tell_repeats = false;
+        std::function<void()> on_idle;  // called every few seconds of a wait; it may use the connection
     };
 
     [[nodiscard]] static Result<std::unique_ptr<Sender>> open(Connection& connection,
@@ -90,7 +90,7 @@ private:
     [[nodiscard]] Result<> put(std::string_view bytes);
     [[nodiscard]] Result<> wait_for(const std::function<bool()>& done);
     bool take_receipts();
-    void report(std::uint64_t number, Receipt::Kind kind, const Error& error = {});
+    void report(std::uint64_t number, Receipt::Kind kind, const Error& error = {}, bool repeated = false);
 
     Wire& wire_;
     std::shared_ptr<amqp::Link> link_;

@@ -30,7 +30,7 @@ paths:
     post:
       operationId: send
       summary: Send the request's body as one message
-      parameters:
+      parameters: &send_parameters
         - {$ref: "#/components/parameters/key"}
         - {$ref: "#/components/parameters/priority"}
         - {$ref: "#/components/parameters/ttl"}
@@ -41,6 +41,8 @@ paths:
         - {$ref: "#/components/parameters/correlation_id"}
         - {$ref: "#/components/parameters/filename"}
         - {$ref: "#/components/parameters/properties"}
+        - {$ref: "#/components/parameters/numbers"}
+        - {$ref: "#/components/parameters/booleans"}
         - {name: persistent, in: query, schema: {type: boolean, default: true}}
         - {name: receipts, in: query, schema: {type: string, enum: [arrival, consumption, both]}}
         - {name: receipt_to, in: query, schema: {type: string}}
@@ -48,14 +50,20 @@ paths:
           in: query
           description: How long to wait for the message to be in its destination queue.
           schema: {$ref: "#/components/schemas/Duration"}
-      requestBody:
+      requestBody: &send_body
         content:
           "*/*": {schema: {type: string, format: binary}}
-      responses:
+      responses: &send_responses
         "201": {$ref: "#/components/responses/Receipt"}
         "202": {$ref: "#/components/responses/Receipt"}
         "502": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: sendByPut
+      summary: The same as POST, so a repeat without an Idempotency-Key is a second message
+      parameters: *send_parameters
+      requestBody: *send_body
+      responses: *send_responses
 
   /v1/receive/{address}:
     parameters: [{$ref: "#/components/parameters/address"}]
@@ -176,6 +184,8 @@ paths:
         - {$ref: "#/components/parameters/correlation_id"}
         - {$ref: "#/components/parameters/filename"}
         - {$ref: "#/components/parameters/properties"}
+        - {$ref: "#/components/parameters/numbers"}
+        - {$ref: "#/components/parameters/booleans"}
       responses:
         "201": {$ref: "#/components/responses/Upload"}
         default: {$ref: "#/components/responses/Error"}
@@ -284,6 +294,20 @@ components:
       style: form
       explode: true
       schema: {type: object, additionalProperties: {type: string}, example: {property.ward: "3"}}
+    numbers:
+      name: numbers
+      in: query
+      description: Each is a parameter of its own, number.NAME=VALUE.
+      style: form
+      explode: true
+      schema: {type: object, additionalProperties: {type: number}, example: {number.potassium: 6.8}}
+    booleans:
+      name: booleans
+      in: query
+      description: Each is a parameter of its own, boolean.NAME=VALUE.
+      style: form
+      explode: true
+      schema: {type: object, additionalProperties: {type: boolean}, example: {boolean.urgent: true}}
     members:
       name: members
       in: query

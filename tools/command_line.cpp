@@ -80,6 +80,7 @@ struct Chosen {
     const Command* command = nullptr;
     std::vector<const CLI::App*> levels;  // the root first
     std::string name;                     // "ferry site build"
+    const Command* parent = nullptr;
 };
 
 Chosen chosen_command(const CLI::App& app, const Command& root) {
@@ -87,6 +88,7 @@ Chosen chosen_command(const CLI::App& app, const Command& root) {
     while (!chosen.levels.back()->get_subcommands().empty()) {
         const CLI::App* level = chosen.levels.back()->get_subcommands().front();
         const auto& candidates = chosen.command->subcommands;
+        chosen.parent = chosen.command;
         chosen.command = &*std::ranges::find(candidates, level->get_name(), &Command::name);
         chosen.levels.push_back(level);
         chosen.name += ' ' + level->get_name();
@@ -94,24 +96,77 @@ Chosen chosen_command(const CLI::App& app, const Command& root) {
     return chosen;
 }
 
-Error stray_word(const Chosen& chosen, const std::string& word) {
-    std::vector<std::string> known;
-    std::string problem = fmt::format("{} is one argument too many", quote(word));
-    if (word.starts_with('-')) {
-        problem = fmt::format("unknown option {}", quote(word));
-        for (const CLI::Option* option : chosen.levels.back()->get_options()) {
-            known.push_back(option->get_name());
-        }
-    } else if (!chosen.command->run) {
-        problem = fmt::format("unknown command {}", quote(word));
-        for (const Command& subcommand : chosen.command->subcommands) {
-            known.push_back(subcommand.name);
+// A guess may be typed without a thought, so it is never a command that acts.
+std::string instead_of_command(const Chosen& chosen, const std::string& word) {
+    std::vector<std::string> all;
+    std::vector<std::string> harmless{"check", "status", "trace", "report"};
+    for (const Command& subcommand : chosen.command->subcommands) {
+        all.push_back(subcommand.name);
+        if (!subcommand.run) {
+            harmless.push_back(subcommand.name);
         }
     }
-    const auto guess = nearest(word, known);
-    return {Code::invalid, guess && !guess->empty()
-                               ? fmt::format("{}; did you mean {}?", problem, quote(*guess))
-                               : fmt::format("{}; see \"{} --help\"", problem, chosen.name)};
+    const auto guess = chosen.parent == nullptr ? nearest(word, harmless) : std::nullopt;
+    return guess ? fmt::format("did you mean {}?", quote(*guess))
+                 : fmt::format("\"{}\" has {}", chosen.name, fmt::join(all, ", "));
+}
+
+std::string usage_of(const Chosen& chosen) {
+    std::string usage = "usage: " + chosen.name + (chosen.command->run ? "" : " COMMAND");
+    for (const auto* parameters : {&chosen.command->arguments, &chosen.command->options}) {
+        for (const Parameter& parameter : *parameters) {
+            const std::string words = parameter.name + (parameter.value.empty() ? "" : ' ' + parameter.value);
+            usage += parameter.required ? ' ' + words : " [" + words + ']';
+        }
+    }
+    return fmt::format("{}; see \"{} --help\"", usage, chosen.name);
+}
+
+std::string instead_of_option(const Chosen& chosen, const std::string& name) {
+    std::vector<std::string> verbs;
+    if (chosen.levels.size() > 2) {
+        for (const Command& verb : chosen.parent->subcommands) {
+            if (std::ranges::count(verb.options, name, &Parameter::name) > 0) {
+                verbs.push_back(verb.name);
+            }
+        }
+    }
+    if (!verbs.empty()) {
+        return fmt::format("it goes with {}; {}", fmt::join(verbs, ", "), usage_of(chosen));
+    }
+    // Any two short names are near each other, so a guess must also begin with the same letter.
+    const std::string letters = name.substr(std::min(name.find_first_not_of('-'), name.size()));
+    std::vector<std::string> known;
+    for (const CLI::Option* option : chosen.levels.back()->get_options()) {
+        const std::string other = option->get_name();
+        if (!letters.empty() && other.starts_with("--" + letters.substr(0, 1)) && other != "--force") {
+            known.push_back(other.substr(2));
+        }
+    }
+    const auto guess = nearest(letters, known);
+    return guess ? fmt::format("did you mean {}?", quote("--" + *guess)) : usage_of(chosen);
+}
+
+Error stray_word(const Chosen& chosen, const std::string& word) {
+    if (word.starts_with('-')) {
+        return {Code::invalid, fmt::format("unknown option {}; {}", quote(word),
+                                           instead_of_option(chosen, word.substr(0, word.find('='))))};
+    }
+    if (!chosen.command->run) {
+        return {Code::invalid,
+                fmt::format("unknown command {}; {}", quote(word), instead_of_command(chosen, word))};
+    }
+    return {Code::invalid,
+            fmt::format("{} is one argument too many; see \"{} --help\"", quote(word), chosen.name)};
+}
+
+// The word "help" stands where a command should.
+bool asks_for_help(const Chosen& chosen) {
+    return std::ranges::any_of(chosen.levels, [&](const CLI::App* level) {
+        const std::vector<std::string> stray = level->remaining();
+        return (level != chosen.levels.back() || !chosen.command->run) && !stray.empty() &&
+               stray[0] == "help";
+    });
 }
 
 Result<> check_count(const Parameter& parameter, const std::vector<std::string>& values) {
@@ -181,6 +236,10 @@ Result<> parse_and_run(const Command& root, int word_count, const char* const* w
         return {};
     } catch (const CLI::ParseError& error) {
         const Chosen chosen = chosen_command(app, root);
+        if (asks_for_help(chosen)) {
+            app.exit(CLI::CallForHelp());
+            return {};
+        }
         for (const std::string& word : unshielded(app.remaining(true))) {
             if (word != "--") {
                 return fail(stray_word(chosen, word));

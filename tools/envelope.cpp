@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <set>
 
 #include "amqp/message.hpp"
+#include "amqp/typed_text.hpp"
 #include "base/text.hpp"
 #include "node/broker/application.hpp"
 #include "tools/connect.hpp"
@@ -41,32 +40,6 @@ Result<std::string> parse_reply_address(const std::string& text) {
     return check_send_address(text).map([&] { return text; });
 }
 
-template <class Number>
-std::optional<Number> read_whole_text(std::string_view text) {
-    Number number{};
-    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return problem == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-Result<client::TypedValue> parse_number_value(std::string_view text) {
-    if (const auto whole = read_whole_text<std::int64_t>(text)) {
-        return *whole;
-    }
-    // A whole number that is too large would lose its last digits as a fraction.
-    const auto fraction = read_whole_text<double>(text);
-    if (fraction && std::isfinite(*fraction) && text.find_first_of(".eE") != std::string_view::npos) {
-        return *fraction;
-    }
-    return fail(Code::invalid, "--number: {} is not a number of 64 bits, such as 63 or -0.5", quote(text));
-}
-
-Result<client::TypedValue> parse_boolean_value(std::string_view text) {
-    if (text != "true" && text != "false") {
-        return fail(Code::invalid, "--boolean: {} is neither true nor false", quote(text));
-    }
-    return text == "true";
-}
-
 Result<> read_properties(const Call& call, client::Envelope& envelope) {
     std::set<std::string> names;
     for (const std::string option : {"--property", "--number", "--boolean"}) {
@@ -82,11 +55,11 @@ Result<> read_properties(const Call& call, client::Envelope& envelope) {
             const std::string text = property.substr(equals + 1);
             if (option == "--property") {
                 envelope.properties.emplace_back(name, text);
-            } else if (const auto value =
-                           option == "--number" ? parse_number_value(text) : parse_boolean_value(text)) {
+            } else if (const auto value = option == "--number" ? amqp::encode_number_text(text)
+                                                               : amqp::encode_boolean_text(text)) {
                 envelope.typed_properties.emplace_back(name, *value);
             } else {
-                return fail(value.error());
+                return fail(Code::invalid, "{}: {}", option, value.error().message);
             }
         }
     }

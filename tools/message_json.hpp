@@ -14,7 +14,7 @@
 
 namespace ferry::tools {
 
-using JsonFields = std::vector<std::pair<const char*, std::variant<std::string, std::uint64_t>>>;
+using JsonFields = std::vector<std::pair<const char*, std::variant<std::string, std::uint64_t, bool>>>;
 
 [[nodiscard]] std::string json_line(const JsonFields& fields);
 

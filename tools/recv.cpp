@@ -43,6 +43,12 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
         return fail(count ? timeout.error() : count.error());
     }
     RecvPlan plan{{.address = *call.value("ADDRESS")}, call.value("--dir"), *count, *timeout, call.json};
+    if (const std::string& address = plan.source.address;
+        call.has("--subscription") && !address.starts_with(topic_prefix)) {
+        return fail(Code::invalid,
+                    "--subscription goes with an address such as topic:adt.#; did you mean {}?",
+                    quote(std::string(topic_prefix) + address));
+    }
     return check_receive_address(plan.source.address)
         .and_then([&] { return call.parsed("--selector", checked_selector); })
         .and_then([&](const std::optional<std::string>& selector) -> Result<> {
@@ -53,9 +59,6 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
             }
             if (!call.has("--subscription")) {
                 return {};
-            }
-            if (!plan.source.address.starts_with(topic_prefix)) {
-                return fail(Code::invalid, "--subscription goes with an address such as topic:adt.#");
             }
             plan.source.subscription = *call.value("--subscription");
             return amqp::check_subscription_name(plan.source.subscription);

@@ -1,5 +1,7 @@
 // `ferry send`: text, files or lines go to a node. It succeeds only if every one is committed, and
 // otherwise says which are.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -16,6 +18,8 @@
 #include "tools/progress_bar.hpp"
 #include "tools/send_sources.hpp"
 #include "tools/send_tally.hpp"
+#include "tools/stream_hold.hpp"
+#include "tools/warning.hpp"
 
 namespace ferry::tools {
 namespace {
@@ -77,15 +81,22 @@ void print_result(const std::string& line) {
 
 class Sending {
 public:
-    explicit Sending(const SendPlan& plan) : plan_(plan) {}
+    explicit Sending(const SendPlan& plan) : plan_(plan) {
+        tally_.last_kind = plan.wait ? client::Receipt::Kind::arrived : client::Receipt::Kind::committed;
+    }
 
     Result<> run(client::Connection& connection) {
         node_ = connection.node();
-        auto opened =
-            client::Sender::open(connection, plan_.address,
-                                 {.await_arrival = plan_.wait,
-                                  .timeout = plan_.timeout,
-                                  .on_receipt = [this](const client::Receipt& receipt) { note(receipt); }});
+        StreamHold hold(connection, plan_.address, plan_.envelope.priority);
+        client::Sender::Options options{
+            .await_arrival = plan_.wait,
+            .timeout = plan_.timeout,
+            .on_receipt = [this](const client::Receipt& receipt) { note(receipt); },
+            .tell_repeats = plan_.key.has_value()};
+        if (plan_.wait && isatty(STDERR_FILENO) == 1) {
+            options.on_idle = [&] { hold.show_change(); };
+        }
+        auto opened = client::Sender::open(connection, plan_.address, std::move(options));
         if (!opened) {
             return fail(opened.error());
         }
@@ -96,11 +107,14 @@ public:
         if (const Result<> flushed = gave_up ? Result<>() : sender_->flush(); result) {
             result = flushed;
         }
+        std::string why_held;
         if (sender_->close(last_receipts_timeout)) {
+            why_held = travelling() > 0 ? hold.ask() : "";
             static_cast<void>(connection.close(last_receipts_timeout));
         }
-        result = conclude(result);
+        result = conclude(result, why_held);
         print_summary(result);
+        warn_of_repeats();
         sender_.reset();
         return result;
     }
@@ -181,14 +195,26 @@ private:
         return plan_.text ? "the message" : quote(plan_.files.at(number));
     }
 
+    [[nodiscard]] bool several() const { return plan_.lines || plan_.files.size() > 1; }
+
+    [[nodiscard]] std::uint64_t travelling() const {
+        return plan_.wait ? tally_.committed - tally_.arrived - tally_.dead : 0;
+    }
+
+    void warn_of_repeats() const {
+        if (tally_.repeated > 0) {
+            warn(fmt::format("the key {} had been used, so {} not stored again", quote(*plan_.key),
+                             several() ? fmt::format("{} of {} messages were", tally_.repeated, tally_.sent)
+                                       : "the message was"));
+        }
+    }
+
     // The receipts decide: the last of them may have come while closing.
-    [[nodiscard]] Result<> conclude(const Result<>& result) const {
+    [[nodiscard]] Result<> conclude(const Result<>& result, const std::string& why_held) const {
         if (all_sent_ && (plan_.wait ? tally_.arrived : tally_.committed) == tally_.sent) {
             return {};
         }
         Error error = result ? Error{Code::failed, "the node did not confirm everything"} : result.error();
-        const bool several = plan_.lines || plan_.files.size() > 1;
-        const std::uint64_t travelling = plan_.wait ? tally_.committed - tally_.arrived - tally_.dead : 0;
         if (const auto& failure = tally_.first_failure) {
             const bool dead = failure->kind == client::Receipt::Kind::dead;
             error = {Code::failed, fmt::format("{} {}: {}", subject(failure->number),
@@ -198,14 +224,15 @@ private:
             error.message +=
                 " waiting for the node to take more (`ferry status` shows whether a queue is full)";
         }
-        if (several) {
+        if (several()) {
             error.message += "; " + tally_.account(plan_.lines ? "line" : "file");
         } else if (tally_.unconfirmed() > 0) {
             error.message += "; the message was not confirmed";
         }
-        if (travelling > 0) {
-            error.message += several ? fmt::format("; {} committed and still on the way", travelling)
-                                     : "; the message is committed and still on its way";
+        if (travelling() > 0) {
+            error.message += several() ? fmt::format("; {} committed and still on the way", travelling())
+                                       : "; the message is committed and still on its way";
+            error.message += why_held.empty() ? "" : ": " + why_held;
         }
         return fail(error);
     }
@@ -230,6 +257,9 @@ private:
         if (plan_.wait) {
             fields.emplace_back("arrived", tally_.arrived);
         }
+        if (plan_.key) {
+            fields.emplace_back("repeated", tally_.repeated);
+        }
         if (!result) {
             fields.emplace_back("error", result.error().message);
         }
@@ -251,6 +281,9 @@ private:
             return json_line(fields);
         }
         fields.emplace_back("state", states.at(static_cast<std::size_t>(found->second.kind)));
+        if (plan_.key && found->second.kind == tally_.last_kind) {
+            fields.emplace_back("repeated", found->second.repeated);
+        }
         if (!found->second.error.message.empty()) {
             fields.emplace_back("error", found->second.error.message);
         }
@@ -286,10 +319,9 @@ Command send_command() {
                      "ferry send topic:adt.admit 'bed 4' --number age=63 --key visit-1234",
                      "tail -f export.log | ferry send audit@centre --lines",
                      "ferry send alerts@centre 'bed 4' --priority 9 --ttl 5m --wait --timeout 30s"},
-        .arguments = {{.name = "ADDRESS",
-                       .help = "QUEUE on this node, QUEUE@NODE or topic:NAME",
-                       .required = true},
-                      {.name = "TEXT", .help = "The message"}},
+        .arguments =
+            {{.name = "ADDRESS", .help = "QUEUE on this node, QUEUE@NODE or topic:NAME", .required = true},
+             {.name = "TEXT", .help = "The message, as typed; for standard input use --lines, not -"}},
         .options = {{.name = "--file",
                      .value = "PATH",
                      .help = "Send each file, or each folder as a whole, as a message under its name",

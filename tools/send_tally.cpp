@@ -6,6 +6,9 @@ namespace ferry::tools {
 
 void SendTally::add(const client::Receipt& receipt) {
     using Kind = client::Receipt::Kind;
+    if (receipt.repeated && receipt.kind == last_kind) {
+        ++repeated;
+    }
     if (receipt.kind == Kind::arrived) {
         ++arrived;
     } else if (receipt.kind == Kind::committed) {

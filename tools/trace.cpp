@@ -1,4 +1,7 @@
 // `ferry trace`.
+#include <algorithm>
+
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "tools/commands.hpp"
 #include "tools/manage.hpp"
@@ -52,6 +55,13 @@ std::string traced_text(const JsonValue& result) {
     return result.flag("more") ? text + "\nSome are left out; narrow the search, or change --limit.\n" : text;
 }
 
+// LANE-NUMBER-CHECKSUM, which `ferry queue browse` shows for a message without an id.
+bool looks_like_a_tag(std::string_view id) {
+    const std::size_t last = id.rfind('-');
+    return std::ranges::count(id, '-') == 2 && id.size() - last == 9 &&
+           id.find_first_not_of("0123456789-") > last;
+}
+
 Result<> trace_message(const Call& call) {
     JsonValue::Members request{{"command", "trace"}};
     for (const auto& [parameter, member] : {std::pair("ID", "id"), {"--key", "key"}, {"--name", "name"}}) {
@@ -72,7 +82,15 @@ Result<> trace_message(const Call& call) {
     if (*limit) {
         request.emplace_back("limit", **limit);
     }
-    return ask_and_print(call, request, traced_text).and_then([](const JsonValue& result) -> Result<> {
+    return ask_and_print(call, request, traced_text).and_then([&](const JsonValue& result) -> Result<> {
+        if (const std::string id = call.value("ID").value_or("");
+            result.list("messages").empty() && looks_like_a_tag(id)) {
+            return fail(
+                Code::not_found,
+                "{} is not an id but a tag, a message's place in a queue; trace a message that has no "
+                "id by --property, --key or --name",
+                quote(id));
+        }
         if (result.list("messages").empty()) {
             return fail(Code::not_found, "node {} has seen no such message{}", result.text("node"),
                         result["since"] ? "; its journal goes back to " + result.text("since") : "");

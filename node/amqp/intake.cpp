@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "amqp/message.hpp"
 #include "node/amqp/jms_addresses.hpp"
@@ -33,6 +34,7 @@ public:
           link_(std::move(link)),
           address_(std::move(address)),
           awaits_arrival_(link_->terminus()->has(amqp::await_arrival_capability)),
+          tells_repeats_(link_->terminus()->has(amqp::tell_repeats_capability)),
           producer_(std::move(producer)) {}
 
     bool step(Now now) override {
@@ -136,6 +138,9 @@ private:
             return amqp::to_condition(send.error());
         }
         send->on_committed = [this, id = part.id](const Result<>& result) { committed(id, result); };
+        if (tells_repeats_ && !transaction && !send->key.empty()) {
+            send->on_repeated = [this, id = part.id] { repeats_.insert(id); };
+        }
         if (transaction) {
             send->transaction = transaction->work;
         } else if (awaits_arrival_) {
@@ -167,7 +172,7 @@ private:
             ++travelling_;
             link_->report_received(id);
         } else {
-            link_->settle(id, {.state = amqp::State::accepted, .transaction = answer.transaction_id});
+            link_->settle(id, {.state = success_of(id), .transaction = answer.transaction_id});
         }
         progressed_ = true;
         caller_.wake();
@@ -176,14 +181,19 @@ private:
     void arrived(amqp::TransferId id, const Result<>& result) {
         --travelling_;
         if (result) {
-            link_->settle(id, {.state = amqp::State::accepted});
+            link_->settle(id, {.state = success_of(id)});
         } else {
             reject(id, {amqp::condition::not_arrived, result.error().message}, {});
         }
         caller_.wake();
     }
 
+    amqp::State success_of(amqp::TransferId id) {
+        return repeats_.erase(id) > 0 ? amqp::State::modified : amqp::State::accepted;
+    }
+
     void reject(amqp::TransferId id, const amqp::Condition& why, const Answer& answer) {
+        repeats_.erase(id);
         link_->settle(id, {.state = amqp::State::rejected,
                            .error = why,
                            .transaction = answer.transaction ? answer.transaction_id : std::nullopt});
@@ -251,10 +261,12 @@ private:
     std::shared_ptr<amqp::Link> link_;
     std::string address_;
     bool awaits_arrival_;
+    bool tells_repeats_;
     std::unique_ptr<broker::Producer> producer_;
 
     Incoming incoming_;
     std::map<amqp::TransferId, Answer> committing_;
+    std::set<amqp::TransferId> repeats_;  // until they are settled
     std::uint64_t travelling_ = 0;
     std::uint64_t recent_bytes_ = credit_bytes;  // the first message is sent alone, to learn its size
     bool first_grant_ = true;
@@ -279,8 +291,11 @@ NewService serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link, 
     }
     amqp::Terminus honoured{
         .address = asked.address, .capabilities = honoured_kind(asked, address), .dynamic = asked.dynamic};
-    if (asked.has(amqp::await_arrival_capability)) {
-        honoured.capabilities.emplace_back(amqp::await_arrival_capability);
+    for (const std::string_view capability :
+         {amqp::await_arrival_capability, amqp::tell_repeats_capability}) {
+        if (asked.has(capability)) {
+            honoured.capabilities.emplace_back(capability);
+        }
     }
     link->accept(honoured);
     return std::make_unique<Intake>(caller, std::move(link), address, std::move(producer));

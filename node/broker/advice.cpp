@@ -12,7 +12,9 @@ Waiting advise(const channel::Hold& hold) {
             return waiting("queue-full", "receive from the queue on {}, or raise that limit");
         case Cause::queue_missing:
             return waiting("queue-missing",
-                           "add the queue on {}, with `ferry queue add` or in its node file");
+                           "add the queue on {0}, with `ferry queue add` or in its node file; if the name is "
+                           "mistyped, run `ferry queue move sys.transmit.{0} ADDRESS --for WRONG@{0} "
+                           "--force` on the sending node");
         case Cause::forbidden:
             return waiting("forbidden", "add this node to the queue's `from:` on {} and restart that node");
         case Cause::disk:

@@ -21,6 +21,21 @@ Result<> check_stored_queue(queue::Queues& queues, const std::string& name) {
     if (name.starts_with(transmit_prefix)) {
         return fail(Code::not_found, "there is no queue {}: nothing waits for that node", quote(name));
     }
+    if (name.starts_with(topic_prefix)) {
+        return fail(Code::not_found,
+                    "{} is a topic, which holds nothing; a subscription's messages are in {}NAME, as `ferry "
+                    "subscription ls` shows",
+                    quote(name), subscription_prefix);
+    }
+    if (const std::size_t at = name.find('@'); at != std::string::npos) {
+        return fail(Code::not_found,
+                    "{} is on node {}, so ask that node for {}; what waits for another node is in {}NODE",
+                    quote(name), quote(name.substr(at + 1)), quote(name.substr(0, at)), transmit_prefix);
+    }
+    if (const std::string own = std::string(subscription_prefix) + name; queues.locals().contains(own)) {
+        return fail(Code::not_found, "{} is a subscription; its messages are in the queue {}", quote(name),
+                    own);
+    }
     return queues.catalogue().unknown(name);
 }
 

@@ -23,12 +23,13 @@ Started list_routes(const Call& call);
 
 std::vector<std::string> send_parameters(std::vector<std::string> more) {
     more.insert(more.end(), {"priority", "ttl", "delay", "group", "subject", "reply_to", "correlation_id",
-                             "filename", "property.*"});
+                             "filename", "property.*", "number.*", "boolean.*"});
     return more;
 }
 
 // The first path that fits counts, so management's come last.
 const std::vector<Route>& all_routes() {
+    static const auto for_a_message = send_parameters({"wait", "persistent", "receipts", "receipt_to"});
     static const std::vector<Route> routes{
         {.method = "GET",
          .path = "/healthz",
@@ -36,8 +37,8 @@ const std::vector<Route>& all_routes() {
          .parameters = {"*"},
          .needs_login = false},
         {"GET", "/v1", list_routes},
-        {"POST", "/v1/messages/{address}", send_message,
-         send_parameters({"wait", "persistent", "receipts", "receipt_to"}), true},
+        {"POST", "/v1/messages/{address}", send_message, for_a_message, true},
+        {"PUT", "/v1/messages/{address}", send_message, for_a_message, true},
         {"POST",
          "/v1/receive/{address}",
          receive_message,

@@ -1,7 +1,9 @@
 #include "node/http/sending.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "amqp/typed_text.hpp"
 #include "amqp/writer.hpp"
 #include "base/text.hpp"
 #include "io/random.hpp"
@@ -16,9 +18,10 @@ namespace {
 constexpr std::size_t max_content_type_bytes = 1024;
 
 Result<> read_properties(const Query& query, const std::string& key, amqp::NewHead& head) {
-    constexpr std::string_view prefix = "property.";
+    std::set<std::string> names;
     for (const auto& [parameter, value] : query.all()) {
-        if (!parameter.starts_with(prefix)) {
+        const std::string prefix = parameter.substr(0, parameter.find('.') + 1);
+        if (prefix != "property." && prefix != "number." && prefix != "boolean.") {
             continue;
         }
         const std::string name = parameter.substr(prefix.size());
@@ -27,7 +30,17 @@ Result<> read_properties(const Query& query, const std::string& key, amqp::NewHe
                         R"({}: a property needs a name, and "filename" and "ferry_..." are the node's own)",
                         quote(parameter));
         }
-        head.properties.emplace_back(name, value);
+        if (!names.insert(name).second) {
+            return fail(Code::invalid, "the property {} is given twice", quote(name));
+        }
+        if (prefix == "property.") {
+            head.properties.emplace_back(name, value);
+        } else if (const auto typed = prefix == "number." ? amqp::encode_number_text(value)
+                                                          : amqp::encode_boolean_text(value)) {
+            head.encoded_properties.emplace_back(name, *typed);
+        } else {
+            return fail(Code::invalid, "{}: {}", quote(parameter), typed.error().message);
+        }
     }
     if (const std::string name = query.text("filename"); !name.empty()) {
         head.properties.emplace_back("filename", name);

@@ -68,9 +68,13 @@ Result<> check_members(Request& request, const ManagementCommand& command) {
     for (const auto& [name, value] : request.members) {
         if (name != "command" &&
             std::ranges::find(command.members, name, &RequestMember::name) == command.members.end()) {
+            std::string known;
+            for (const RequestMember& member : command.members) {
+                known += (known.empty() ? "; it takes " : ", ") + quote(member.name);
+            }
             return fail(Code::invalid,
-                        "the command {} of this node, of version " FERRY_VERSION ", takes no {}",
-                        quote(command.name), quote(name));
+                        "the command {} of this node, of version " FERRY_VERSION ", takes no {}{}",
+                        quote(command.name), quote(name), known);
         }
     }
     return {};

@@ -13,6 +13,7 @@ namespace {
 
 Result<> report_status(const Managed& managed, const Request& /*request*/, const Answer& answer) {
     broker::Status status = managed.broker.status();
+    add_program_waits(managed.programs, status.queues);
     const auto temporary = std::ranges::count(status.queues, "temporary", &broker::QueueStatus::type);
     const auto plain = std::erase_if(status.subscriptions, [](const auto& one) { return !one.durable; });
     std::erase_if(status.queues, is_fleeting);

@@ -11,6 +11,7 @@ namespace {
 
 Result<> report_queues(const Managed& managed, const Request& request, const Answer& answer) {
     broker::Status status = managed.broker.status();
+    add_program_waits(managed.programs, status.queues);
     if (!request.flag("all")) {
         std::erase_if(status.queues, is_fleeting);
     }

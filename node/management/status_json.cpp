@@ -1,5 +1,9 @@
 #include "node/management/status_json.hpp"
 
+#include <algorithm>
+
+#include "node/programs/programs.hpp"
+
 namespace ferry::node {
 namespace {
 
@@ -38,6 +42,24 @@ Json channel_json(const broker::ChannelStatus& channel) {
 
 bool is_fleeting(const broker::QueueStatus& queue) {
     return queue.name.starts_with(temporary_prefix) && !queue.waiting;
+}
+
+void add_program_waits(const ProgramControl* programs, std::vector<broker::QueueStatus>& queues) {
+    if (programs == nullptr) {
+        return;
+    }
+    for (const ProgramStatus& program : programs->status()) {
+        const auto queue = std::ranges::find(queues, program.queue, &broker::QueueStatus::name);
+        if (!program.waiting || queue == queues.end()) {
+            continue;
+        }
+        if (queue->waiting) {  // it has filled up meanwhile
+            queue->waiting->why += "; " + program.waiting->why;
+            queue->waiting->advice = program.waiting->advice + "; or " + queue->waiting->advice;
+        } else {
+            queue->waiting = program.waiting;
+        }
+    }
 }
 
 Json queue_json(const broker::QueueStatus& queue) {

@@ -20,4 +20,8 @@ namespace ferry::node {
 [[nodiscard]] Json incoming_json(const broker::IncomingStatus& incoming);
 [[nodiscard]] Json mllp_json(const MllpStatus& end);
 
+class ProgramControl;
+// Tells the queues whose messages wait for a program that fails or is stopped. `programs` may be null.
+void add_program_waits(const ProgramControl* programs, std::vector<broker::QueueStatus>& queues);
+
 }  // namespace ferry::node

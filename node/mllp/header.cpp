@@ -14,6 +14,8 @@ constexpr std::string_view escape_letters = "FSRET";
 constexpr std::size_t escape_place = escape_letters.find('E');
 // It takes any bytes, and gives them back unchanged.
 const std::string any_bytes_charset = "iso-8859-1";
+// In these a character may end in the byte of a delimiter.
+constexpr std::array<const char*, 2> wide_charsets{"gb18030", "big5"};
 
 // From HL7's table 0211, and as senders also write them.
 std::string charset_named(std::string name) {
@@ -75,7 +77,7 @@ Result<Header> Header::read_as(std::string_view start, const std::string& charse
     }
     const Result<std::string> text = io::to_utf8(charset, start);
     if (!text || !text->starts_with(start.substr(0, 3))) {
-        return fail(Code::invalid, "the MSH segment is not in {}; set MSH-18, or `charset` in the node file",
+        return fail(Code::invalid, "the MSH segment is not in the charset {}, nor in one that MSH-18 names",
                     charset);
     }
     Header header;
@@ -89,37 +91,72 @@ Result<Header> Header::read_as(std::string_view start, const std::string& charse
     return header;
 }
 
-// Where MSH-18 stands depends on the charset that it names, so a reading counts if it bears itself out.
-Result<Header> Header::read(std::string_view start, const std::string& charset) {
-    if (!charset.empty()) {
-        return read_as(start, charset);
+bool Header::makes_sense() const {
+    const std::string type = field(msh::type);
+    return !type.empty() && std::isalpha(static_cast<unsigned char>(type[0])) != 0 &&
+           component(msh::processing_id, 1).size() <= 1 && field(msh::version).find('.') != std::string::npos;
+}
+
+bool Header::is_misread(std::string_view start) const {
+    if (makes_sense()) {
+        return false;
     }
+    const bool swallowed_a_separator = fields_.size() != split_at(start, separator_).size();
+    return swallowed_a_separator || std::ranges::any_of(wide_charsets, [&](const char* charset) {
+               const Result<Header> wide = read_as(start, charset);
+               return wide && wide->makes_sense();
+           });
+}
+
+// Where MSH-18 stands depends on the charset that it names, so a reading counts if it bears itself out.
+std::optional<Header> Header::read_as_declared(std::string_view start) {
     const auto named_in = [](const Result<Header>& header) -> std::string {
-        if (!header) {
+        if (!header || header->field(msh::charset).empty()) {
             return "";
         }
         // The field may repeat, and its first value is the message's own charset.
         const std::string names = header->field(msh::charset);
         return charset_named(names.substr(0, names.find_first_of(header->delimiters().substr(2, 1))));
     };
-    for (const std::string& candidate :
-         {named_in(read_as(start, any_bytes_charset)), std::string("gb18030"), std::string("big5")}) {
-        if (candidate.empty() || candidate == "utf-8") {
-            continue;
-        }
-        if (Result<Header> header = read_as(start, candidate); named_in(header) == candidate) {
-            return header;
+    std::vector<std::string> candidates(wide_charsets.begin(), wide_charsets.end());
+    // A name that is not known counts as UTF-8, so that comes last.
+    if (const std::string named = named_in(read_as(start, any_bytes_charset)); !named.empty()) {
+        candidates.insert(named == "utf-8" ? candidates.end() : candidates.begin(), named);
+    }
+    for (const std::string& candidate : candidates) {
+        if (const Result<Header> header = read_as(start, candidate); named_in(header) == candidate) {
+            return *header;
         }
     }
-    return read_as(start, "utf-8");
+    return std::nullopt;
+}
+
+Result<Header> Header::read(std::string_view start, const std::string& charset) {
+    const std::optional<Header> named = charset.empty() ? read_as_declared(start) : std::nullopt;
+    Result<Header> header = named ? *named : read_as(start, charset.empty() ? "utf-8" : charset);
+    if (header && !header->is_misread(start)) {
+        return header;
+    }
+    if (const std::optional<Header> declared = read_as_declared(start); declared && declared->makes_sense()) {
+        return *declared;
+    }
+    return header.and_then([](const Header& misread) -> Result<Header> {
+        return fail(Code::invalid,
+                    "MSH-9, MSH-11 and MSH-12 make no sense in the charset {}, nor in one that MSH-18 names",
+                    misread.charset_);
+    });
 }
 
 Result<Header> Header::guess(std::string_view start, const std::string& charset) {
     if (Result<Header> header = read(start, charset)) {
         return header;
     }
-    Result<Header> wide = read_as(start, "gb18030");
-    return wide && wide->field(msh::version).starts_with("2.") ? wide : read_as(start, any_bytes_charset);
+    for (const char* candidate : {"utf-8", wide_charsets[0], wide_charsets[1]}) {
+        if (Result<Header> header = read_as(start, candidate); header && header->makes_sense()) {
+            return header;
+        }
+    }
+    return read_as(start, any_bytes_charset);
 }
 
 Header Header::stand_in() {

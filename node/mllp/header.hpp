@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +44,7 @@ void keep_start(std::string& start, std::string_view bytes);
 class Header {
 public:
     // `start` is from keep_start(). An empty charset means the one that MSH-18 names, or else UTF-8.
+    // A segment that makes no sense in the given charset is read in MSH-18's, if it makes sense in that.
     [[nodiscard]] static Result<Header> read(std::string_view start, const std::string& charset);
     // The same, but bytes that are not in that charset are read in one that makes sense of them.
     [[nodiscard]] static Result<Header> guess(std::string_view start, const std::string& charset);
@@ -65,6 +67,12 @@ public:
 
 private:
     [[nodiscard]] static Result<Header> read_as(std::string_view start, const std::string& charset);
+    // In the charset that MSH-18 names. Nothing if it names none, or the segment is not in that one.
+    [[nodiscard]] static std::optional<Header> read_as_declared(std::string_view start);
+    // MSH-9, MSH-11 and MSH-12 look like what they are.
+    [[nodiscard]] bool makes_sense() const;
+    // It makes no sense, and the charset may be why. A sender that only leaves fields out is let be.
+    [[nodiscard]] bool is_misread(std::string_view start) const;
     // In the order of the letters that stand for them in an escape.
     [[nodiscard]] std::string delimiters() const;
 

@@ -171,9 +171,10 @@ void Program::finish(const Running& running, Now now) {
     if (settings_.kind == ProgramKind::kept_alive) {
         back_off(now.instant - running.started >= steady_run, now);
     } else if (trigger_) {
+        stalled_ = end == RunEnd::succeeded && effect == QueueTrigger::Effect::stalled;
         if (end != RunEnd::succeeded) {
             back_off(effect == QueueTrigger::Effect::took_some, now);
-        } else if (effect == QueueTrigger::Effect::stalled) {
+        } else if (stalled_) {
             back_off(false, now);
             raise("program.stalled", Level::warning,
                   fmt::format("took no message from {}; it runs again in {} at the earliest",
@@ -261,6 +262,8 @@ ProgramStatus Program::status(Now now) const {
     status.kind = kinds.at(static_cast<std::size_t>(settings_.kind));
     status.occasion = settings_.occasion;
     status.output_path = output_.path();
+    status.queue = settings_.trigger.queue;
+    status.waiting = why_messages_wait();
     for (const Running& running : runs_) {
         status.processes.push_back(running.run->process());
     }
@@ -281,6 +284,26 @@ ProgramStatus Program::status(Now now) const {
         status.next_start = now.wall + (*paused_until_ - now.instant);
     }
     return status;
+}
+
+std::optional<broker::Waiting> Program::why_messages_wait() const {
+    if (!watch_ || watch_->available() == 0) {
+        return std::nullopt;
+    }
+    const std::string why = fmt::format("its messages wait for program {}, which ", quote(name_));
+    if (note_.stopped) {
+        return broker::Waiting{"program-stopped", why + "is stopped",
+                               fmt::format("run `ferry program start {}`", name_)};
+    }
+    // A new attempt counts as mended once it receives.
+    if (pause_ == Duration() || (!runs_.empty() && watch_->receivers() > 0)) {
+        return std::nullopt;
+    }
+    return broker::Waiting{
+        "program-failing", why + (stalled_ ? "ended without taking any" : history_.last_result),
+        fmt::format("read {} and mend the program; it is tried again by itself, or at once with `ferry "
+                    "program start {}`",
+                    output_.path(), name_)};
 }
 
 void Program::save_note() {

@@ -55,6 +55,7 @@ private:
     void finish(const Running& running, Now now);
     void report_end(const Running& running, Now now);
     void back_off(bool afresh, Now now);
+    [[nodiscard]] std::optional<broker::Waiting> why_messages_wait() const;
     void save_note();
     void raise_routine(std::string name, std::string_view what, decltype(Event::details) details);
     void raise(std::string name, Level level, std::string_view what, decltype(Event::details) details = {});
@@ -73,7 +74,8 @@ private:
     std::list<Running> runs_;
     bool requested_ = false;
     bool closing_ = false;
-    Duration pause_{};  // the latest backoff; zero after a good run
+    bool stalled_ = false;  // its last run succeeded, but took no message
+    Duration pause_{};      // the latest backoff; zero after a good run
     std::optional<Instant> paused_until_;
     std::optional<Instant> waiting_since_;
     std::vector<std::function<void()>> stop_waiters_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "node/broker/status.hpp"
 #include "node/gateway.hpp"
 
 namespace ferry::node {
@@ -26,6 +27,8 @@ struct ProgramStatus {
     std::string last_result;  // "exited with code 1"
     std::optional<WallTime> next_start;
     std::string output_path;
+    std::string queue;                       // of its trigger
+    std::optional<broker::Waiting> waiting;  // that queue has messages, and it fails or is stopped
 };
 
 // What management may ask of them. Each `done` runs inside a later Broker::advance().

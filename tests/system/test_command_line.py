@@ -33,6 +33,13 @@ def test_version(bench):
     [
         ("chek", 'unknown command "chek"; did you mean "check"?'),
         ("site build a --ot b", 'unknown option "--ot"; did you mean "--out"?'),
+        ("link show hub", 'unknown command "show"; "ferry link" has ls, '),
+        ("program show job", 'unknown command "show"; "ferry program" has ls, '),
+        ("show", 'unknown command "show"; "ferry" has check, '),
+        ("status --all", 'unknown option "--all"; usage: ferry status; see'),
+        ("queue rm work --id 1", "it goes with browse, purge, move, retry; usage: ferry queue rm QUEUE"),
+        ("queue move work --to old", "usage: ferry queue move QUEUE ADDRESS [--id ID]"),
+        ("recv adt.# --subscription s", 'did you mean "topic:adt.#"?'),
         ("site build", "FILE is required"),
         ("site build a --out b --out c", "--out is given 2 times"),
         ("check a b", '"b" is one argument too many'),
@@ -60,3 +67,9 @@ def test_the_node_file_is_found_by_option_then_environment_then_name(bench):
 def test_an_argument_is_taken_as_typed(bench, name):
     (bench.folder / name).write_text("node: a")
     assert bench.cli("check", name).stdout.startswith(f"{name} is ok")
+
+
+def test_help_is_a_word_too(bench):
+    for words in ([], ["send"], ["status"], ["queue", "rm"]):
+        assert bench.cli("help", *words).stdout == bench.cli(*words, "--help").stdout
+    assert "standard input use --lines" in bench.cli("help", "send").stdout

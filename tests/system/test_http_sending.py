@@ -191,3 +191,17 @@ def test_a_large_body_is_never_whole_in_memory(hub, bench, size, framing):
         assert web.get(lease + "/body", {"Range": f"bytes=-{6 * MIB}"}, expect=206).body == file.read()
     print(f"peak memory: {before // MIB} MiB before, {hub.peak_memory_bytes() // MIB} MiB after")
     assert hub.peak_memory_bytes() < before + 48 * MIB
+
+
+def test_put_sends_too_and_properties_may_be_typed(hub):
+    web = Web(hub)
+    web.send("results", b"text", **{"property.potassium": "6.8"})
+    typed = {"number.potassium": "6.8", "number.age": "63", "boolean.urgent": "true"}
+    web.call("PUT", "/v1/messages/results", b"typed", None, 201, **typed)
+    assert web.take("results", selector="potassium > 6.5 AND age = 63 AND urgent").body == b"typed"
+    for wrong, cause in [
+        ({"number.age": "old"}, "not a number"),
+        ({"boolean.urgent": "1"}, "neither true nor false"),
+        ({"number.age": "1", "property.age": "1"}, "twice"),
+    ]:
+        assert cause in web.send("results", b"x", expect=400, **wrong).error

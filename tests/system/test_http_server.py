@@ -217,9 +217,10 @@ def test_the_openapi_file_describes_the_routes_and_their_answers(hub):
             names = {one["name"] for one in given if one["in"] == "query"} - {"members"}
             described[method.upper(), path] = (names, item[method].get("security") != [])
     web = Web(hub)
+    families = {"property.*": "properties", "number.*": "numbers", "boolean.*": "booleans"}
     served = {
         (route["method"], route["path"]): (
-            {name.replace("property.*", "properties") for name in route["parameters"]} - {"*"},
+            {families.get(name, name) for name in route["parameters"]} - {"*"},
             route["login"],
         )
         for route in web.get("/v1").json["routes"]

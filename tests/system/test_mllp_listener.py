@@ -72,11 +72,13 @@ def test_the_stock_client_is_acknowledged_and_the_header_is_lifted(listening):
     "settings, tail, charset, name",
     [
         ({"charset": "gb18030"}, "", "gb18030", AWKWARD),
+        ({"charset": "gb18030"}, "||||||UNICODE UTF-8", "utf-8", "东区医"),
+        ({"charset": "iso-8859-1"}, "||||||GB 18030-2000", "gb18030", AWKWARD),
         ({}, "||||||GB 18030-2000", "gb18030", AWKWARD),
         ({}, "||||||BIG-5", "big5", "醫院功"),
         ({}, "||||||8859/1", "latin-1", "Santé"),
     ],
-    ids=["configured", "gb18030", "big5", "latin-1"],
+    ids=["configured", "swallowed", "split", "gb18030", "big5", "latin-1"],
 )
 def test_the_header_is_decoded_before_it_is_split(listening, settings, tail, charset, name):
     hub, port = listening(**settings)
@@ -263,3 +265,14 @@ def test_the_node_file_is_checked(bench):
     file.write_text(yaml.safe_dump({"node": "hub", "queues": {"adt": {}}, "mllp": list(wrong.values())}))
     problems = bench.cli("check", "-c", file, expect=2).stderr
     assert [words for words in wrong if words not in problems] == []
+
+
+def test_a_header_that_the_charset_shifts_is_refused_but_a_scant_one_is_not(listening):
+    hub, port = listening(charset="gb18030")
+    with dial(port) as bare:
+        answer = exchange(bare, message(42, facility="东区医"))
+        assert verdict(answer) == ("AE", "42")
+        assert "make no sense in the charset gb18030" in str(answer.segment("ERR")(8))
+        scant = "MSH|^~\\&|HIS|东区医|||||ADT|43\r"
+        assert verdict(exchange(bare, scant, "gb18030")) == ("AA", "43")
+    assert hub.depth("adt") == 1

@@ -223,3 +223,14 @@ def test_gb18030_goes_from_mllp_to_mllp_byte_for_byte_through_kills(network, ben
         centre.wait_for_depth("adt", 0)
         assert without_repeats(receiver.blocks) == sent
         assert len(receiver.blocks) <= len(sent) + 4  # one for each kill of the sender's node
+
+
+def test_a_header_in_another_charset_than_the_senders_is_still_acknowledged(sending, bench):
+    hub, port = sending(charset="gb18030")
+    file = bench.folder / "utf-8.hl7"
+    with Receiver(port) as receiver:
+        for control_id, tail in [(42, "||||||UNICODE UTF-8"), (43, "")]:
+            file.write_bytes(message(control_id, facility="东区医", tail=tail).encode())
+            hub.cli("send", "orders", "--file", file)
+        hub.wait_for_depth("orders", 0)
+        assert receiver.ids == ["42", "43"]

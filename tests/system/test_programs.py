@@ -338,3 +338,19 @@ def test_a_program_on_an_event_queue_is_not_fed_by_its_own_runs(node_with, queue
 def test_an_unknown_program_is_refused(node_with):
     node = node_with({"import": script("true")})
     assert 'did you mean "import"' in node.cli("program", "stop", "imprt", expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    "run, cause", [("false", "exited with code 1"), ("true", "without taking any"), ("./absent", "absent")]
+)
+def test_status_says_why_messages_wait_for_a_program(node_with, run, cause):
+    node = node_with({"p": {"run": [run], "trigger": {"queue": "work"}}})
+    assert node.queue("work")["waiting"] is None
+    node.cli("send", "work", "x")
+    waiting = wait_until(lambda: node.queue("work")["waiting"], "the queue to wait")
+    assert waiting["code"] == "program-failing" and cause in waiting["why"] and "p.log" in waiting["advice"]
+    node.cli("program", "stop", "p")
+    assert node.queue("work")["waiting"]["code"] == "program-stopped"
+    assert "is stopped\n    what to do: run `ferry program start p`" in node.cli("status").stdout
+    node.receive("work", 1)
+    assert node.queue("work")["waiting"] is None
