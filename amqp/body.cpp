@@ -85,7 +85,7 @@ Result<> BodyReader::finish() const {
     return {};
 }
 
-Result<std::string> read_body(std::string_view sections) {
+Result<std::string> read_body(std::string_view sections, BodyKind* kind) {
     BodyReader reader;
     std::string content;
     while (!sections.empty()) {
@@ -94,6 +94,9 @@ Result<std::string> read_body(std::string_view sections) {
             return fail(piece.error());
         }
         content += *piece;
+    }
+    if (kind != nullptr) {
+        *kind = reader.kind();
     }
     return reader.finish().map([&] { return std::move(content); });
 }

@@ -39,6 +39,6 @@ private:
 };
 
 // The content of a body that is all there.
-[[nodiscard]] Result<std::string> read_body(std::string_view sections);
+[[nodiscard]] Result<std::string> read_body(std::string_view sections, BodyKind* kind = nullptr);
 
 }  // namespace ferry::amqp

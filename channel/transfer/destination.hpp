@@ -34,6 +34,9 @@ private:
         std::unique_ptr<Onward> onward;
     };
 
+    // A sender is told to keep to this. Each costs far more memory than the credit of a small message.
+    static constexpr std::size_t most_landings = 4096;
+
     struct Progress {
         Report report;
         std::uint64_t stored_bytes = 0;  // of small bodies, since this object was made
@@ -71,7 +74,8 @@ private:
     void on_synced();
     void review();
     [[nodiscard]] bool stalled() const {
-        return disk_error_ || too_many_refusals_ || (partial_ && partial_->salvaging());
+        return disk_error_ || too_many_refusals_ || landings_.size() >= 4 * most_landings ||
+               (partial_ && partial_->salvaging());
     }
 
     store::Journal& journal_;

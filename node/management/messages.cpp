@@ -35,16 +35,10 @@ Result<broker::Selection> read_selection(const Managed& managed, const Request& 
 }
 
 Result<Json::Members::value_type> stored_body_member(std::string_view sections) {
-    amqp::BodyReader reader;
-    std::string content;
-    while (!sections.empty()) {
-        const auto piece = reader.take(sections);
-        if (!piece) {
-            return fail(piece.error());
-        }
-        content += *piece;
-    }
-    return reader.finish().and_then([&] { return body_member(reader.kind(), content); });
+    amqp::BodyKind kind{};
+    return amqp::read_body(sections, &kind).and_then([&](const std::string& content) {
+        return body_member(kind, content);
+    });
 }
 
 Json stored_message_json(const broker::StoredMessage& message) {

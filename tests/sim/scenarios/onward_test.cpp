@@ -225,3 +225,21 @@ TEST_CASE_FIXTURE(Desks, "a publication that no subscription takes is an event")
     CHECK(at_b.send({"topic:void"}, "1"));
     CHECK(at_b.drain({"sys.events", "event = 'message.unwanted' AND address = 'topic:void'"}).size() == 1);
 }
+
+TEST_CASE_FIXTURE(Desks, "a flood of small publications toward a full subscription waits at its origin") {
+    Wire& wire = direct(100 * mebibyte);
+    wire.delay = 100ms;
+    b.config.subscriptions["s"] = {"#"};
+    b.config.topics["#"].limits.max_messages = 30'000;
+    start();
+    world.run_for(2s);
+    at_a.send_all({"topic:t"}, Texts(60'000, "x"));
+    poll(
+        [&] { return wait_code(a, "sys.topics@b") == "queue-full" && depth(a, "sys.transmit.b") == 30'000; });
+    const auto page = at_a.operate<broker::Page>(&broker::Operations::browse,
+                                                 broker::Selection{.queue = "sys.transmit.b", .most = 1}, "");
+    CHECK(page->messages.at(0).address == "topic:t@b");
+    const auto purged =
+        at_a.operate<broker::Tally>(&broker::Operations::purge, broker::Selection{"sys.transmit.b"});
+    CHECK(purged->may_have_arrived <= 4097);
+}
