@@ -221,10 +221,13 @@ std::optional<Route> Router::choose_configured(const Question& question,
         if (peer == question.avoid || (peer != question.destination && !neighbour.settings.relay)) {
             continue;
         }
-        Route route = through(peer, question).value_or(Route{peer});
+        const std::optional<Route> found = through(peer, question);
+        Route route = found.value_or(Route{peer});
         route.configured = true;
+        // One that is about to answer keeps its place, or whichever answered first would get the stream.
+        const Distance doubt = found && neighbour.connected && neighbour.is_uplink() ? 0 : down_distance;
         const Distance rank =
-            route.distance.value_or(link_distance(0, neighbour.health) + down_distance) / shaky_distance;
+            route.distance.value_or(link_distance(0, neighbour.health) + doubt) / shaky_distance;
         if (!best || rank < best_rank) {
             best = std::move(route);
             best_rank = rank;

@@ -106,6 +106,7 @@ def test_events_have_the_level_and_members_that_the_manual_gives(network, bench)
     node.cli("send", "orders", "secret", "--ttl", "1ms")
     node.cli("send", "results@centre", "secret")
     node.wait_for_depth(DEAD, 2)
+    node.cli("send", "topic:unheard", "secret")
     subscribe(node, "adt.#", "billing")
     for words in [
         "subscription rm billing",

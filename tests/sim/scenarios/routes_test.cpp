@@ -277,3 +277,15 @@ TEST_CASE_FIXTURE(Scenario, "a province converges, and a flapping leaf costs the
     CHECK(link_of(world.node("clinic1"), "hub0").connections == 11);
     CHECK(stormy.first == calm.first);
 }
+
+TEST_CASE_FIXTURE(Scenario,
+                  "the first hop in `routes:` is used though the second tells its distance sooner") {
+    by_hub();
+    with_standby_hub();
+    a.config.routes["b"] = {"hub2", "hub"};
+    world.wire("a", "hub2").delay = 200ms;
+    start();
+    world.run_for(10s);
+    wait_stored(a.send({"inbox@b", 300 * kibibyte}));
+    CHECK(link_of(a, "hub").bytes_sent < 10 * kibibyte);
+}
