@@ -65,7 +65,7 @@ std::string Address::text() const {
 }
 
 std::string_view without_node(std::string_view address, std::string_view node) {
-    const std::size_t at = address.find('@');
+    const std::size_t at = address.rfind('@');
     return at != std::string_view::npos && address.substr(at + 1) == node ? address.substr(0, at) : address;
 }
 

@@ -71,7 +71,7 @@ std::optional<tl::expected<void, Refusal>> Onward::put(const std::function<void(
     queue::Fates& fates = exchange_.fates();
     const std::string passed =
         queue::address_on_the_way(stream_.address, message_.envelope.topic, message_.envelope.temporary);
-    fates.note(queue::Step::passing, passed.substr(0, passed.rfind('@')), message_);
+    fates.note(queue::Step::passing, std::string(without_node(passed, stream_.address.node)), message_);
     for (const queue::Target& target : *targets_) {
         exchange_.put(target, stream_.priority, message_);
     }

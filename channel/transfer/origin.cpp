@@ -344,7 +344,8 @@ std::optional<std::string> Origin::fate(const queue::Numbered& stored) const {
                                             [number](const Passed& passed) { return passed.end <= number; });
     if (range != report_.passed.end() && range->first <= number) {
         const std::string place = place_of(stored.message);
-        return refusal_text(range->why, {place.substr(0, place.rfind('@')), id().address.node});
+        return refusal_text(range->why,
+                            {std::string(without_node(place, id().address.node)), id().address.node});
     }
     return std::nullopt;
 }

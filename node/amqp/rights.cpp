@@ -12,8 +12,8 @@ bool is_temporary_address(std::string_view address) {
     return address.starts_with(temporary_queue_prefix) || address.starts_with(temporary_topic_prefix);
 }
 
-Rights::Rights(const std::string& node, std::string user_name, config::User user)
-    : node_suffix_("@" + node), user_name_(std::move(user_name)), user_(std::move(user)) {}
+Rights::Rights(std::string node, std::string user_name, config::User user)
+    : node_(std::move(node)), user_name_(std::move(user_name)), user_(std::move(user)) {}
 
 Result<> Rights::may_send(std::string_view address) const {
     if (is_temporary_address(address)) {
@@ -79,19 +79,14 @@ bool Rights::grants(const std::vector<std::string>& patterns, std::string_view a
                                       topic_covers(pattern.substr(topic_prefix.size()), topic));
         });
     }
-    if (address.ends_with(node_suffix_)) {
-        address.remove_suffix(node_suffix_.size());
-    }
+    address = without_node(address, node_);
     const bool local = address.find('@') == std::string_view::npos;
     const auto covers = [&](std::string_view pattern) {
         // Dead letters hold everyone's messages, so only a pattern that spells out "sys." reaches them.
         if (address.starts_with(system_prefix) && !pattern.starts_with(system_prefix)) {
             return false;
         }
-        if (local && pattern.ends_with(node_suffix_)) {
-            pattern.remove_suffix(node_suffix_.size());
-        }
-        return matches(pattern, address);
+        return matches(local ? without_node(pattern, node_) : pattern, address);
     };
     return std::ranges::any_of(patterns, covers);
 }

@@ -15,7 +15,7 @@ namespace ferry::node {
 
 class Rights {
 public:
-    Rights(const std::string& node, std::string user_name, config::User user);
+    Rights(std::string node, std::string user_name, config::User user);
 
     // An address is judged as the client wrote it: the right to a remote queue is no right to its target.
     // Only `queue@this-node` and `queue` count as the same. A topic's pattern must lie wholly within one
@@ -36,7 +36,7 @@ public:
 private:
     [[nodiscard]] bool grants(const std::vector<std::string>& patterns, std::string_view address) const;
 
-    std::string node_suffix_;
+    std::string node_;
     std::string user_name_;
     config::User user_;
 };
