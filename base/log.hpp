@@ -10,10 +10,15 @@ namespace ferry {
 
 enum class Level { debug, info, warning, error };
 
+// The parts of a node, each of which has a level of its own.
+enum class Component { node, links, routing, queues, store, amqp, http, folders, mllp, programs };
+
 class Log {
 public:
     virtual ~Log() = default;
     virtual void write(Level level, std::string_view line) = 0;
+    // The log of one part. It lives as long as this one.
+    [[nodiscard]] virtual Log& of(Component /*component*/) { return *this; }
 
     template <class... Args>
     void debug(fmt::format_string<Args...> format, Args&&... args) {

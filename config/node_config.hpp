@@ -20,6 +20,8 @@ struct Tls {
     std::string ca;
     std::string cert;
     std::string key;
+
+    bool operator==(const Tls&) const = default;
 };
 
 struct Listen {
@@ -28,6 +30,8 @@ struct Listen {
     std::optional<Endpoint> amqps;
     std::optional<Endpoint> http;
     std::optional<Endpoint> https;
+
+    bool operator==(const Listen&) const = default;
 };
 
 // A rate for part of the local day. It runs overnight if `to` is before `from`, and all day if they
@@ -36,6 +40,8 @@ struct RateWindow {
     Duration from{};
     Duration to{};
     std::uint64_t bytes_per_second = 0;  // above zero
+
+    bool operator==(const RateWindow&) const = default;
 };
 
 enum class LinkMode { persistent, on_demand };
@@ -44,6 +50,8 @@ struct Compression {
     enum class Mode { automatic, off, fixed };
     Mode mode = Mode::automatic;
     int level = 0;  // for `fixed`: 1 to 19
+
+    bool operator==(const Compression&) const = default;
 };
 
 struct Link {
@@ -56,6 +64,8 @@ struct Link {
     Duration heartbeat = 5s;  // 50ms to 1h
     std::vector<RateWindow> rate;
     Compression compression;
+
+    bool operator==(const Link&) const = default;
 };
 
 enum class QueueType { local, remote, transmit, event, cluster };
@@ -65,6 +75,8 @@ enum class Policy { round_robin, weighted, least_backlog, hash, failover, all };
 struct Member {
     Address address;
     std::uint32_t weight = 1;  // 1 to 1,000
+
+    bool operator==(const Member&) const = default;
 };
 
 // What an event queue keeps unless it says otherwise. It always drops its oldest.
@@ -87,6 +99,8 @@ struct Queue {
     Policy policy = Policy::round_robin;      // for `cluster`
     std::vector<Member> members;
     std::vector<std::string> events;  // for `event`: patterns for names; none: all but the routine ones
+
+    bool operator==(const Queue&) const = default;
 };
 
 // An entry of `topics:`.
@@ -95,6 +109,8 @@ struct Topic {
     // rest hold for each subscription whose pattern it covers; of several entries the narrowest counts.
     Queue limits;
     std::optional<std::vector<std::string>> to;  // patterns for other nodes that may get it; none: all
+
+    bool operator==(const Topic&) const = default;
 };
 
 // A durable, shared subscription that the node file declares.
@@ -102,6 +118,8 @@ struct Subscription {
     std::string topic;  // a pattern, without "topic:"
     std::string selector;
     std::string forward;  // an address that its matches go to, in place of a queue of its own
+
+    bool operator==(const Subscription&) const = default;
 };
 
 struct Limits {
@@ -118,6 +136,8 @@ struct Limits {
     std::uint64_t memory_bytes = 64 * mebibyte;  // of non-persistent messages; further ones are stored
     Duration key_lifetime = 24h;
     std::uint64_t max_programs = 64;  // running at once
+
+    bool operator==(const Limits&) const = default;
 };
 
 enum class Role { none, viewer, admin };
@@ -128,12 +148,20 @@ struct User {
     std::vector<std::string> send;  // patterns for addresses
     std::vector<std::string> receive;
     std::vector<std::string> create;  // patterns for queues' names
+
+    bool operator==(const User&) const = default;
 };
 
 struct Logging {
     Level level = Level::info;
+    std::map<Component, Level> levels;  // where they differ from `level`
+    Duration keep = 30 * 24h;
+    std::uint64_t max_bytes = gibibyte;
+    Duration audit_keep = 190 * 24h;
     Duration journal_keep = 90 * 24h;
     std::uint64_t journal_max_bytes = gibibyte;
+
+    bool operator==(const Logging&) const = default;
 };
 
 // Each has a header of its own, since nearly every file includes this one.
@@ -146,6 +174,7 @@ struct NodeConfig {
     std::string data;  // absolute
     std::optional<Tls> tls;
     Listen listen;
+    std::vector<std::string> managed_by;  // the nodes that may watch and manage this one
     std::map<std::string, Link> links;
     std::map<std::string, std::vector<std::string>> routes;  // destination: next hops, each a link
     std::map<std::string, Queue> queues;

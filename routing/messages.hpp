@@ -95,7 +95,7 @@ struct Digest {
 };
 
 // What a query is about. A node answers one that it does not know with a problem.
-enum class Service : std::uint64_t { queue_depth };
+enum class Service : std::uint64_t { queue_depth, management, certificates };
 
 struct Query {
     std::uint64_t id = 0;

@@ -197,6 +197,18 @@ void BackOffice::add_queue(const std::string& name, const std::string& settings,
     answer(std::move(done), exchange_.queues().add(name, settings));
 }
 
+void BackOffice::change_queue(const std::string& name, const std::string& /*settings*/, Done<void> done) {
+    answer<void>(std::move(done), fail(Code::unavailable, "queue {} cannot be changed", quote(name)));
+}
+
+std::map<std::string, std::string> BackOffice::added_queues() {
+    return {};
+}
+
+void BackOffice::set_queue_stopped(const std::string& name, bool /*stopped*/, Done<void> done) {
+    answer<void>(std::move(done), fail(Code::unavailable, "queue {} cannot be stopped", quote(name)));
+}
+
 void BackOffice::remove_queue(const std::string& name, bool force, Done<void> done) {
     if (exchange_.topics().all().contains(name)) {
         remove_subscription(name, force, std::move(done));

@@ -19,6 +19,9 @@ public:
     void retry(const Selection& selection, bool force, Done<Tally> done) override;
 
     void add_queue(const std::string& name, const std::string& settings, Done<void> done) override;
+    void change_queue(const std::string& name, const std::string& settings, Done<void> done) override;
+    std::map<std::string, std::string> added_queues() override;
+    void set_queue_stopped(const std::string& name, bool stopped, Done<void> done) override;
     void remove_queue(const std::string& name, bool force, Done<void> done) override;
     void remove_subscription(const std::string& name, bool force, Done<void> done) override;
     void forget_subscriber(const std::string& node, Done<void> done) override;

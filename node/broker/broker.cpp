@@ -28,7 +28,12 @@ public:
           front_desk_(exchange_, links_.streams().origins()),
           back_office_(exchange_, links_.router()),
           disk_watch_(journal_, config_.limits) {
-        context_.on_event = [this](const Event& event) { exchange_.fates().record(event); };
+        context_.on_event = [this](const Event& event) {
+            exchange_.fates().record(event);
+            for (const auto& watcher : event_watchers_) {
+                watcher(event);
+            }
+        };
         exchange_.fates().set_witness(&recorder_);
         links_.on_rerouted = [this] { clusters_.routes_changed(); };
         exchange_.queues().on_catalogue_changed = [this] {
@@ -96,6 +101,21 @@ public:
     Operations& operations() override { return back_office_; }
     Tracing& tracing() override { return recorder_; }
     Connections& connections() override { return links_; }
+    routing::Courier& courier() override { return links_.router().courier(); }
+
+    void watch_events(std::function<void(const Event&)> watcher) override {
+        event_watchers_.push_back(std::move(watcher));
+    }
+
+    void watch_channels(std::function<void(const std::string&)> watcher) override {
+        links_.watch_channels(std::move(watcher));
+    }
+
+    Result<> check_change(const config::NodeConfig& /*config*/) override {
+        return fail(Code::unavailable, "this node cannot be changed while it runs");
+    }
+
+    void reconfigure(const config::NodeConfig& /*config*/) override {}
 
     Status status() override {
         Status status = survey(exchange_, links_.streams(), front_desk_.seats(), clusters_);
@@ -159,6 +179,7 @@ private:
     FrontDesk front_desk_;
     BackOffice back_office_;
     DiskWatch disk_watch_;
+    std::vector<std::function<void(const Event&)>> event_watchers_;
     bool stopping_ = false;
 };
 

@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/event.hpp"
 #include "base/log.hpp"
 #include "config/node_config.hpp"
 #include "node/broker/application.hpp"
@@ -25,6 +26,10 @@
 #include "node/broker/status.hpp"
 #include "node/broker/tracing.hpp"
 #include "queue/store/store.hpp"
+
+namespace ferry::routing {
+class Courier;
+}
 
 namespace ferry::broker {
 
@@ -55,6 +60,21 @@ public:
     virtual Operations& operations() = 0;
     virtual Tracing& tracing() = 0;
     virtual Connections& connections() = 0;
+    virtual routing::Courier& courier() = 0;
+
+    // Watchers are kept until the broker dies. This one is called inside whatever raised the event, so it
+    // must not call the broker.
+    virtual void watch_events(std::function<void(const Event&)> watcher) = 0;
+    // This one is called inside advance(), after a channel has opened; also that of an idle link.
+    virtual void watch_channels(std::function<void(const std::string& peer)> watcher) = 0;
+
+    // Why reconfigure() would be wrong: it would drop a queue or a subscription that holds messages, or
+    // leave a queue that was added at run time leading nowhere.
+    [[nodiscard]] virtual Result<> check_change(const config::NodeConfig& config) = 0;
+    // Takes on links, routes, queues, topics, subscriptions, limits and the journal's settings, straight
+    // after check_change() has passed them. A channel is closed only if its link is gone, or has changed in
+    // what the handshake settles or in the address that was dialled.
+    virtual void reconfigure(const config::NodeConfig& config) = 0;
 
     [[nodiscard]] virtual Status status() = 0;
     // A stopped link neither dials nor answers until it is started, also across a restart. `done` runs

@@ -36,7 +36,8 @@ Link::Link(Switchboard& board, std::string peer, const config::Link& settings)
       idling_(context_, [this] { check_idle(); }),
       health_timer_(context_, [this] { on_health_timer(); }),
       damping_(context_, [this] { set_health(Health::up); }),
-      burying_(context_, [this] { closed_.clear(); }) {
+      burying_(context_, [this] { closed_.clear(); }),
+      announcing_(context_, [this] { announce_channel(); }) {
     set_health(on_demand() && !stopped_ ? Health::up : Health::down);
     dialling_next_.soon();
 }
@@ -140,6 +141,7 @@ void Link::come_up() {
     dialling_next_.cancel();
     changed_ = context_.now.instant;
     ++times_up_;
+    announcing_.soon();
     if (health_ >= Health::down) {
         context_.raise({"link.up", Level::info, fmt::format("link to {} is up", peer_), {{"peer", peer_}}});
         trouble_.clear();
@@ -151,6 +153,14 @@ void Link::come_up() {
     }
     if (settings_.mode == config::LinkMode::on_demand) {
         idling_.after(settings_.idle);
+    }
+}
+
+void Link::announce_channel() {
+    for (const ChannelWatcher& watcher : board_.watchers) {
+        if (current_ != nullptr) {
+            watcher(peer_);
+        }
     }
 }
 

@@ -12,6 +12,8 @@
 
 namespace ferry::broker {
 
+using ChannelWatcher = std::function<void(const std::string& peer)>;
+
 // What all links share.
 struct Switchboard {
     store::Journal& journal;
@@ -20,6 +22,7 @@ struct Switchboard {
     std::deque<Command> commands;
     std::map<ConnectionId, Connection*> connections;
     std::uint64_t last_connection = 0;
+    std::vector<ChannelWatcher> watchers;
 };
 
 class Link {
@@ -53,6 +56,7 @@ private:
     void ended(Connection& connection, Ending ending, const std::string& why);
     void dial_failed(const std::string& why);
     void come_up();
+    void announce_channel();
     void go_idle();
     void go_down(const std::string& why);
     void redial_later();
@@ -96,6 +100,7 @@ private:
     Timer health_timer_;
     Timer damping_;
     Timer burying_;
+    Timer announcing_;
 };
 
 }  // namespace ferry::broker

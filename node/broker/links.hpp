@@ -26,6 +26,7 @@ public:
     std::string pull_output(ConnectionId connection) override;
 
     [[nodiscard]] Result<> set_stopped(const std::string& peer, bool stopped);
+    void watch_channels(ChannelWatcher watcher) { board_.watchers.push_back(std::move(watcher)); }
     void shut_down();
     [[nodiscard]] bool has_commands() const { return !board_.commands.empty(); }
     [[nodiscard]] std::vector<LinkStatus> status() const;

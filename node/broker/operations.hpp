@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -88,6 +89,12 @@ public:
     // `settings` is what would stand under the queue's name in a node file, as YAML or JSON. The queue
     // lasts through restarts, until it is removed or the node file declares its name.
     virtual void add_queue(const std::string& name, const std::string& settings, Done<void> done) = 0;
+    // Replaces the settings of one that was added so.
+    virtual void change_queue(const std::string& name, const std::string& settings, Done<void> done) = 0;
+    // Their settings, by name.
+    [[nodiscard]] virtual std::map<std::string, std::string> added_queues() = 0;
+    // A stopped queue takes messages and hands none out, also across a restart.
+    virtual void set_queue_stopped(const std::string& name, bool stopped, Done<void> done) = 0;
     // One that was added so, or that the node file no longer declares. Without `force` it must have no
     // messages and no receivers.
     virtual void remove_queue(const std::string& name, bool force, Done<void> done) = 0;

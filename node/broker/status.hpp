@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/log.hpp"
 #include "base/names.hpp"
 #include "base/time.hpp"
 
@@ -37,6 +38,11 @@ struct MemberStatus {
     bool live = false;
 };
 
+struct Traffic {
+    std::uint64_t messages = 0;
+    std::uint64_t bytes = 0;
+};
+
 struct QueueStatus {
     std::string name;
     std::string type;    // local, remote, cluster, transmit, event, subscription or temporary
@@ -54,6 +60,9 @@ struct QueueStatus {
     bool added = false;         // at run time, not by the node file
     std::string policy;         // for a cluster queue
     std::vector<MemberStatus> members;
+    bool stopped = false;  // by an operator: it takes messages, and hands none out
+    Traffic entered;       // since this node started
+    Traffic left;          // for whatever reason
 };
 
 struct SubscriptionStatus {
@@ -123,6 +132,13 @@ struct IncomingStatus {
     std::uint64_t received_bytes = 0;
 };
 
+// Something that needs an operator now. It lasts for as long as its cause.
+struct Alarm {
+    Level level = Level::warning;
+    std::string subject;  // the queue, link or node that it is about
+    Waiting cause;
+};
+
 struct Status {
     std::string node;
     Duration uptime{};
@@ -132,6 +148,8 @@ struct Status {
     std::vector<IncomingStatus> incoming;
     std::vector<SubscriptionStatus> subscriptions;
     std::vector<SubscriberStatus> subscribers;
+    std::vector<Alarm> alarms;  // those that do not follow from the rest: the disk, two nodes with one name
+    std::uint64_t free_disk_bytes = 0;
 };
 
 struct RouteStatus {
