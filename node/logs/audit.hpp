@@ -1,0 +1,41 @@
+// The audit log: who logged in, who was refused, and what was done to the node.
+//
+// Management commands need not call it, as the dispatcher records every one. No call blocks. Texts are cut to
+// a bounded length and cleared of password hashes, but a caller must pass no password and no message body.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace ferry::node {
+
+struct Actor {
+    std::string user;     // empty: a stranger, a node, or whoever may open the local socket
+    std::string address;  // HOST:PORT, "local socket", or a cause such as "SIGHUP"
+    std::string via;      // the node that passed the request on; empty: it was made here
+};
+
+class Audit {
+public:
+    virtual ~Audit() = default;
+
+    // Anyone can cause these three at will, so beyond a rate they are counted instead of written.
+    // `door` is amqp, http or console.
+    virtual void login(const Actor& who, std::string_view door) = 0;
+    // `action` is a word of the program's own, such as login, connect or a command's name.
+    virtual void refusal(const Actor& who, std::string_view action, std::string_view why) = 0;
+    // A look at what not everyone may see. Repeats within ten minutes are left out.
+    virtual void look(const Actor& who, std::string_view action, std::string_view detail) = 0;
+
+    // Something that changed the node, or was meant to. Every one is written.
+    virtual void act(const Actor& who, std::string_view action, std::string_view detail,
+                     const Result<>& outcome) = 0;
+    // `done` runs from the loop, in the order of the calls, once all that is recorded so far is synced, or
+    // has failed to be: a full disk must not keep an operator from emptying it.
+    virtual void once_synced(std::function<void()> done) = 0;
+};
+
+}  // namespace ferry::node
