@@ -11,13 +11,13 @@
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
 #include "node/http/server.hpp"
-#include "node/inflow.hpp"
 #include "node/links/links.hpp"
+#include "node/live_config.hpp"
 #include "node/management.hpp"
 #include "node/mllp/mllp.hpp"
+#include "node/ports.hpp"
 #include "node/process_log.hpp"
 #include "node/programs/programs.hpp"
-#include "node/tls_gate.hpp"
 #include "queue/store/disk_store.hpp"
 
 namespace ferry::node {
@@ -41,7 +41,7 @@ io::CredentialFiles credential_files(const config::Tls& tls) {
 class Node {
 public:
     explicit Node(const config::NodeConfig& config)
-        : config_(config), log_(open_process_log(config.log.level)) {}
+        : live_(config), log_(open_process_log(config.log.level)) {}
 
     // The lock on the data folder comes before the ports and the socket, which a running node may own.
     Result<> start() {
@@ -101,6 +101,10 @@ private:
             return fail(broker.error());
         }
         broker_ = std::move(*broker);
+        live_.follow([this](const config::NodeConfig& next) {
+            return broker_->check_change(next).map(
+                [this]() -> Commit { return [this] { broker_->reconfigure(config_); }; });
+        });
         links_.emplace(loop_, broker_->connections(), channel_tls_);
         amqp_.emplace(loop_, broker_->applications(), config_, *log_, management());
         return {};
@@ -125,48 +129,11 @@ private:
     }
 
     Result<> open_ports() {
-        const auto to_amqp = [this](std::unique_ptr<io::Stream> stream) {
-            amqp_->accept(std::move(stream), AmqpServer::Door::network);
-        };
-        const auto to_http = [this](std::unique_ptr<io::Stream> stream) { http_->accept(std::move(stream)); };
-        const auto admit_node = [this](std::unique_ptr<io::Stream>& stream) { return links_->admit(stream); };
-        return open_port("channel", config_.listen.channel, channel_tcp_options,
-                         through_gate(channel_tls_, "channel", admit_node))
-            .and_then([&] { return open_port("amqp", config_.listen.amqp, {}, to_amqp); })
-            .and_then([&] { return open_tls_port("amqps", config_.listen.amqps, {}, to_amqp); })
-            .and_then([&] { return open_port("http", config_.listen.http, paced_tcp_options, to_http); })
-            .and_then(
-                [&] { return open_tls_port("https", config_.listen.https, paced_tcp_options, to_http); });
-    }
-
-    // For applications, which show no certificate.
-    Result<> open_tls_port(const std::string& name, const std::optional<Endpoint>& endpoint,
-                           io::TcpOptions options, const io::OnAccept& serve) {
-        const auto admit = [serve](std::unique_ptr<io::Stream>& stream) {
-            serve(std::move(stream));
-            return Result<>();
-        };
-        return open_port(name, endpoint, options, through_gate(application_tls_, name, admit));
-    }
-
-    io::OnAccept through_gate(const io::SharedTls& tls, const std::string& name,
-                              const TlsGate::Admit& admit) {
-        TlsGate* gate = gates_.emplace_back(std::make_unique<TlsGate>(loop_, tls, *log_, name, admit)).get();
-        return [gate](std::unique_ptr<io::Stream> stream) { gate->accept(std::move(stream)); };
-    }
-
-    Result<> open_port(std::string_view name, const std::optional<Endpoint>& endpoint, io::TcpOptions options,
-                       io::OnAccept on_accept) {
-        if (!endpoint) {
-            return {};
-        }
-        auto listener = io::listen_tcp(loop_, *endpoint, options, std::move(on_accept));
-        if (!listener) {
-            return fail(Code::failed, "{} (listen.{})", listener.error().message, name);
-        }
-        ports_.push_back(std::move(*listener));
-        port_list_ += fmt::format(", {} on {}", name, endpoint->text());
-        return {};
+        const Ports::Doors doors{
+            .channel = [this](auto& stream) { return links_->admit(stream); },
+            .amqp = [this](auto stream) { amqp_->accept(std::move(stream), AmqpServer::Door::network); },
+            .http = [this](auto stream) { http_->accept(std::move(stream)); }};
+        return ports_.open(config_.listen, channel_tls_, application_tls_, doors);
     }
 
     Result<> open_local_socket() {
@@ -182,7 +149,7 @@ private:
 
     void log_start() {
         log_->info("node {} has started: version {}, data in {}{}", config_.node, FERRY_VERSION, config_.data,
-                   port_list_);
+                   ports_.list());
         if (descriptor_limit_ < plus(config_.limits.connections, config_.links.size() + spare_descriptors)) {
             log_->warning(
                 "this process may open {} files, too few for its links and limits.connections: {}; "
@@ -233,8 +200,7 @@ private:
     // have acknowledged is among what the broker saves.
     void stop_in_order() {
         log_->info("stopping {}", *stop_cause_);
-        ports_.clear();
-        gates_.clear();
+        ports_.close();
         gateways_.stop();
         step();
         step_until([this] { return gateways_.stopped(); });
@@ -247,7 +213,8 @@ private:
     }
 
     // Members die from the bottom up: the socket file goes while the store still holds the folder's lock.
-    const config::NodeConfig& config_;
+    LiveConfig live_;
+    const config::NodeConfig& config_ = live_.get();
     std::unique_ptr<Log> log_;
     io::Loop loop_;
     io::Timer alarm_{loop_, [] {}};
@@ -270,9 +237,7 @@ private:
     ProgramGateway* programs_ = nullptr;
     MllpGateway* mllp_ = nullptr;
     HttpServer* http_ = nullptr;
-    std::vector<std::unique_ptr<TlsGate>> gates_;
-    std::vector<std::unique_ptr<io::Listener>> ports_;
-    std::string port_list_;
+    Ports ports_{loop_, *log_};
 };
 
 }  // namespace
