@@ -164,6 +164,7 @@ NodeConfig read_node(const Value& root, const std::string& folder, Problems& pro
     if (const Value* section = fields.take("listen")) {
         config.listen = read_listen(*section, problems);
     }
+    fields.read_list(fields.take("managed_by"), config.managed_by, parse_node_name);
     read_links(fields, config, problems);
     read_queues(fields, config, problems);
     read_topics(fields, config, problems);

@@ -12,9 +12,9 @@
 namespace ferry::config {
 
 // Every key at the top of a node file, in the order in which a site writes them.
-inline constexpr std::array node_keys{"node",   "data",    "tls",    "listen",        "links",
-                                      "routes", "queues",  "topics", "subscriptions", "limits",
-                                      "users",  "folders", "mllp",   "programs",      "log"};
+inline constexpr std::array node_keys{
+    "node",   "data",          "tls",    "listen", "managed_by", "links", "routes",   "queues",
+    "topics", "subscriptions", "limits", "users",  "folders",    "mllp",  "programs", "log"};
 
 inline constexpr const char* default_data_folder = "data";
 

@@ -118,7 +118,8 @@ void AmqpConnection::admit(const std::string& user_name, config::User user) {
     }
     caller_.emplace(Caller{.applications = facilities_.applications,
                            .node = facilities_.config.node,
-                           .rights = Rights(facilities_.config.node, user_name, std::move(user)),
+                           .rights = Rights(facilities_.config.node, user_name, std::move(user),
+                                            {.address = local_ ? "" : stream_->peer_address()}),
                            .transactions = transactions_,
                            .events = facilities_.events,
                            .peer_address = stream_->peer_address(),

@@ -12,8 +12,11 @@ bool is_temporary_address(std::string_view address) {
     return address.starts_with(temporary_queue_prefix) || address.starts_with(temporary_topic_prefix);
 }
 
-Rights::Rights(std::string node, std::string user_name, config::User user)
-    : node_(std::move(node)), user_name_(std::move(user_name)), user_(std::move(user)) {}
+Rights::Rights(std::string node, std::string user_name, config::User user, Whence whence)
+    : node_(std::move(node)),
+      user_name_(std::move(user_name)),
+      user_(std::move(user)),
+      whence_(std::move(whence)) {}
 
 Result<> Rights::may_send(std::string_view address) const {
     if (is_temporary_address(address)) {
@@ -65,7 +68,9 @@ Result<> Rights::may_use_temporaries() const {
 }
 
 broker::Client Rights::client(std::string id, std::uint64_t connection) const {
-    return {std::move(id), user_name_, user_.role == config::Role::admin, connection};
+    // No name in a node file has a space, so another node's user never passes for one of this node's.
+    return {std::move(id), via().empty() ? user_name_ : user_name_ + " at " + via(),
+            user_.role == config::Role::admin, connection};
 }
 
 bool Rights::grants(const std::vector<std::string>& patterns, std::string_view address) const {

@@ -13,9 +13,15 @@ namespace ferry::node {
 
 [[nodiscard]] bool is_temporary_address(std::string_view address);
 
+// Where a caller is.
+struct Whence {
+    std::string address;  // HOST:PORT, as the node that it logged in at saw it; empty on a local socket
+    std::string via;      // that node, if it is another one: the request has come over a channel
+};
+
 class Rights {
 public:
-    Rights(std::string node, std::string user_name, config::User user);
+    Rights(std::string node, std::string user_name, config::User user, Whence whence = {});
 
     // An address is judged as the client wrote it: the right to a remote queue is no right to its target.
     // Only `queue@this-node` and `queue` count as the same. A topic's pattern must lie wholly within one
@@ -29,8 +35,10 @@ public:
     [[nodiscard]] Result<> may_use_temporaries() const;
 
     [[nodiscard]] config::Role role() const { return user_.role; }
-    // Empty on the local socket.
+    // Empty on a local socket. With via(), it names a user of that node, and none of this one.
     [[nodiscard]] const std::string& user_name() const { return user_name_; }
+    [[nodiscard]] const std::string& address() const { return whence_.address; }
+    [[nodiscard]] const std::string& via() const { return whence_.via; }
     [[nodiscard]] broker::Client client(std::string id, std::uint64_t connection) const;
 
 private:
@@ -39,6 +47,7 @@ private:
     std::string node_;
     std::string user_name_;
     config::User user_;
+    Whence whence_;
 };
 
 }  // namespace ferry::node

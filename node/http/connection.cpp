@@ -132,7 +132,8 @@ void Connection::begin_work(std::string user_name, config::User user) {
     Current& current = *current_;
     current.call.emplace(Call{services_, current.parser.request(), *this, std::move(current.match.parts),
                               std::move(current.match.query),
-                              Rights(services_.around.config.node, std::move(user_name), std::move(user)),
+                              Rights(services_.around.config.node, std::move(user_name), std::move(user),
+                                     {.address = stream_->peer_address()}),
                               wake_, now_});
     phase_ = Phase::work;
     deadline_.reset();
