@@ -32,6 +32,7 @@ struct Call {
     std::optional<std::string> url;
     std::optional<std::string> user;
     std::optional<std::string> ca;
+    std::optional<std::string> node;  // which the node that is reached passes a management request on to
     std::map<std::string, std::vector<std::string>> given;  // every parameter of the command, by name
 
     // `name` must be that of one of the command's parameters.
@@ -63,9 +64,13 @@ struct Globals {
     bool config = false;  // -c, --config
     bool json = false;    // --json
     bool remote = false;  // --url, --user and --ca
+    bool node = false;    // --node
 };
 
-constexpr Globals reaches_a_node{.config = true, .json = true, .remote = true};
+// For a management command, whose requests all go through manage.hpp.
+constexpr Globals reaches_a_node{.config = true, .json = true, .remote = true, .node = true};
+// For a command that sends or receives messages, as an application does.
+constexpr Globals uses_a_node{.config = true, .json = true, .remote = true};
 
 struct Command {
     std::string name;

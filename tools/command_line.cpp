@@ -25,6 +25,8 @@ std::vector<GlobalOption> global_options() {
         {{"--url", "URL", "Reach a node over TCP, at amqp[s]://HOST:PORT"}, &Globals::remote},
         {{"--user", "NAME", "Log in at --url; the password is $FERRY_PASSWORD"}, &Globals::remote},
         {{"--ca", "FILE", "The CA certificate to check an amqps:// node against"}, &Globals::remote},
+        {{"--node", "NAME", "Have the node pass the command on to this one, which it manages"},
+         &Globals::node},
     };
 }
 
@@ -197,6 +199,7 @@ Result<> read_globals(const Chosen& chosen, Call& call) {
     call.url = given["--url"];
     call.user = given["--user"];
     call.ca = given["--ca"];
+    call.node = given["--node"];
     return {};
 }
 

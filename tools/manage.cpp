@@ -6,8 +6,13 @@
 
 namespace ferry::tools {
 
-Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request,
+Result<JsonValue> ask_node(const Call& call, client::Connection& connection, JsonValue::Members request,
                            client::Timeout timeout) {
+    if (call.node) {
+        request.emplace_back("node", *call.node);
+        // A slow link may take minutes. The node in between knows when to give up, and what to say then.
+        timeout.reset();
+    }
     const Result<std::string> text = connection.manage(JsonValue::object(request).dump(), timeout);
     if (!text) {
         return fail(text.error());
@@ -29,7 +34,7 @@ Result<JsonValue> ask_and_print(const Call& call, const JsonValue::Members& requ
     if (!connection) {
         return fail(connection.error());
     }
-    Result<JsonValue> result = ask_node(**connection, request, timeout);
+    Result<JsonValue> result = ask_node(call, **connection, request, timeout);
     // The reply stands, whatever becomes of the connection now.
     (*connection)->close();
     if (result) {

@@ -12,8 +12,9 @@ namespace ferry::tools {
 
 constexpr Duration management_reply_timeout = 30s;
 
-// The node's result, or its error.
-[[nodiscard]] Result<JsonValue> ask_node(client::Connection& connection, const JsonValue::Members& request,
+// The result, or the error, of the node that the call means: that of --node, else the one that is connected.
+[[nodiscard]] Result<JsonValue> ask_node(const Call& call, client::Connection& connection,
+                                         JsonValue::Members request,
                                          client::Timeout timeout = management_reply_timeout);
 
 using ForPeople = std::function<std::string(const JsonValue&)>;

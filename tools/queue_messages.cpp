@@ -102,7 +102,7 @@ public:
         for (bool first = true;; first = false) {
             JsonValue::Members request = selection;
             request.insert(request.end(), {{"count", most - shown_}, {"after", after_}});
-            const Result<JsonValue> page = ask_node(connection, request, std::nullopt);
+            const Result<JsonValue> page = ask_node(call_, connection, request, std::nullopt);
             if (!page) {
                 return fail(page.error());
             }

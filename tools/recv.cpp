@@ -311,7 +311,7 @@ Command recv_command() {
              {.name = "--subscription",
               .value = "NAME",
               .help = "Use a durable subscription to the topic, made on first use"}},
-        .globals = reaches_a_node,
+        .globals = uses_a_node,
         .run = run_recv};
 }
 

@@ -120,7 +120,7 @@ Command request_command() {
             .arguments = {{.name = "ADDRESS", .help = "QUEUE, QUEUE@NODE or topic:NAME", .required = true},
                           {.name = "TEXT", .help = "The request", .required = true}},
             .options = options,
-            .globals = reaches_a_node,
+            .globals = uses_a_node,
             .run = run_request};
 }
 

@@ -334,7 +334,7 @@ Command send_command() {
                      .value = "TIME",
                      .help =
                          "Exit 3 after waiting this long for room, a commit or, with --wait, an arrival"}},
-        .globals = reaches_a_node,
+        .globals = uses_a_node,
         .run = run_send};
     for (const auto& further : {content_options(), delivery_options()}) {
         command.options.insert(command.options.end(), further.begin(), further.end());

@@ -44,20 +44,23 @@ Result<> stop_node(const Call& call) {
     if (!connection) {
         return fail(connection.error());
     }
-    const Result<JsonValue> reply = ask_node(**connection, {{"command", "stop"}});
+    const Result<JsonValue> reply = ask_node(call, **connection, {{"command", "stop"}});
     if (!reply) {
         return fail(reply.error());
     }
-    Result<> over = (*connection)->wait_until_closed(stop_timeout);
+    // The node in between goes on running, and cannot tell when the other one has exited.
+    const bool passed_on = call.node && *call.node != (*connection)->node();
+    const bool watched = !call.url && !passed_on;
+    Result<> over = passed_on ? Result<>() : (*connection)->wait_until_closed(stop_timeout);
     connection->reset();
-    if (!call.url) {
+    if (watched) {
         over = wait_for_local_node(call, *reply);
     }
     return over.map([&] {
         const std::string node = reply->text("node");
-        print_result(call, JsonValue::object({{"node", node}, {"state", call.url ? "stopping" : "stopped"}}),
+        print_result(call, JsonValue::object({{"node", node}, {"state", watched ? "stopped" : "stopping"}}),
                      [&](const JsonValue&) {
-                         return fmt::format("node {} {}\n", node, call.url ? "is stopping" : "has stopped");
+                         return fmt::format("node {} {}\n", node, watched ? "has stopped" : "is stopping");
                      });
     });
 }

@@ -12,7 +12,7 @@ std::string StreamHold::ask() {
     if (!answers_) {
         return {};
     }
-    const Result<JsonValue> status = ask_node(connection_, {{"command", "queue.ls"}}, patience);
+    const Result<JsonValue> status = ask_node({}, connection_, {{"command", "queue.ls"}}, patience);
     answers_ = status.has_value();
     if (!status) {
         return {};
