@@ -2,10 +2,10 @@
 
 namespace ferry::node {
 
-Result<Commit> LiveConfig::prepare(config::NodeConfig next) {
+Result<Commit> LiveConfig::prepare(config::NodeConfig next, bool is_reload) {
     std::vector<Commit> commits;
-    for (const Prepare& part : parts_) {
-        Result<Commit> commit = part(next);
+    for (const Part& part : parts_) {
+        Result<Commit> commit = is_reload || !part.only_reloads ? part.prepare(next) : Commit();
         if (!commit) {
             return commit;
         }
