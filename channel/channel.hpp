@@ -37,6 +37,8 @@ public:
     [[nodiscard]] std::string pull();
     // Says that pull_routing() has something.
     void wake();
+    // Also after the settings have changed.
+    void apply_rate();
     // Ends every stream on it. Returns the last bytes to send.
     [[nodiscard]] std::string close(const Bye& bye);
 
@@ -54,7 +56,6 @@ private:
     void count_for_pulse();
     void pull_streams(std::string& out);
     void pull_data(std::string& out);
-    void apply_rate();
     void check_silence();
     [[nodiscard]] Hello own_hello() const;
 

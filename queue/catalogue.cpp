@@ -20,20 +20,53 @@ bool leads_to_others(const config::Queue& settings) {
 }  // namespace
 
 Catalogue::Catalogue(store::Journal& journal, const config::NodeConfig& config)
-    : journal_(journal), node_(config.node), queues_(config.queues) {
-    queues_.try_emplace(std::string(events_queue), config::Queue{.type = config::QueueType::event,
-                                                                 .max_messages = config::default_most_events,
-                                                                 .when_full = config::WhenFull::drop_oldest});
-    queues_[std::string(dead_letters_queue)] = {.type = config::QueueType::event};
+    : journal_(journal), node_(config.node) {
+    declare(config.queues);
+}
+
+Catalogue::Entries Catalogue::with_declared(const Entries& declared) const {
+    Entries all = declared;
+    all.try_emplace(std::string(events_queue), config::Queue{.type = config::QueueType::event,
+                                                             .max_messages = config::default_most_events,
+                                                             .when_full = config::WhenFull::drop_oldest});
+    all[std::string(dead_letters_queue)] = {.type = config::QueueType::event};
+    for (const std::string& name : added_) {
+        all.try_emplace(name, queues_.at(name));
+    }
+    return all;
+}
+
+Result<> Catalogue::check_added(const Entries& next) const {
+    for (const std::string& name : added_) {
+        // One that leads nowhere already is no reason to refuse.
+        if (auto sound = config::check_references(node_, name, next);
+            !sound && config::check_references(node_, name, queues_)) {
+            return fail(Code::failed, "{}; that queue was added at run time, so change or remove it first",
+                        sound.error().message);
+        }
+    }
+    return {};
+}
+
+void Catalogue::declare(const Entries& declared) {
+    queues_ = with_declared(declared);
+    for (const auto& [name, settings] : declared) {
+        if (added_.erase(name) > 0) {
+            yield_to_file(name);
+        }
+    }
+}
+
+void Catalogue::yield_to_file(const std::string& name) {
+    journal_.context().log.info("queue {} was added at run time, and is now the node file's", quote(name));
+    journal_.erase(added_key(name));
 }
 
 void Catalogue::load() {
     journal_.scan(added_key(""), [this](const store::Entry& entry) {
         const std::string name = entry.key.substr(1);
         if (queues_.contains(name)) {
-            journal_.context().log.info("queue {} was added at run time, and is now the node file's",
-                                        quote(name));
-            journal_.erase(entry.key);
+            yield_to_file(name);
             return;
         }
         auto settings = config::parse_queue(node_, name, entry.value.view());
@@ -83,6 +116,33 @@ Result<> Catalogue::add(const std::string& name, const std::string& settings) {
     added_.insert(name);
     journal_.put(added_key(name), settings);
     return {};
+}
+
+Result<> Catalogue::change(const std::string& name, const std::string& settings) {
+    if (!added_.contains(name)) {
+        return queues_.contains(name) ? fail(Code::forbidden, "queue {} was not added at run time", quote(name))
+                                      : unknown(name);
+    }
+    auto parsed = config::parse_queue(node_, name, settings);
+    if (!parsed) {
+        return fail(parsed.error());
+    }
+    if (parsed->type != queues_.at(name).type) {
+        return fail(Code::failed, "the type of queue {} cannot change; remove it, and add it anew", quote(name));
+    }
+    Entries next = queues_;
+    next[name] = std::move(*parsed);
+    return config::check_references(node_, name, next).and_then([&] { return check_added(next); }).map([&] {
+        queues_ = std::move(next);
+        journal_.put(added_key(name), settings);
+    });
+}
+
+std::map<std::string, std::string> Catalogue::added_texts() const {
+    std::map<std::string, std::string> texts;
+    journal_.scan(added_key(""),
+                  [&](const store::Entry& entry) { texts.emplace(entry.key.substr(1), entry.value.view()); });
+    return texts;
 }
 
 Result<> Catalogue::remove(const std::string& name) {

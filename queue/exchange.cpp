@@ -71,6 +71,16 @@ Result<> Exchange::load(Outside& outside) {
     });
 }
 
+Result<> Exchange::check_change(const config::NodeConfig& next) const {
+    return queues_.check_change(next.queues).and_then([&] { return topics_.check_change(next); });
+}
+
+void Exchange::reconfigure() {
+    keys_.set_lifetime(config_.limits.key_lifetime);
+    topics_.reconfigure();
+    queues_.reconfigure();
+}
+
 Result<Address> Exchange::resolve(std::string_view address, const OnName& on_name) const {
     const Catalogue& catalogue = queues_.catalogue();
     Result<Address> target = Address::parse(address);
@@ -194,6 +204,7 @@ void Exchange::put(const Target& target, Priority priority, Message message, OnA
     message.envelope.temporary = target.temporary;
     message.envelope.forwards += target.forwarded ? 1 : 0;
     message.cluster = target.queue ? "" : target.cluster;
+    room.count_entered(message.body.size);
     if (target.queue) {
         message.key_record.clear();
         fates_.note(Step::delivered, room.name(), message);

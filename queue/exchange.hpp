@@ -42,6 +42,9 @@ class Exchange {
 public:
     Exchange(store::Journal& journal, const config::NodeConfig& config);
     [[nodiscard]] Result<> load(Outside& outside);
+    // Before the configuration that it refers to is replaced, and after.
+    [[nodiscard]] Result<> check_change(const config::NodeConfig& next) const;
+    void reconfigure();
 
     // Follows remote queues to a queue on another node, or to one here (no node in the result) that is local,
     // a cluster or temporary. `on_name` is told each queue of the catalogue that it passes, and may object.

@@ -62,7 +62,9 @@ void Fates::bury(Message message, Priority priority, std::string address, std::s
     message.cluster.clear();
     message.key_record.clear();
     message.persistent = true;
-    exchange_.queues().find(std::string(dead_letters_queue))->put(default_priority, std::move(message));
+    const SharedQueue dead_letters = exchange_.queues().find(std::string(dead_letters_queue));
+    dead_letters->room().count_entered(message.body.size);
+    dead_letters->put(default_priority, std::move(message));
 }
 
 void Fates::record(const Event& event) {

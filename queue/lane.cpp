@@ -32,7 +32,7 @@ Lane::Lane(Lanes& lanes, LaneId id, State state, bool saved)
 void Lane::attach(LaneOwner& owner, Room& room) {
     owner_ = &owner;
     room_ = &room;
-    room.add(state_.usage);
+    room.inherit(state_.usage);
     lanes_.by_queue_[state_.queue].insert(this);
 }
 

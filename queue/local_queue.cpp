@@ -57,6 +57,18 @@ void LocalQueue::close() {
     changed();
 }
 
+void LocalQueue::change(config::Queue settings) {
+    if (settings != room_.settings()) {
+        room_.change(std::move(settings));
+        changed();
+    }
+}
+
+void LocalQueue::set_stopped(bool stopped) {
+    stopped_ = stopped;
+    changed();
+}
+
 void LocalQueue::put(Priority priority, Message message) {
     message.persistent = message.persistent && !fleeting_;
     // One that is due already must not overtake those that are due and have yet to be moved.
@@ -107,7 +119,7 @@ void LocalQueue::set_credit(Receiver& receiver, std::uint64_t credit) {
 std::optional<Lease> LocalQueue::take(Receiver& receiver) {
     receiver.held_up = burying_;
     // What is held cannot be dropped, so receivers must not hold more than the queue may.
-    if (receiver.credit == 0 || burying_ || (room_.drops() && held() >= room_.settings().max_messages)) {
+    if (receiver.credit == 0 || burying_ || stopped_ || (room_.drops() && held() >= room_.settings().max_messages)) {
         return std::nullopt;
     }
     RemovalBudget budget;
@@ -346,7 +358,7 @@ std::uint64_t LocalQueue::available() const {
         const Lane& lane = tier.lane();
         count += minus(lane.depth(), tier.leased().size() + lane.state().end - lane.synced_end());
     }
-    return count;
+    return stopped_ ? 0 : count;
 }
 
 std::uint64_t LocalQueue::arrivals() const {

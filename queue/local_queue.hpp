@@ -47,6 +47,10 @@ public:
     void adopt(Lane& lane);
     void close();
     [[nodiscard]] bool closed() const { return closed_; }
+    void change(config::Queue settings);
+    // A stopped queue takes messages, and hands none out. What receivers hold, they can still settle.
+    void set_stopped(bool stopped);
+    [[nodiscard]] bool stopped() const { return stopped_; }
 
     // The caller has made sure of the room.
     void put(Priority priority, Message message);
@@ -110,6 +114,7 @@ private:
     std::uint64_t credit_ = 0;  // of all receivers
     bool burying_ = false;      // a commit full of expired messages is under way
     bool closed_ = false;
+    bool stopped_ = false;
     Timer waking_;
     Lifeline lifeline_;
 };

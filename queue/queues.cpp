@@ -1,3 +1,4 @@
+// stopped queue:  empty; its presence says that an operator stopped the queue
 #include "queue/queues.hpp"
 
 #include "base/text.hpp"
@@ -5,6 +6,20 @@
 namespace ferry::queue {
 
 using config::QueueType;
+
+namespace {
+
+std::string stopped_key(const std::string& name) {
+    return store::key(store::Table::stopped_queue).raw(name).take();
+}
+
+// Whether a queue that holds messages can be carried on under these entries.
+bool carries_on(const Catalogue::Entries& entries, LocalQueue& queue) {
+    const auto entry = entries.find(queue.name());
+    return entry != entries.end() && entry->second.type == queue.room().settings().type;
+}
+
+}  // namespace
 
 Queues::Queues(store::Journal& journal, const config::NodeConfig& config, Fates& fates)
     : journal_(journal),
@@ -27,10 +42,15 @@ Result<> Queues::load() {
     return lanes_.load();
 }
 
+// A queue of that name, if there is one, is of that type, or is left over beside one that holds no messages.
 void Queues::realise(const std::string& name, const config::Queue& settings) {
+    const bool holds = settings.type == QueueType::local || settings.type == QueueType::event;
     if (settings.type == QueueType::transmit) {
-        transmits_.try_emplace(name.substr(transmit_prefix.size()), space_, name, settings);
-    } else if (settings.type == QueueType::local || settings.type == QueueType::event) {
+        transmit(name.substr(transmit_prefix.size())).change(settings);
+    } else if (holds && locals_.contains(name)) {
+        left_over_.erase(name);
+        locals_.at(name)->change(settings);
+    } else if (holds) {
         open(name, settings);
     }
     if (settings.type == QueueType::event && name != dead_letters_queue) {
@@ -91,12 +111,19 @@ Room& Queues::transmit(const std::string& node) {
 SharedQueue Queues::open(const std::string& name, const config::Queue& settings) {
     SharedQueue& queue = locals_[name];
     FERRY_ASSERT(!queue);
-    return queue = std::make_shared<LocalQueue>(journal_, lanes_, space_, fates_, name, settings);
+    queue = std::make_shared<LocalQueue>(journal_, lanes_, space_, fates_, name, settings);
+    if (!name.starts_with(temporary_prefix) && journal_.get(stopped_key(name))) {
+        queue->set_stopped(true);
+    }
+    return queue;
 }
 
 void Queues::close(const std::string& name) {
     const SharedQueue queue = locals_.at(name);  // `name` may be its own
     queue->close();
+    if (queue->stopped()) {
+        journal_.erase(stopped_key(name));
+    }
     event_queues_.erase(name);
     left_over_.erase(name);
     locals_.erase(name);
@@ -115,6 +142,7 @@ Result<> Queues::add(const std::string& name, const std::string& settings) {
         }
         realise(name, *catalogue_.find(name));
         announce("queue.added", name, "added");
+        catalogue_changed();
     });
 }
 
@@ -133,16 +161,97 @@ Result<> Queues::remove(const std::string& name, bool force) {
         close(name);
     }
     announce("queue.removed", name, "removed");
+    catalogue_changed();
+    return {};
+}
+
+Result<> Queues::change(const std::string& name, const std::string& settings) {
+    return catalogue_.change(name, settings).map([&] {
+        realise(name, *catalogue_.find(name));
+        catalogue_changed();
+    });
+}
+
+Result<> Queues::check_change(const Catalogue::Entries& declared) const {
+    const Catalogue::Entries next = catalogue_.with_declared(declared);
+    for (const auto& [name, queue] : locals_) {
+        const auto entry = next.find(name);
+        const bool concerned = is_left_over(name)
+                                   ? entry != next.end() && entry->second.type == QueueType::event
+                                   : catalogue_.find(name) != nullptr;
+        if (concerned && !carries_on(next, *queue)) {
+            if (auto empty = check_droppable(*queue, "queue " + quote(name)); !empty) {
+                return empty;
+            }
+        }
+    }
+    return catalogue_.check_added(next);
+}
+
+void Queues::reconfigure() {
+    const Catalogue::Entries before = catalogue_.all();
+    catalogue_.declare(config_.queues);
+    const Catalogue::Entries& after = catalogue_.all();
+    for (const auto& [name, queue] : std::map(locals_)) {
+        const bool goes = is_left_over(name) ? !find(name) : before.contains(name);
+        if (goes && !carries_on(after, *queue)) {
+            close(name);
+        }
+    }
+    for (const auto& [name, settings] : before) {
+        if (!after.contains(name) && settings.type == QueueType::transmit) {
+            transmit(name.substr(transmit_prefix.size())).lift_limits();
+        } else if (!after.contains(name)) {
+            announce("queue.removed", name, "removed");
+        }
+    }
+    for (const auto& [name, settings] : after) {
+        realise(name, settings);
+        if (!before.contains(name) && settings.type != QueueType::transmit) {
+            announce("queue.added", name, "added");
+        }
+    }
+    space_.limits_changed();
+    catalogue_changed();
+}
+
+Result<> Queues::set_stopped(const std::string& name, bool stopped) {
+    const SharedQueue queue = name.starts_with(temporary_prefix) ? nullptr : find(name);
+    if (!queue && (catalogue_.find(name) != nullptr || name.starts_with(transmit_prefix) || find(name))) {
+        return fail(Code::failed,
+                    "queue {} cannot be stopped or started; only a local or event queue can, or a durable "
+                    "subscription's. To hold messages for other nodes, stop the link", quote(name));
+    }
+    if (!queue) {
+        return catalogue_.unknown(name);
+    }
+    if (queue->stopped() != stopped) {
+        stopped ? journal_.put(stopped_key(name), {}) : journal_.erase(stopped_key(name));
+        queue->set_stopped(stopped);
+        announce(stopped ? "queue.stopped" : "queue.started", name, stopped ? "stopped" : "started");
+    }
     return {};
 }
 
 void Queues::announce(const char* event, const std::string& name, const char* verb) {
-    ++catalogue_changes_;
     journal_.context().raise(
         {event, Level::info, fmt::format("queue {} has been {}", quote(name), verb), {{"queue", name}}});
+}
+
+void Queues::catalogue_changed() {
+    ++catalogue_changes_;
     if (on_catalogue_changed) {
         on_catalogue_changed();
     }
+}
+
+Result<> check_droppable(LocalQueue& queue, const std::string& called) {
+    const std::uint64_t depth = queue.room().stored().messages;
+    if (depth == 0) {
+        return {};
+    }
+    return fail(Code::failed, "{} holds {} message{}, so it cannot be dropped or change its type; receive, move or purge {} first",
+                called, depth, depth == 1 ? "" : "s", depth == 1 ? "it" : "them");
 }
 
 Result<> check_unused(LocalQueue& queue, const std::string& called) {

@@ -36,9 +36,15 @@ public:
 
     [[nodiscard]] Result<> add(const std::string& name, const std::string& settings);
     [[nodiscard]] Result<> remove(const std::string& name, bool force);
-    // Runs when either has succeeded.
+    [[nodiscard]] Result<> change(const std::string& name, const std::string& settings);
+    // Before the configuration that it refers to is replaced, and after.
+    [[nodiscard]] Result<> check_change(const Catalogue::Entries& declared) const;
+    void reconfigure();
+    // Runs after each of these changes.
     std::function<void()> on_catalogue_changed;
     [[nodiscard]] std::uint64_t catalogue_changes() const { return catalogue_changes_; }
+
+    [[nodiscard]] Result<> set_stopped(const std::string& name, bool stopped);
 
     // Whether it has only its messages to keep it in being.
     [[nodiscard]] bool is_left_over(const std::string& name) const { return left_over_.contains(name); }
@@ -51,6 +57,7 @@ public:
 
 private:
     void realise(const std::string& name, const config::Queue& settings);
+    void catalogue_changed();
     void announce(const char* event, const std::string& name, const char* verb);
 
     store::Journal& journal_;
@@ -69,5 +76,7 @@ private:
 
 // An error unless the queue is empty and has no receivers.
 [[nodiscard]] Result<> check_unused(LocalQueue& queue, const std::string& called);
+// An error if it holds messages, which a changed configuration must not drop.
+[[nodiscard]] Result<> check_droppable(LocalQueue& queue, const std::string& called);
 
 }  // namespace ferry::queue

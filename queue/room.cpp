@@ -310,8 +310,23 @@ void Room::watch_depth() {
          {{"queue", name_}, {"depth", stored_.messages}}});
 }
 
-void Room::lift_limits() {
-    settings_ = {.type = settings_.type};
+void Room::inherit(Usage usage) {
+    inherited_.add(usage);
+    add(usage);
+}
+
+Usage Room::left() const {
+    Usage gone = inherited_;
+    gone.add(entered_);
+    gone.remove(stored_);
+    return gone;
+}
+
+void Room::change(config::Queue settings) {
+    FERRY_ASSERT(settings.type == settings_.type);
+    settings_ = std::move(settings);
+    deep_ = deep_ && settings_.depth_high;
+    watch_depth();
     space_.granting_.soon();
 }
 
@@ -348,8 +363,9 @@ void Room::give_back(Usage usage, Usage of_node) {
     }
 }
 
+// One that a limit has been lowered under while it waited would block the line for good, so it goes in.
 void Room::grant() {
-    for (Claim* claim = next_in_line(); claim != nullptr && fits(claim->need_); claim = next_in_line()) {
+    for (Claim* claim = next_in_line(); claim != nullptr && (fits(claim->need_) || !check_total(claim->need_)); claim = next_in_line()) {
         line_.erase(claim->place_);
         claim->grant();
         call_copy(claim->on_granted_);

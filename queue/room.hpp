@@ -59,6 +59,7 @@ public:
     [[nodiscard]] Error disk_shortage(std::uint64_t needed_bytes = 0) const;
     [[nodiscard]] const config::Limits& limits() const { return limits_; }
     [[nodiscard]] Bulletins& bulletins() { return bulletins_; }
+    void limits_changed() { granting_.soon(); }
 
     // For non-persistent messages. False: there is none left.
     [[nodiscard]] bool take_memory(std::uint64_t bytes);
@@ -70,7 +71,7 @@ private:
     void grant();
 
     store::Journal& journal_;
-    config::Limits limits_;
+    const config::Limits& limits_;
     Usage taken_;                          // stored or reserved
     std::uint64_t outgoing_messages_ = 0;  // those of them in transmit queues
     std::uint64_t promised_disk_bytes_ = 0;
@@ -139,8 +140,17 @@ public:
 
     void add(Usage usage);
     void remove(Usage usage);
+    // For messages that an earlier run left.
+    void inherit(Usage usage);
+    // Moves within the queue, as of a message that becomes due, are not counted.
+    void count_entered(std::uint64_t size) { entered_.add({1, size}); }
+    [[nodiscard]] Usage entered() const { return entered_; }
+    [[nodiscard]] Usage left() const;
+
+    // The type stays. What is stored stays too, even above a new limit, and keeps its deadline.
+    void change(config::Queue settings);
     // For a deleted queue: lets in those who wait, so that they find it gone.
-    void lift_limits();
+    void lift_limits() { change({.type = settings_.type}); }
     [[nodiscard]] Usage stored() const { return stored_; }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const config::Queue& settings() const { return settings_; }
@@ -173,6 +183,8 @@ private:
     std::string name_;
     config::Queue settings_;
     Usage stored_;
+    Usage inherited_;
+    Usage entered_;
     Usage taken_;                         // stored or reserved
     std::uint64_t messages_of_node_ = 0;  // what it has taken of the node's room
     std::uint64_t dropped_ = 0;

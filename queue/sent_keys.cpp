@@ -20,6 +20,11 @@ SentKeys::SentKeys(store::Journal& journal, Duration lifetime)
     sweeping_.soon();
 }
 
+void SentKeys::set_lifetime(Duration lifetime) {
+    lifetime_ = lifetime;
+    sweeping_.soon();
+}
+
 std::string SentKeys::record_for(std::string_view user, std::string_view address, std::string_view key) {
     return store::key(store::Table::sent_key).fixed(checksum(user)).fixed(checksum(address)).raw(key).take();
 }

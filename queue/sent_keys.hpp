@@ -13,6 +13,7 @@ namespace ferry::queue {
 class SentKeys {
 public:
     SentKeys(store::Journal& journal, Duration lifetime);
+    void set_lifetime(Duration lifetime);
 
     [[nodiscard]] static std::string record_for(std::string_view user, std::string_view address,
                                                 std::string_view key);

@@ -16,15 +16,6 @@ std::string subscription_key(const std::string& id) {
     return store::key(store::Table::subscription).raw(id).take();
 }
 
-Terms declared_terms(const std::string& name, const config::Subscription& declared) {
-    return {.name = name,
-            .topic = declared.topic,
-            .selector = declared.selector,
-            .durable = true,
-            .shared = true,
-            .declared = true};
-}
-
 std::string describe_terms(const Terms& terms) {
     return fmt::format("subscription {} is on {}{}", quote(terms.name), quote(terms.topic),
                        terms.selector.empty() ? "" : " with the selector " + quote(terms.selector));
@@ -35,17 +26,7 @@ std::string describe_terms(const Terms& terms) {
 void Topics::load(Outside& outside) {
     outside_ = &outside;
     journal_.scan(subscription_key(""), [this](const store::Entry& entry) { restore(entry); });
-    for (const auto& [name, declared] : config_.subscriptions) {
-        const Terms terms = declared_terms(name, declared);
-        auto selector = amqp::Selector::parse(terms.selector).value();
-        if (!declared.forward.empty()) {
-            enter("forward " + name, {terms, std::move(selector), nullptr, declared.forward});
-        } else if (find_durable("", name) == nullptr) {
-            const std::string id = queue_name_for(terms);
-            save(id, terms);
-            enter(id, {terms, std::move(selector), queues_.open(id, limits_for(terms.topic))});
-        }
-    }
+    enter_declared();
 }
 
 // Without its record, a subscription's messages stay as a queue that is left over.
@@ -108,10 +89,13 @@ void Topics::enter(const std::string& id, Subscription subscription) {
     subscriptions_.emplace(id, std::move(subscription));
 }
 
-void Topics::remove(const Subscription& subscription) {
-    const std::string id = subscription.queue->name();
+SharedQueue Topics::take_out(const std::string& id) {
+    const auto entry = subscriptions_.extract(id);  // `id` may be its key
+    const Subscription& subscription = entry.mapped();
     const Terms& terms = subscription.terms;
-    named_.erase({terms.durable, terms.client, terms.name});
+    if (subscription.queue) {
+        named_.erase({terms.durable, terms.client, terms.name});
+    }
     if (has_temporary(terms.topic)) {
         temporaries_.at(terms.topic).erase(id);
     } else if (!subscription.retired) {
@@ -121,12 +105,17 @@ void Topics::remove(const Subscription& subscription) {
             outside_->remove_interest(terms.topic);
         }
     }
-    if (terms.durable) {
+    return subscription.queue;
+}
+
+void Topics::remove(const Subscription& subscription) {
+    const std::string id = subscription.queue->name();
+    if (const Terms& terms = subscription.terms; terms.durable) {
         journal_.erase(subscription_key(id));
         announce("subscription.removed", terms, id, "removed");
     }
+    take_out(id);
     queues_.close(id);
-    subscriptions_.erase(id);
 }
 
 void Topics::announce(const char* event, const Terms& terms, const std::string& id, const char* verb) {

@@ -26,7 +26,10 @@ struct Terms {
     bool durable = false;
     bool shared = false;
     bool declared = false;  // by the node file
+    bool operator==(const Terms&) const = default;
 };
+
+[[nodiscard]] Terms declared_terms(const std::string& name, const config::Subscription& declared);
 
 struct Subscription {
     Terms terms;
@@ -41,6 +44,9 @@ public:
     Topics(store::Journal& journal, const config::NodeConfig& config, Queues& queues)
         : journal_(journal), config_(config), queues_(queues) {}
     void load(Outside& outside);
+    // Before the configuration that it refers to is replaced, and after.
+    [[nodiscard]] Result<> check_change(const config::NodeConfig& next) const;
+    void reconfigure();
 
     // Makes or finds it. Call leave() when the receiver has detached, or if it never attaches. `replaces` is
     // for one that has the name but not the terms.
@@ -73,6 +79,9 @@ private:
     [[nodiscard]] std::string queue_name_for(const Terms& terms) const;
     [[nodiscard]] config::Queue limits_for(const std::string& pattern) const;
     void enter(const std::string& id, Subscription subscription);
+    void enter_declared();
+    // Undoes enter(), and returns its queue.
+    SharedQueue take_out(const std::string& id);
     void restore(const store::Entry& entry);
     void save(const std::string& id, const Terms& terms);
     void announce(const char* event, const Terms& terms, const std::string& id, const char* verb);

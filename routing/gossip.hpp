@@ -20,6 +20,8 @@ public:
     void own_links_changed();
     void connected(const std::string& peer);
     void disconnected(const std::string& peer);
+    // Shows a connected neighbour the advert that is held of it.
+    void show(const std::string& peer) { owe(peer, peer); }
     [[nodiscard]] Result<> receive(const std::string& peer, Advert advert);
     [[nodiscard]] std::optional<Message> pull(const std::string& peer);
 

@@ -11,7 +11,7 @@
 namespace ferry::routing {
 
 struct Neighbour {
-    const config::Link& settings;
+    config::Link settings;
     Health health = Health::down;
     bool connected = false;
     bool trusts_us = true;  // as a relay, by its last hello

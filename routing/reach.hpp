@@ -19,6 +19,7 @@ public:
     // A distance holds while the link is idle, but not once it has failed. "No path" never outlasts the
     // channel, or the link would not be dialled to ask again.
     void disconnected(const std::string& peer, bool forget);
+    void remove(const std::string& peer) { uplinks_.erase(peer); }
     void receive(const std::string& peer, const Reach& reach);
     [[nodiscard]] std::optional<Message> pull(const std::string& peer);
 

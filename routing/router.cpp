@@ -16,7 +16,11 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
       config_(config),
       owner_(owner),
       topology_(config.node),
-      gossip_(journal, topology_, neighbours_, announcer(owner), [this] { changed(); }),
+      gossip_(journal, topology_, neighbours_, announcer(owner), [this] {
+                  twins_.topology_changed();
+                  changed();
+              }),
+      twins_(context_, topology_, neighbours_, [this](const std::string& peer) { gossip_.show(peer); }),
       asker_(neighbours_, announcer(owner)),
       teller_(
           [this](const std::string& leaf, const std::string& node) -> std::optional<Distance> {
@@ -40,8 +44,13 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
                     [this](std::vector<std::string> patterns) { interests_.set_own(std::move(patterns)); }),
       publishing_(context_, [this] { publish(); }),
       listing_(context_, [this] { finish_listing(); }) {
-    for (const auto& [peer, settings] : config.links) {
-        neighbours_.emplace(peer, Neighbour{settings});
+    read_links();
+}
+
+void Router::read_links() {
+    relays_.clear();
+    for (const auto& [peer, settings] : config_.links) {
+        neighbours_[peer].settings = settings;
         if (settings.relay) {
             relays_.push_back(peer);
         }
@@ -51,6 +60,23 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
 void Router::load() {
     gossip_.load();
     own_interest_.resume(interests_.load());
+}
+
+void Router::reconfigure() {
+    for (auto next = neighbours_.begin(); next != neighbours_.end();) {
+        const auto link = config_.links.find(next->first);
+        const bool gone = link == config_.links.end();
+        if (gone || !link->second.relay) {
+            asker_.remove(next->first);
+        }
+        if (gone) {
+            twins_.forget(next->first);
+        }
+        next = gone ? neighbours_.erase(next) : std::next(next);
+    }
+    read_links();
+    gossip_.own_links_changed();
+    changed();
 }
 
 void Router::set_health(const std::string& peer, Health health) {
@@ -64,12 +90,13 @@ void Router::set_health(const std::string& peer, Health health) {
     changed();
 }
 
-void Router::connected(const std::string& peer, bool trusts_us) {
+void Router::connected(const std::string& peer, bool trusts_us, std::uint64_t run) {
     Neighbour& neighbour = neighbours_.at(peer);
     neighbour.connected = true;
     neighbour.trusts_us = trusts_us;
     gossip_.own_links_changed();
     gossip_.connected(peer);
+    twins_.connected(peer, run);
     asker_.connected(peer);
     interests_.connected(peer);
     changed();

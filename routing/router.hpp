@@ -9,6 +9,7 @@
 #include "routing/reach.hpp"
 #include "routing/route.hpp"
 #include "routing/tracer.hpp"
+#include "routing/twins.hpp"
 
 namespace ferry::routing {
 
@@ -27,9 +28,11 @@ public:
 
     Router(store::Journal& journal, const config::NodeConfig& config, RouterOwner& owner);
     void load();
+    // After the configuration is replaced. A link that is gone, or whose trust has changed, is not connected.
+    void reconfigure();
 
     void set_health(const std::string& peer, Health health);
-    void connected(const std::string& peer, bool trusts_us);
+    void connected(const std::string& peer, bool trusts_us, std::uint64_t run);
     void disconnected(const std::string& peer);
     // An error is the neighbour's fault, and ends its channel.
     [[nodiscard]] Result<> receive(const std::string& peer, std::string_view bytes);
@@ -48,6 +51,7 @@ public:
         tracer_.trace(destination, std::move(done));
     }
     [[nodiscard]] Courier& courier() { return courier_; }
+    [[nodiscard]] const Twins& twins() const { return twins_; }
 
     // For this node's first and last subscription with a pattern, which is a valid one. What is not added
     // again within seconds of load() is withdrawn. Keep to `most_patterns_per_node`.
@@ -78,6 +82,7 @@ private:
                                                          const std::vector<std::string>& hops);
     [[nodiscard]] std::optional<Route> through(const std::string& peer, const Question& question);
     [[nodiscard]] std::set<std::string> known_nodes() const;
+    void read_links();
     void changed();
     void publish();
     void finish_listing();
@@ -89,6 +94,7 @@ private:
     std::vector<std::string> relays_;
     Topology topology_;
     Gossip gossip_;
+    Twins twins_;
     Asker asker_;
     Teller teller_;
     Paths paths_;

@@ -212,6 +212,8 @@ void Destination::on_taken() {
 void Destination::reconsider() {
     Result<queue::SharedQueue> end = exchange_.end_of_stream(id_.address.queue, id_.origin);
     if (end ? queue_ && *queue_ == *end : !queue_) {
+        queue_ = std::move(end);  // the reason may be another, and so may the room
+        refresh();
         return;
     }
     if (queue_) {

@@ -10,8 +10,13 @@ namespace ferry::channel {
 
 RelaySpace::RelaySpace(Context& context, const queue::Space& space)
     : space_(space),
-      totals_{std::min(limit_bytes() / 16, mebibyte)},
-      balancing_(context, [this] { balance(); }) {}
+      balancing_(context, [this] { balance(); }) {
+    limit_changed();
+}
+
+void RelaySpace::limit_changed() {
+    totals_.segment_bytes = std::min(limit_bytes() / 16, mebibyte);
+}
 
 std::uint64_t RelaySpace::room_for(std::uint64_t held_bytes, std::uint64_t own_promise_bytes) const {
     const std::uint64_t free = std::min(minus(limit_bytes(), totals_.held_bytes), space_.disk_bytes());

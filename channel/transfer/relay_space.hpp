@@ -31,6 +31,7 @@ public:
     void promised(std::uint64_t from_bytes, std::uint64_t to_bytes) {
         promised_bytes_ += to_bytes - from_bytes;
     }
+    void limit_changed();
     void note_shortage() { balancing_.within(200ms); }
 
     // For a window that holds `held_bytes`, of whose credit `own_promise_bytes` may be granted anew.

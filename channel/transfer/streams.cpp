@@ -98,6 +98,7 @@ void Streams::forget(const StreamId& id) {
 }
 
 void Streams::reconsider() {
+    relay_space_.limit_changed();
     for (const auto& [id, destination] : destinations_) {
         destination->reconsider();
     }

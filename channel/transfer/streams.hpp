@@ -17,7 +17,7 @@ public:
     [[nodiscard]] tl::expected<Sink*, Hold> admit(const StreamId& id, const Standing& standing);
     // Saves what the relays hold, without the usual delay.
     void save();
-    // A queue has been added or removed.
+    // Queues or limits have changed.
     void reconsider();
 
     [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }

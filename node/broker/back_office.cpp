@@ -43,7 +43,8 @@ void set_rest(Page& page, const std::string& rest) {
     page.next = rest;
 }
 
-void set_rest(Tally& /*tally*/, const std::string& /*rest*/) {}
+template <class Other>
+void set_rest(Other& /*result*/, const std::string& /*rest*/) {}
 
 }  // namespace
 
@@ -55,13 +56,13 @@ void BackOffice::answer(Done<T> done, Result<T> result) {
 template <class T, class Visit>
 void BackOffice::sweep(const Selection& selection, const std::string& from, Done<T> done, Visit visit) {
     constexpr std::size_t most_sweeps = 64;
-    if (sweeps_.size() >= most_sweeps) {
+    if (sweeps_.size() + excerpts_.size() >= most_sweeps) {
         answer<T>(std::move(done),
                   fail(Code::full, "{} such requests are under way; try again later", most_sweeps));
         return;
     }
     const auto result = std::make_shared<T>();
-    const std::uint64_t id = ++sweeps_started_;
+    const std::uint64_t id = ++tasks_started_;
     auto started = Sweep::start(
         exchange_, selection, from,
         [result, visit = std::move(visit)](queue::Lane& lane, const queue::Numbered& stored) mutable {
@@ -90,6 +91,29 @@ void BackOffice::browse(const Selection& selection, const std::string& after, Do
               bytes += stored.message.start().size();
               return true;
           });
+}
+
+void BackOffice::read(const Selection& selection, std::uint64_t body_bytes, Done<StoredMessage> done) {
+    using Found = std::optional<std::pair<StoredMessage, store::Body>>;
+    const auto read_body = [=, this](const Result<Found>& found) {
+        if (!found || !*found) {
+            done(found ? fail(Code::not_found, "queue {} holds no such message", quote(selection.queue))
+                       : fail(found.error()));
+            return;
+        }
+        const auto& [message, body] = **found;
+        const std::uint64_t id = ++tasks_started_;
+        excerpts_.try_emplace(id, exchange_.journal(), body, plus(message.start.size(), body_bytes),
+                              [this, id, done, told = message](const Result<Bytes>& bytes) mutable {
+                                  excerpts_.erase(id);
+                                  told.start = bytes.value_or(Bytes());
+                                  done(bytes.map([&](const Bytes&) { return told; }));
+                              });
+    };
+    sweep<Found>(selection, "", read_body, [this](queue::Lane& lane, const queue::Numbered& stored, Found& found) {
+        found.emplace(describe_stored(lane, stored, exchange_.journal().context().clock()), stored.message.body);
+        return false;
+    });
 }
 
 void BackOffice::purge(const Selection& selection, Done<Tally> done) {
@@ -197,16 +221,16 @@ void BackOffice::add_queue(const std::string& name, const std::string& settings,
     answer(std::move(done), exchange_.queues().add(name, settings));
 }
 
-void BackOffice::change_queue(const std::string& name, const std::string& /*settings*/, Done<void> done) {
-    answer<void>(std::move(done), fail(Code::unavailable, "queue {} cannot be changed", quote(name)));
+void BackOffice::change_queue(const std::string& name, const std::string& settings, Done<void> done) {
+    answer(std::move(done), exchange_.queues().change(name, settings));
 }
 
 std::map<std::string, std::string> BackOffice::added_queues() {
-    return {};
+    return exchange_.queues().catalogue().added_texts();
 }
 
-void BackOffice::set_queue_stopped(const std::string& name, bool /*stopped*/, Done<void> done) {
-    answer<void>(std::move(done), fail(Code::unavailable, "queue {} cannot be stopped", quote(name)));
+void BackOffice::set_queue_stopped(const std::string& name, bool stopped, Done<void> done) {
+    answer(std::move(done), exchange_.queues().set_stopped(name, stopped));
 }
 
 void BackOffice::remove_queue(const std::string& name, bool force, Done<void> done) {

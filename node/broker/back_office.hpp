@@ -1,6 +1,7 @@
 // Carries out an operator's work on queues, subscriptions and their messages.
 #pragma once
 
+#include "node/broker/excerpt.hpp"
 #include "node/broker/sweep.hpp"
 
 namespace ferry::routing {
@@ -14,6 +15,7 @@ public:
     BackOffice(queue::Exchange& exchange, routing::Router& router) : exchange_(exchange), router_(router) {}
 
     void browse(const Selection& selection, const std::string& after, Done<Page> done) override;
+    void read(const Selection& selection, std::uint64_t body_bytes, Done<StoredMessage> done) override;
     void purge(const Selection& selection, Done<Tally> done) override;
     void move(const Selection& selection, const std::string& address, bool force, Done<Tally> done) override;
     void retry(const Selection& selection, bool force, Done<Tally> done) override;
@@ -39,7 +41,8 @@ private:
     queue::Exchange& exchange_;
     routing::Router& router_;
     std::map<std::uint64_t, std::unique_ptr<Sweep>> sweeps_;
-    std::uint64_t sweeps_started_ = 0;
+    std::map<std::uint64_t, Excerpt> excerpts_;
+    std::uint64_t tasks_started_ = 0;
 };
 
 }  // namespace ferry::broker

@@ -111,16 +111,30 @@ public:
         links_.watch_channels(std::move(watcher));
     }
 
-    Result<> check_change(const config::NodeConfig& /*config*/) override {
-        return fail(Code::unavailable, "this node cannot be changed while it runs");
-    }
+    Result<> check_change(const config::NodeConfig& config) override { return exchange_.check_change(config); }
 
-    void reconfigure(const config::NodeConfig& /*config*/) override {}
+    void reconfigure(const config::NodeConfig& config) override {
+        FERRY_ASSERT(config.node == config_.node && exchange_.check_change(config));
+        links_.prepare_for(config);
+        config_ = config;
+        links_.reconfigure();
+        exchange_.reconfigure();
+        recorder_.settings_changed();
+        disk_watch_.look();
+    }
 
     Status status() override {
         Status status = survey(exchange_, links_.streams(), front_desk_.seats(), clusters_);
         status.uptime = context_.now.instant - started_;
         status.links = links_.status();
+        status.free_disk_bytes = journal_.free_bytes();
+        if (auto alarm = disk_watch_.alarm()) {
+            status.alarms.push_back(std::move(*alarm));
+        }
+        for (const auto& [peer, finding] : links_.router().twins().found()) {
+            status.alarms.push_back({Level::error, peer, {"duplicate-node", finding,
+                 "stop one of them at once, as each gets a part of the messages; give it a name and a certificate of its own"}});
+        }
         for (auto& [node, patterns] : links_.router().interests()) {
             status.subscribers.push_back({node, std::move(patterns)});
         }
@@ -167,7 +181,7 @@ private:
         }
     }
 
-    const config::NodeConfig config_;
+    config::NodeConfig config_;
     Context context_;
     Instant started_;
     store::Journal journal_;

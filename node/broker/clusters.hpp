@@ -11,7 +11,7 @@ class Clusters {
 public:
     Clusters(queue::Exchange& exchange, routing::Router& router, const channel::Origins& origins);
 
-    // Once the streams are loaded, and when a queue has been added or removed.
+    // Once the streams are loaded, and when the queues have changed.
     void reconsider();
     void routes_changed();
 
@@ -25,7 +25,7 @@ public:
 
 private:
     struct Cluster {
-        const config::Queue& settings;
+        config::Queue settings;
         routing::Chooser chooser;
         std::vector<Address> members;  // where each leads; without a queue if that is nowhere
         // Those that new messages are shared among. It changes only once the messages of members that have

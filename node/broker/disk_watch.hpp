@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/node_config.hpp"
+#include "node/broker/status.hpp"
 #include "queue/store/journal.hpp"
 
 namespace ferry::broker {
@@ -10,12 +11,16 @@ class DiskWatch {
 public:
     DiskWatch(store::Journal& journal, const config::Limits& limits);
 
+    // Every few seconds by itself.
+    void look();
+    [[nodiscard]] std::optional<Alarm> alarm() const;
+
 private:
     enum class State { ok, low, full };
-    void look();
+    [[nodiscard]] std::string describe() const;
 
     store::Journal& journal_;
-    std::uint64_t least_bytes_;
+    const config::Limits& limits_;
     State state_ = State::ok;
     Timer looking_;
 };

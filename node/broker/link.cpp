@@ -133,7 +133,7 @@ void Link::greeted(Connection& connection, const channel::Hello& hello) {
     }
     current_ = &connection;
     peer_poll_ = hello.poll;
-    board_.router.connected(peer_, hello.trusts_you);
+    board_.router.connected(peer_, hello.trusts_you, hello.run);
     come_up();
 }
 
@@ -289,6 +289,49 @@ void Link::close_all(const std::string& why) {
 
 void Link::shut_down() {
     close_all("the node is stopping");
+}
+
+void Link::remove() {
+    close_all("the link was removed there");
+    board_.journal.erase(stop_key());
+    health_timer_.cancel();
+    damping_.cancel();
+}
+
+// The neighbour is told that another connection follows, so the link stays up for routing if one does.
+void Link::prepare_for(const config::Link& settings) {
+    const bool greets_alike = std::tie(settings.relay, settings.mode, settings.poll, settings.heartbeat) ==
+                              std::tie(settings_.relay, settings_.mode, settings_.poll, settings_.heartbeat);
+    for (auto next = connections_.begin(); next != connections_.end();) {
+        Connection& connection = *next++;
+        if (!greets_alike ||
+            (connection.dialled_ && std::ranges::count(settings.addresses, settings_.addresses[address_]) == 0)) {
+            close(connection, {Bye::Reason::replaced, "the link's settings have changed there"});
+        }
+    }
+}
+
+void Link::set_settings(const config::Link& settings) {
+    if (settings == settings_) {
+        return;
+    }
+    const auto kept = settings_.addresses.empty()
+                          ? settings.addresses.end()
+                          : std::ranges::find(settings.addresses, settings_.addresses[address_]);
+    address_ = kept == settings.addresses.end() ? 0 : kept - settings.addresses.begin();
+    settings_ = settings;
+    for (const Connection& connection : connections_) {
+        if (connection.channel_) {
+            connection.channel_->apply_rate();
+        }
+    }
+    if (current_ == nullptr) {
+        failed_dials_ = 0;
+        dialling_next_.soon();
+        watch_health();
+    } else if (settings_.mode == config::LinkMode::on_demand) {
+        idling_.soon();
+    }
 }
 
 void Link::set_stopped(bool stopped) {

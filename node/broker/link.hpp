@@ -35,6 +35,11 @@ public:
     void set_stopped(bool stopped);
     // For good, as the node stops.
     void shut_down();
+    // Closes the connections that these settings would not have made. Then they can be set.
+    void prepare_for(const config::Link& settings);
+    void set_settings(const config::Link& settings);
+    // For good. It does nothing more, and is to be destroyed from a timer.
+    void remove();
 
     [[nodiscard]] channel::Channel* channel() const {
         return current_ != nullptr ? current_->channel_.get() : nullptr;
@@ -76,7 +81,7 @@ private:
     Switchboard& board_;
     Context& context_;
     std::string peer_;
-    const config::Link& settings_;
+    config::Link settings_;
     std::list<Connection> connections_;
     std::list<Connection> closed_;  // until no call into them can be under way
     Connection* current_ = nullptr;

@@ -9,9 +9,40 @@ Links::Links(store::Journal& journal, const config::NodeConfig& config, queue::E
     : config_(config),
       router_(journal, config, *this),
       streams_(journal, exchange, *this, witness),
-      board_{journal, router_, streams_} {
+      board_{journal, router_, streams_},
+      burying_(journal.context(), [this] { removed_.clear(); }) {
     for (const auto& [peer, settings] : config.links) {
         links_.try_emplace(peer, board_, peer, settings);
+    }
+}
+
+void Links::prepare_for(const config::NodeConfig& next) {
+    for (auto& [peer, link] : links_) {
+        const auto settings = next.links.find(peer);
+        settings == next.links.end() ? link.remove() : link.prepare_for(settings->second);
+    }
+}
+
+void Links::reconfigure() {
+    router_.reconfigure();
+    for (auto next = links_.begin(); next != links_.end();) {
+        if (const auto link = next++; !config_.links.contains(link->first)) {
+            removed_.push_back(links_.extract(link));
+            burying_.soon();
+        }
+    }
+    for (const auto& [peer, settings] : config_.links) {
+        Link& link = links_.try_emplace(peer, board_, peer, settings).first->second;
+        shut_down_ ? link.shut_down() : link.set_settings(settings);
+    }
+    // At once, so that no stream names a hop that is gone.
+    streams_.dispatcher().reroute();
+}
+
+// A stream remembers who last offered it, whose link may since have been removed.
+void Links::demand(const std::string& peer) {
+    if (const auto link = links_.find(peer); link != links_.end()) {
+        link->second.demand();
     }
 }
 

@@ -18,6 +18,10 @@ public:
     void load_routes() { router_.load(); }
     [[nodiscard]] Result<> load_streams() { return streams_.load(); }
 
+    // Before the configuration that it refers to is replaced, and after.
+    void prepare_for(const config::NodeConfig& next);
+    void reconfigure();
+
     std::optional<Command> poll_command() override;
     Result<ConnectionId> accept(const std::string& peer) override;
     void dialled(ConnectionId connection) override;
@@ -37,7 +41,7 @@ public:
 private:
     Hop next_hop(const channel::StreamId& stream) override;
     channel::Sending* sending_to(const std::string& peer) override;
-    void demand(const std::string& peer) override { links_.at(peer).demand(); }
+    void demand(const std::string& peer) override;
     channel::Hold explain(const channel::StreamId& stream, const Hop& hop) override;
 
     void on_routes_changed() override;
@@ -51,6 +55,8 @@ private:
     channel::Streams streams_;
     Switchboard board_;
     std::map<std::string, Link> links_;
+    std::vector<decltype(links_)::node_type> removed_;  // until no call into them can be under way
+    Timer burying_;
     bool shut_down_ = false;
 };
 

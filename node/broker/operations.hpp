@@ -77,6 +77,8 @@ public:
 
     // Highest priority first, and then in order.
     virtual void browse(const Selection& selection, const std::string& after, Done<Page> done) = 0;
+    // The first of them, whose `start` then holds at least `body_bytes` beyond its head, or all.
+    virtual void read(const Selection& selection, std::uint64_t body_bytes, Done<StoredMessage> done) = 0;
     virtual void purge(const Selection& selection, Done<Tally> done) = 0;
     // Sends them anew to any address. A message that may have reached another node moves only with `force`,
     // as it may then be delivered twice. A full target stops the work, and is the tally's problem.

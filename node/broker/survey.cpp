@@ -19,6 +19,8 @@ Duration age_of(WallTime accepted, const Context& context) {
 QueueStatus status_of(const queue::Room& room, std::string type) {
     QueueStatus status{room.name(), std::move(type), {}, room.stored().messages, room.stored().bytes};
     status.dropped = room.dropped();
+    status.entered = {room.entered().messages, room.entered().bytes};
+    status.left = {room.left().messages, room.left().bytes};
     if (room.contended()) {
         const queue::Shortage shortage = room.shortage();
         status.waiting = {
@@ -63,6 +65,11 @@ QueueStatus status_of(queue::LocalQueue& queue, const Context& context) {
     QueueStatus status = status_of(room, type);
     status.receivers = queue.receivers();
     status.held = queue.held();
+    status.stopped = queue.stopped();
+    if (status.stopped) {
+        status.waiting = {"queue-stopped", fmt::format("queue {} is stopped, and hands out no messages", quote(queue.name())),
+                          "start it with `ferry queue start`"};
+    }
     status.delayed = queue.delayed();
     if (const auto oldest = queue.oldest()) {
         status.oldest_age = age_of(*oldest, context);

@@ -67,12 +67,36 @@ struct DayReport {
     bool more = false;  // rows are left out
 };
 
-// Both work in steps, between the node's other work. `done` runs once, inside Broker::advance().
+struct JournalQuery {
+    std::string queue;        // or address; empty: all
+    bool departures = false;  // only the steps by which a message leaves a queue
+    std::optional<WallTime> since;
+    std::optional<WallTime> until;
+    std::string after;  // the `next` of the last page
+    std::uint64_t most = 100;
+};
+
+// The message's own members are empty if the journal no longer has its first entry.
+struct JournalEntry {
+    TracedStep step;
+    std::string id;
+    std::string origin;
+    std::uint64_t size = 0;
+};
+
+// It may be short, or even empty, and still have a `next`.
+struct JournalPage {
+    std::vector<JournalEntry> entries;  // newest first
+    std::string next;                   // empty: this is the last
+};
+
+// All work in steps, between the node's other work. `done` runs once, inside Broker::advance().
 class Tracing {
 public:
     virtual ~Tracing() = default;
 
     [[nodiscard]] virtual Result<> find(const TraceQuery& query, std::function<void(Traced)> done) = 0;
+    [[nodiscard]] virtual Result<> recent(const JournalQuery& query, std::function<void(JournalPage)> done) = 0;
     // `day` is a date, `today` or `yesterday`. `origin` is empty for all.
     [[nodiscard]] virtual Result<> report(std::string_view day, const std::string& origin,
                                           std::function<void(DayReport)> done) = 0;

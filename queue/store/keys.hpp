@@ -18,6 +18,7 @@ enum class Table : char {
     cursor = 'c',        // stream                 channel/transfer/destination.cpp
     failures = 'd',      // lane, number           queue/tier.cpp
     added_queue = 'e',   // name                   queue/catalogue.cpp
+    stopped_queue = 'g', // name                   queue/queues.cpp
     stopped_link = 'h',  // node                   node/broker/link.cpp
     sent_key = 'i',      // user, address, key     queue/sent_keys.cpp
     key_age = 'j',       // time, the above        queue/sent_keys.cpp

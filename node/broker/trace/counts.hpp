@@ -21,6 +21,7 @@ class Counts {
 public:
     Counts(store::Journal& journal, const config::Logging& settings);
     void load();
+    void settings_changed() { trimming_.soon(); }
 
     // `fleeting`: a restart would remove the message from that place.
     void add(Day day, std::string_view origin, std::string_view place, Step step, bool fleeting);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node/broker/trace/listing.hpp"
 #include "node/broker/trace/search.hpp"
 #include "node/broker/trace/terms.hpp"
 
@@ -50,6 +51,11 @@ Recorder::Recorder(store::Journal& journal, const config::Logging& settings)
 void Recorder::load() {
     trail_.load();
     counts_.load();
+}
+
+void Recorder::settings_changed() {
+    trail_.settings_changed();
+    counts_.settings_changed();
 }
 
 void Recorder::write() {
@@ -118,6 +124,18 @@ Result<> Recorder::find(const TraceQuery& query, std::function<void(Traced)> don
             done(std::move(*traced));
         }
         return traced.has_value();
+    });
+}
+
+Result<> Recorder::recent(const JournalQuery& query, std::function<void(JournalPage)> done) {
+    return Listing::start(trail_, query).and_then([&](Listing started) {
+        return begin_task([listing = std::move(started), done = std::move(done)]() mutable {
+            auto page = listing.step();
+            if (page) {
+                done(std::move(*page));
+            }
+            return page.has_value();
+        });
     });
 }
 

@@ -16,6 +16,7 @@ public:
     Recorder(store::Journal& journal, const config::Logging& settings);
     // Before anything is witnessed.
     void load();
+    void settings_changed();
     // Just before each commit begins, so that entries commit together with what they tell of.
     void write();
 
@@ -25,6 +26,7 @@ public:
     void forwarded(const std::string& place, const queue::Message& message, const std::string& to) override;
 
     Result<> find(const TraceQuery& query, std::function<void(Traced)> done) override;
+    Result<> recent(const JournalQuery& query, std::function<void(JournalPage)> done) override;
     Result<> report(std::string_view day, const std::string& origin,
                     std::function<void(DayReport)> done) override;
 

@@ -38,6 +38,15 @@ void add_once(std::vector<std::string>& nodes, std::string_view node) {
 
 }  // namespace
 
+TracedStep step_of(const Entry& entry) {
+    return {entry.time, std::string(wordings.at(static_cast<std::size_t>(entry.what)).step),
+            std::string(entry.address), std::string(entry.peer), std::string(entry.detail)};
+}
+
+bool is_departure(Step step) {
+    return step >= Step::arrived && step <= Step::moved && step != Step::delivered;
+}
+
 Story::Story(const Identity& identity, const std::string& node)
     : node_(node), told_{identity.id, std::string(identity.origin), identity.born, identity.size} {
     add_once(told_.path, identity.origin);
@@ -46,8 +55,7 @@ Story::Story(const Identity& identity, const std::string& node)
 void Story::add(const Entry& entry, bool listed, WallTime started) {
     const Wording& wording = wordings.at(static_cast<std::size_t>(entry.what));
     if (listed) {
-        told_.steps.push_back({entry.time, std::string(wording.step), std::string(entry.address),
-                               std::string(entry.peer), std::string(entry.detail)});
+        told_.steps.push_back(step_of(entry));
     }
     told_.state = wording.state;
     told_.address = entry.address;
@@ -65,7 +73,7 @@ void Story::add(const Entry& entry, bool listed, WallTime started) {
         Copies& copies = held_[std::string(entry.address)];
         copies = {copies.count + 1, wording.state};
     } else if (const auto held = held_.find(entry.address);
-               held != held_.end() && entry.what >= Step::arrived && entry.what <= Step::moved &&
+               held != held_.end() && is_departure(entry.what) &&
                --held->second.count == 0) {
         held_.erase(held);
     }

@@ -8,6 +8,10 @@
 
 namespace ferry::broker::trace {
 
+[[nodiscard]] TracedStep step_of(const Entry& entry);
+// Whether a message leaves a queue by it.
+[[nodiscard]] bool is_departure(Step step);
+
 class Story {
 public:
     Story(const Identity& identity, const std::string& node);

@@ -200,9 +200,9 @@ void Trail::read(std::uint64_t block, const std::function<void(const Entry&)>& v
     });
 }
 
-std::optional<WallTime> Trail::since() {
+std::optional<WallTime> Trail::start_of(std::uint64_t block) {
     std::optional<WallTime> oldest;
-    read(first_, [&](const Entry& entry) { oldest = oldest.value_or(entry.time); });
+    read(block, [&](const Entry& entry) { oldest = oldest.value_or(entry.time); });
     return oldest;
 }
 

@@ -14,6 +14,7 @@ class Trail {
 public:
     Trail(store::Journal& journal, const config::Logging& settings);
     void load();
+    void settings_changed() { trimming_.soon(); }
 
     // It goes with the next commit, and causes one only after a second.
     void add(const Entry& entry);
@@ -27,8 +28,10 @@ public:
     [[nodiscard]] bool may_hold(std::uint64_t block, const std::vector<Term>& terms);
     // In order. Damaged batches are left out.
     void read(std::uint64_t block, const std::function<void(const Entry&)>& visit);
+    // The time of its first entry.
+    [[nodiscard]] std::optional<WallTime> start_of(std::uint64_t block);
     // The time of the oldest entry that is kept.
-    [[nodiscard]] std::optional<WallTime> since();
+    [[nodiscard]] std::optional<WallTime> since() { return start_of(first_); }
 
 private:
     void note_terms(const Entry& entry);

@@ -1,0 +1,24 @@
+// Reads the first bytes of a stored message for an operator, without taking it from its queue.
+#pragma once
+
+#include "queue/store/body.hpp"
+
+namespace ferry::broker {
+
+class Excerpt {
+public:
+    // `done` runs once, from a timer, with at least `bytes` unless the message is shorter. It may destroy this.
+    Excerpt(store::Journal& journal, const store::Body& body, std::uint64_t bytes,
+            std::function<void(Result<Bytes>)> done);
+
+private:
+    void read_on();
+
+    std::uint64_t wanted_bytes_;
+    std::function<void(Result<Bytes>)> done_;
+    std::string read_;
+    Timer reading_;
+    store::BodyReader reader_;
+};
+
+}  // namespace ferry::broker

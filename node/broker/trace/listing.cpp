@@ -1,0 +1,128 @@
+#include "node/broker/trace/listing.hpp"
+
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "node/broker/trace/story.hpp"
+
+namespace ferry::broker::trace {
+
+Result<Listing> Listing::start(Trail& trail, JournalQuery query) {
+    if (query.most == 0 || query.most > most_traced_messages) {
+        return fail(Code::invalid, "the limit must be from 1 to {}", format_count(most_traced_messages));
+    }
+    Listing listing(trail, std::move(query));
+    const JournalQuery& asked = listing.query_;
+    if (asked.after.empty()) {
+        listing.block_ = asked.until ? listing.last_block_until(*asked.until) : trail.open_block();
+    } else {
+        const std::size_t dash = asked.after.find('-');
+        const auto block = parse_count(asked.after.substr(0, dash));
+        const auto below = parse_count(asked.after.substr(dash + 1));
+        if (dash == std::string::npos || !block || !below || *block > trail.open_block()) {
+            return fail(Code::invalid, "{} is not the `next` of an earlier page", quote(asked.after));
+        }
+        listing.block_ = *block;
+        listing.below_ = *below;
+    }
+    listing.naming_block_ = listing.block_;
+    return listing;
+}
+
+std::uint64_t Listing::last_block_until(WallTime time) const {
+    std::uint64_t low = trail_.first_block();
+    for (std::uint64_t high = trail_.open_block(); low < high;) {
+        const std::uint64_t middle = high - (high - low) / 2;
+        if (const auto began = trail_.start_of(middle); began && *began > time) {
+            high = middle - 1;
+        } else {
+            low = middle;
+        }
+    }
+    return low;
+}
+
+bool Listing::selects(const Entry& entry) const {
+    const std::string& queue = query_.queue;
+    const std::size_t at = entry.address.rfind('@');
+    const bool there = queue.starts_with(transmit_prefix)
+                           ? at != std::string_view::npos && entry.what < Step::cached &&
+                                 entry.address.substr(at + 1) == queue.substr(transmit_prefix.size())
+                           : queue.empty() || entry.address == queue;
+    return there && (!query_.departures || is_departure(entry.what)) &&
+           entry.time >= query_.since.value_or(entry.time) && entry.time <= query_.until.value_or(entry.time);
+}
+
+std::optional<JournalPage> Listing::step() {
+    if (!collected_) {
+        collect();
+        return std::nullopt;
+    }
+    for (int filters = 0; !unnamed_.empty() && naming_block_ >= trail_.first_block(); ++filters) {
+        const bool read = find_names();
+        if (naming_block_-- == 0) {
+            break;
+        }
+        if (read || filters >= 128) {
+            return std::nullopt;
+        }
+    }
+    return std::move(page_);
+}
+
+void Listing::collect() {
+    // A queue that is seldom used must not make one request read the whole journal.
+    constexpr std::uint64_t most_blocks = 512;
+    struct Found {
+        std::uint64_t place;
+        Term message;
+        JournalEntry entry;
+    };
+    std::vector<Found> found;
+    std::uint64_t entries = 0;
+    bool too_old = false;
+    trail_.read(block_, [&](const Entry& entry) {
+        too_old = too_old || entry.time < query_.since.value_or(entry.time);
+        if (entries++ < below_ && selects(entry)) {
+            found.push_back({entries - 1, entry.message, {step_of(entry)}});
+        }
+    });
+    for (; !found.empty() && page_.entries.size() < query_.most; found.pop_back()) {
+        unnamed_.emplace(found.back().message, page_.entries.size());
+        page_.entries.push_back(std::move(found.back().entry));
+    }
+    if (!found.empty()) {
+        page_.next = fmt::format("{}-{}", block_, found.back().place + 1);
+    } else if (!too_old && block_ > trail_.first_block()) {
+        --block_;
+        below_ = UINT32_MAX;
+        if (++blocks_read_ < most_blocks) {
+            return;
+        }
+        page_.next = fmt::format("{}-{}", block_, below_);
+    }
+    collected_ = true;
+}
+
+bool Listing::find_names() {
+    std::vector<Term> terms;
+    for (const auto& [term, place] : unnamed_) {
+        terms.push_back(term);
+    }
+    if (!trail_.may_hold(naming_block_, terms)) {
+        return false;
+    }
+    trail_.read(naming_block_, [this](const Entry& entry) {
+        if (!entry.identity) {
+            return;
+        }
+        while (const auto waiting = unnamed_.extract(entry.message)) {
+            JournalEntry& named = page_.entries[waiting.mapped()];
+            named.id = entry.identity->id;
+            named.origin = entry.identity->origin;
+            named.size = entry.identity->size;
+        }
+    });
+    return true;
+}
+
+}  // namespace ferry::broker::trace

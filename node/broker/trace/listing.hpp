@@ -1,0 +1,38 @@
+// Pages through the trace journal, newest first and a few blocks at a time. Only a message's first entry
+// names it, so the search then goes on backward for the names.
+#pragma once
+
+#include <map>
+
+#include "node/broker/trace/trail.hpp"
+#include "node/broker/tracing.hpp"
+
+namespace ferry::broker::trace {
+
+class Listing {
+public:
+    [[nodiscard]] static Result<Listing> start(Trail& trail, JournalQuery query);
+    // Nothing, if it is to be called again.
+    [[nodiscard]] std::optional<JournalPage> step();
+
+private:
+    Listing(Trail& trail, JournalQuery query) : trail_(trail), query_(std::move(query)) {}
+
+    [[nodiscard]] std::uint64_t last_block_until(WallTime time) const;
+    [[nodiscard]] bool selects(const Entry& entry) const;
+    void collect();
+    // Returns whether it had to read the block.
+    bool find_names();
+
+    Trail& trail_;
+    JournalQuery query_;
+    std::uint64_t block_ = 0;
+    std::uint64_t below_ = unlimited;  // the entries of that block that are yet to be listed
+    std::uint64_t blocks_read_ = 0;
+    std::uint64_t naming_block_ = 0;
+    bool collected_ = false;
+    std::multimap<Term, std::size_t> unnamed_;  // places in the page
+    JournalPage page_;
+};
+
+}  // namespace ferry::broker::trace
