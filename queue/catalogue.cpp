@@ -58,7 +58,9 @@ void Catalogue::declare(const Entries& declared) {
 }
 
 void Catalogue::yield_to_file(const std::string& name) {
-    journal_.context().log.info("queue {} was added at run time, and is now the node file's", quote(name));
+    journal_.context()
+        .log.of(Component::queues)
+        .info("queue {} was added at run time, and is now the node file's", quote(name));
     journal_.erase(added_key(name));
 }
 
@@ -120,15 +122,17 @@ Result<> Catalogue::add(const std::string& name, const std::string& settings) {
 
 Result<> Catalogue::change(const std::string& name, const std::string& settings) {
     if (!added_.contains(name)) {
-        return queues_.contains(name) ? fail(Code::forbidden, "queue {} was not added at run time", quote(name))
-                                      : unknown(name);
+        return queues_.contains(name)
+                   ? fail(Code::forbidden, "queue {} was not added at run time", quote(name))
+                   : unknown(name);
     }
     auto parsed = config::parse_queue(node_, name, settings);
     if (!parsed) {
         return fail(parsed.error());
     }
     if (parsed->type != queues_.at(name).type) {
-        return fail(Code::failed, "the type of queue {} cannot change; remove it, and add it anew", quote(name));
+        return fail(Code::failed, "the type of queue {} cannot change; remove it, and add it anew",
+                    quote(name));
     }
     Entries next = queues_;
     next[name] = std::move(*parsed);

@@ -119,7 +119,8 @@ void LocalQueue::set_credit(Receiver& receiver, std::uint64_t credit) {
 std::optional<Lease> LocalQueue::take(Receiver& receiver) {
     receiver.held_up = burying_;
     // What is held cannot be dropped, so receivers must not hold more than the queue may.
-    if (receiver.credit == 0 || burying_ || stopped_ || (room_.drops() && held() >= room_.settings().max_messages)) {
+    if (receiver.credit == 0 || burying_ || stopped_ ||
+        (room_.drops() && held() >= room_.settings().max_messages)) {
         return std::nullopt;
     }
     RemovalBudget budget;

@@ -73,9 +73,12 @@ void Queues::adopt_lanes() {
     }
     for (const std::string& name : std::set(left_over_)) {
         if (const std::uint64_t depth = locals_.at(name)->room().stored().messages; depth > 0) {
-            journal_.context().log.warning(
-                "queue {} holds {} messages but is not a local queue in the node file; it takes no new ones",
-                quote(name), depth);
+            journal_.context()
+                .log.of(Component::queues)
+                .warning(
+                    "queue {} holds {} messages but is not a local queue in the node file; it takes no new "
+                    "ones",
+                    quote(name), depth);
         } else {
             close(name);
         }
@@ -220,7 +223,8 @@ Result<> Queues::set_stopped(const std::string& name, bool stopped) {
     if (!queue && (catalogue_.find(name) != nullptr || name.starts_with(transmit_prefix) || find(name))) {
         return fail(Code::failed,
                     "queue {} cannot be stopped or started; only a local or event queue can, or a durable "
-                    "subscription's. To hold messages for other nodes, stop the link", quote(name));
+                    "subscription's. To hold messages for other nodes, stop the link",
+                    quote(name));
     }
     if (!queue) {
         return catalogue_.unknown(name);
@@ -250,8 +254,10 @@ Result<> check_droppable(LocalQueue& queue, const std::string& called) {
     if (depth == 0) {
         return {};
     }
-    return fail(Code::failed, "{} holds {} message{}, so it cannot be dropped or change its type; receive, move or purge {} first",
-                called, depth, depth == 1 ? "" : "s", depth == 1 ? "it" : "them");
+    return fail(
+        Code::failed,
+        "{} holds {} message{}, so it cannot be dropped or change its type; receive, move or purge {} first",
+        called, depth, depth == 1 ? "" : "s", depth == 1 ? "it" : "them");
 }
 
 Result<> check_unused(LocalQueue& queue, const std::string& called) {

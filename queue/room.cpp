@@ -365,7 +365,8 @@ void Room::give_back(Usage usage, Usage of_node) {
 
 // One that a limit has been lowered under while it waited would block the line for good, so it goes in.
 void Room::grant() {
-    for (Claim* claim = next_in_line(); claim != nullptr && (fits(claim->need_) || !check_total(claim->need_)); claim = next_in_line()) {
+    for (Claim* claim = next_in_line();
+         claim != nullptr && (fits(claim->need_) || !check_total(claim->need_)); claim = next_in_line()) {
         line_.erase(claim->place_);
         claim->grant();
         call_copy(claim->on_granted_);

@@ -55,10 +55,12 @@ void Topics::restore(const store::Entry& entry) {
     }
     const bool retired = was_declared && !terms.declared;
     if (retired) {
-        journal_.context().log.warning(
-            "subscription {} has left the node file and gets no more messages; `ferry subscription rm` "
-            "removes it",
-            quote(terms.name));
+        journal_.context()
+            .log.of(Component::queues)
+            .warning(
+                "subscription {} has left the node file and gets no more messages; `ferry subscription rm` "
+                "removes it",
+                quote(terms.name));
     }
     enter(id, {terms, std::move(*selector), queues_.open(id, limits_for(terms.topic)), "", retired});
 }

@@ -75,8 +75,9 @@ Result<> Gossip::receive(const std::string& peer, Advert advert) {
         // The pause bounds how often any one node can make the others work.
         spreading_.within(20ms);
     } else {
-        context_.log.warning(
-            "the advert of {} is ignored: the network has more nodes or links than Ferry routes", author);
+        context_.log.of(Component::routing)
+            .warning("the advert of {} is ignored: the network has more nodes or links than Ferry routes",
+                     author);
     }
     return {};
 }

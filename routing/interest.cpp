@@ -156,7 +156,8 @@ void Interests::routes_changed() {
         if (reachable_(node)) {
             table_.set(table_.find(node)->interest, true);
             table_.save(node);
-            context_.log.info("{} can be reached, so its subscriptions count again", node);
+            context_.log.of(Component::routing)
+                .info("{} can be reached, so its subscriptions count again", node);
         }
     }
 }

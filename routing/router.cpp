@@ -16,7 +16,8 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
       config_(config),
       owner_(owner),
       topology_(config.node),
-      gossip_(journal, topology_, neighbours_, announcer(owner), [this] {
+      gossip_(journal, topology_, neighbours_, announcer(owner),
+              [this] {
                   twins_.topology_changed();
                   changed();
               }),

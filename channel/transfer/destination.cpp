@@ -237,8 +237,9 @@ void Destination::start_over() {
 // Everything that is not landed is fetched again, after a pause.
 void Destination::on_disk_error(const Error& error) {
     disk_error_ = error;
-    context_.log.error("cannot store a message from {} for {}: {}", id_.origin, quote(id_.address.queue),
-                       error.message);
+    context_.log.of(Component::store)
+        .error("cannot store a message from {} for {}: {}", id_.origin, quote(id_.address.queue),
+               error.message);
     start_over();
     recovering_.after(5s);
 }

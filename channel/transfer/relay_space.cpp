@@ -9,8 +9,7 @@
 namespace ferry::channel {
 
 RelaySpace::RelaySpace(Context& context, const queue::Space& space)
-    : space_(space),
-      balancing_(context, [this] { balance(); }) {
+    : space_(space), balancing_(context, [this] { balance(); }) {
     limit_changed();
 }
 

@@ -110,10 +110,12 @@ void BackOffice::read(const Selection& selection, std::uint64_t body_bytes, Done
                                   done(bytes.map([&](const Bytes&) { return told; }));
                               });
     };
-    sweep<Found>(selection, "", read_body, [this](queue::Lane& lane, const queue::Numbered& stored, Found& found) {
-        found.emplace(describe_stored(lane, stored, exchange_.journal().context().clock()), stored.message.body);
-        return false;
-    });
+    sweep<Found>(selection, "", read_body,
+                 [this](queue::Lane& lane, const queue::Numbered& stored, Found& found) {
+                     found.emplace(describe_stored(lane, stored, exchange_.journal().context().clock()),
+                                   stored.message.body);
+                     return false;
+                 });
 }
 
 void BackOffice::purge(const Selection& selection, Done<Tally> done) {

@@ -111,7 +111,9 @@ public:
         links_.watch_channels(std::move(watcher));
     }
 
-    Result<> check_change(const config::NodeConfig& config) override { return exchange_.check_change(config); }
+    Result<> check_change(const config::NodeConfig& config) override {
+        return exchange_.check_change(config);
+    }
 
     void reconfigure(const config::NodeConfig& config) override {
         FERRY_ASSERT(config.node == config_.node && exchange_.check_change(config));
@@ -132,8 +134,11 @@ public:
             status.alarms.push_back(std::move(*alarm));
         }
         for (const auto& [peer, finding] : links_.router().twins().found()) {
-            status.alarms.push_back({Level::error, peer, {"duplicate-node", finding,
-                 "stop one of them at once, as each gets a part of the messages; give it a name and a certificate of its own"}});
+            status.alarms.push_back({Level::error,
+                                     peer,
+                                     {"duplicate-node", finding,
+                                      "stop one of them at once, as each gets a part of the messages; give "
+                                      "it a name and a certificate of its own"}});
         }
         for (auto& [node, patterns] : links_.router().interests()) {
             status.subscribers.push_back({node, std::move(patterns)});

@@ -30,7 +30,9 @@ Address Clusters::resolve(const config::Member& member) const {
 
 void Clusters::reconsider() {
     const auto& queues = exchange_.queues().catalogue().all();
-    std::erase_if(clusters_, [&](const auto& entry) { return !queues.contains(entry.first) || queues.at(entry.first) != entry.second.settings; });
+    std::erase_if(clusters_, [&](const auto& entry) {
+        return !queues.contains(entry.first) || queues.at(entry.first) != entry.second.settings;
+    });
     for (const auto& [name, settings] : queues) {
         if (settings.type != config::QueueType::cluster || settings.policy == config::Policy::all) {
             continue;

@@ -28,8 +28,9 @@ void DiskWatch::look() {
 
 std::string DiskWatch::describe() const {
     constexpr std::array states{"has room again", "is nearly full", "is too full to take messages"};
-    return fmt::format("the disk {}: {} free (min_free_disk: {})", states.at(static_cast<std::size_t>(state_)),
-                       format_size(journal_.free_bytes()), format_size(limits_.min_free_disk));
+    return fmt::format("the disk {}: {} free (min_free_disk: {})",
+                       states.at(static_cast<std::size_t>(state_)), format_size(journal_.free_bytes()),
+                       format_size(limits_.min_free_disk));
 }
 
 std::optional<Alarm> DiskWatch::alarm() const {
@@ -37,9 +38,10 @@ std::optional<Alarm> DiskWatch::alarm() const {
         return std::nullopt;
     }
     const bool full = state_ == State::full;
-    return Alarm{full ? Level::error : Level::warning,
-                 journal_.context().node,
-                 {full ? "disk-full" : "disk-low", describe(), "free space on the disk, or let the queues drain"}};
+    return Alarm{
+        full ? Level::error : Level::warning,
+        journal_.context().node,
+        {full ? "disk-full" : "disk-low", describe(), "free space on the disk, or let the queues drain"}};
 }
 
 }  // namespace ferry::broker

@@ -1,7 +1,5 @@
 #include "node/broker/excerpt.hpp"
 
-#include "base/lifeline.hpp"
-
 namespace ferry::broker {
 
 Excerpt::Excerpt(store::Journal& journal, const store::Body& body, std::uint64_t bytes,
@@ -15,19 +13,18 @@ Excerpt::Excerpt(store::Journal& journal, const store::Body& body, std::uint64_t
 
 // If the message is received meanwhile, its file goes and the read fails. That is no sign of damage.
 void Excerpt::read_on() {
-    while (read_.size() < wanted_bytes_) {
-        const Result<Bytes> more = reader_.read(read_.size());
-        if (!more) {
-            call_copy(done_, fail(Code::unavailable, "the message has left its queue, or cannot be read: {}",
-                                  more.error().message));
+    Result<Bytes> more;
+    while (more && read_.size() < wanted_bytes_) {
+        more = reader_.read(read_.size());
+        if (more && more->size() == 0) {
             return;
         }
-        if (more->size() == 0) {
-            return;
-        }
-        read_ += more->view();
+        read_ += more.value_or(Bytes()).view();
     }
-    call_copy(done_, Bytes(std::move(read_)));
+    const auto done = std::move(done_);
+    done(more ? Result<Bytes>(Bytes(std::move(read_)))
+              : fail(Code::unavailable, "the message has left its queue, or cannot be read: {}",
+                     more.error().message));
 }
 
 }  // namespace ferry::broker

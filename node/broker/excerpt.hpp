@@ -7,7 +7,8 @@ namespace ferry::broker {
 
 class Excerpt {
 public:
-    // `done` runs once, from a timer, with at least `bytes` unless the message is shorter. It may destroy this.
+    // `done` runs once, from a timer, with at least `bytes` unless the message is shorter. It may destroy
+    // this.
     Excerpt(store::Journal& journal, const store::Body& body, std::uint64_t bytes,
             std::function<void(Result<Bytes>)> done);
 

@@ -148,7 +148,7 @@ void Link::come_up() {
         working_since_ = changed_;
         set_health(flaps_ > 0 ? Health::shaky : Health::up);
     } else {
-        context_.log.debug("link to {} is connected", peer_);
+        context_.log.of(Component::links).debug("link to {} is connected", peer_);
         watch_health();
     }
     if (settings_.mode == config::LinkMode::on_demand) {
@@ -175,7 +175,7 @@ void Link::check_idle() {
 }
 
 void Link::go_idle() {
-    context_.log.debug("link to {} is idle", peer_);
+    context_.log.of(Component::links).debug("link to {} is idle", peer_);
     changed_ = context_.now.instant;
     failed_dials_ = 0;
     watch_health();
@@ -215,7 +215,7 @@ void Link::dial_failed(const std::string& why) {
     address_ = (address_ + 1) % settings_.addresses.size();
     // Every address is tried before the link counts as down.
     if (++failed_dials_ % settings_.addresses.size() != 0) {
-        context_.log.debug("link to {}: {}", peer_, sentence);
+        context_.log.of(Component::links).debug("link to {}: {}", peer_, sentence);
         dialling_next_.soon();
         return;
     }
@@ -244,7 +244,7 @@ void Link::go_down(const std::string& why) {
                         fmt::format("link to {} is down: {}", peer_, why),
                         {{"peer", peer_}, {"reason", why}}});
     } else if (news) {
-        context_.log.warning("link to {} is down: {}", peer_, why);
+        context_.log.of(Component::links).warning("link to {} is down: {}", peer_, why);
     }
 }
 
@@ -304,8 +304,8 @@ void Link::prepare_for(const config::Link& settings) {
                               std::tie(settings_.relay, settings_.mode, settings_.poll, settings_.heartbeat);
     for (auto next = connections_.begin(); next != connections_.end();) {
         Connection& connection = *next++;
-        if (!greets_alike ||
-            (connection.dialled_ && std::ranges::count(settings.addresses, settings_.addresses[address_]) == 0)) {
+        if (!greets_alike || (connection.dialled_ &&
+                              std::ranges::count(settings.addresses, settings_.addresses[address_]) == 0)) {
             close(connection, {Bye::Reason::replaced, "the link's settings have changed there"});
         }
     }

@@ -67,7 +67,8 @@ QueueStatus status_of(queue::LocalQueue& queue, const Context& context) {
     status.held = queue.held();
     status.stopped = queue.stopped();
     if (status.stopped) {
-        status.waiting = {"queue-stopped", fmt::format("queue {} is stopped, and hands out no messages", quote(queue.name())),
+        status.waiting = {"queue-stopped",
+                          fmt::format("queue {} is stopped, and hands out no messages", quote(queue.name())),
                           "start it with `ferry queue start`"};
     }
     status.delayed = queue.delayed();

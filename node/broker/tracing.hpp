@@ -72,7 +72,8 @@ struct JournalQuery {
     bool departures = false;  // only the steps by which a message leaves a queue
     std::optional<WallTime> since;
     std::optional<WallTime> until;
-    std::string after;  // the `next` of the last page
+    bool oldest_first = false;
+    std::string after;  // a place that an earlier page gave; empty: the newest end, or the oldest
     std::uint64_t most = 100;
 };
 
@@ -82,12 +83,15 @@ struct JournalEntry {
     std::string id;
     std::string origin;
     std::uint64_t size = 0;
+    std::string older;  // the places on either side of it
+    std::string newer;
 };
 
 // It may be short, or even empty, and still have a `next`.
 struct JournalPage {
-    std::vector<JournalEntry> entries;  // newest first
-    std::string next;                   // empty: this is the last
+    std::vector<JournalEntry> entries;
+    std::string next;    // the place to go on from; empty: this is the last page
+    std::string newest;  // the place after the newest entry that it has looked at, to follow the journal from
 };
 
 // All work in steps, between the node's other work. `done` runs once, inside Broker::advance().
@@ -96,7 +100,8 @@ public:
     virtual ~Tracing() = default;
 
     [[nodiscard]] virtual Result<> find(const TraceQuery& query, std::function<void(Traced)> done) = 0;
-    [[nodiscard]] virtual Result<> recent(const JournalQuery& query, std::function<void(JournalPage)> done) = 0;
+    [[nodiscard]] virtual Result<> recent(const JournalQuery& query,
+                                          std::function<void(JournalPage)> done) = 0;
     // `day` is a date, `today` or `yesterday`. `origin` is empty for all.
     [[nodiscard]] virtual Result<> report(std::string_view day, const std::string& origin,
                                           std::function<void(DayReport)> done) = 0;

@@ -6,19 +6,6 @@
 namespace ferry::node {
 namespace {
 
-std::string base64_of(std::string_view bytes) {
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string text;
-    for (std::size_t at = 0; at < bytes.size(); at += 3) {
-        const std::string_view group = bytes.substr(at, 3);
-        const std::uint64_t bits = amqp::read_big_endian(group) << (8 * (3 - group.size()));
-        for (std::size_t digit = 0; digit < 4; ++digit) {
-            text += digit <= group.size() ? digits[(bits >> (18 - 6 * digit)) % 64] : '=';
-        }
-    }
-    return text;
-}
-
 std::string uuid_text(std::string_view bytes) {
     const auto part = [&](std::size_t at, std::size_t size) {
         return amqp::read_big_endian(bytes.substr(at, size));
@@ -50,6 +37,19 @@ Result<amqp::Value> take_body_section(std::string_view& sections) {
 }
 
 }  // namespace
+
+std::string base64_of(std::string_view bytes) {
+    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    std::string text;
+    for (std::size_t at = 0; at < bytes.size(); at += 3) {
+        const std::string_view group = bytes.substr(at, 3);
+        const std::uint64_t bits = amqp::read_big_endian(group) << (8 * (3 - group.size()));
+        for (std::size_t digit = 0; digit < 4; ++digit) {
+            text += digit <= group.size() ? digits[(bits >> (18 - 6 * digit)) % 64] : '=';
+        }
+    }
+    return text;
+}
 
 std::string text_of(const amqp::Value& value) {
     if (const auto text = value.text()) {

@@ -1,4 +1,5 @@
-// The commands that work on a queue's messages: `queue.browse`, `purge`, `move` and `retry`.
+// The commands that work on a queue's messages: `queue.browse`, `purge`, `move`, `retry`, `stop` and `start`,
+// and `message.show`.
 #include <algorithm>
 #include <array>
 
@@ -92,6 +93,66 @@ Result<> browse_messages(const Managed& managed, const Request& request, const A
         });
 }
 
+// As much of the body's content as the message's `start` holds.
+std::string content_of(const broker::StoredMessage& message) {
+    std::string_view sections = message.start.view();
+    const auto head = amqp::scan_head(sections, sections.size() == message.size);
+    sections.remove_prefix(head && *head ? (*head)->body_offset : sections.size());
+    std::string content;
+    for (amqp::BodyReader reader; !sections.empty();) {
+        const auto part = reader.take(sections);
+        if (!part) {
+            break;
+        }
+        content += *part;
+    }
+    return content;
+}
+
+Result<> show_message(const Managed& managed, const Request& request, const Answer& answer) {
+    constexpr std::uint64_t most_length = 64 * kibibyte;
+    constexpr std::uint64_t most_end = 4 * mebibyte;  // all before it is read too
+    constexpr std::uint64_t framing_bytes = 64 * kibibyte;
+    const std::uint64_t offset = request.count("offset");
+    const std::uint64_t length = request.has("length") ? request.count("length") : 4 * kibibyte;
+    if (length > most_length || plus(offset, length) > most_end) {
+        return fail(Code::invalid,
+                    "up to {} can be shown at once, of a body's first {}; receive the message to see more",
+                    format_size(most_length), format_size(most_end));
+    }
+    const auto show = [answer, offset, length](Result<broker::StoredMessage> message) {
+        if (!message) {
+            answer.refuse(message.error());
+            return;
+        }
+        const std::string content = content_of(*message);
+        const bool more = content.size() > offset + length || message->start.size() < message->size;
+        // The rest of the reply is as `queue.browse` gives it, where only a small message has its body.
+        if (const auto head = amqp::scan_head(message->start.view(), false);
+            head && *head && message->size > most_length) {
+            message->start = Bytes(std::string(message->start.view().substr(0, (*head)->body_offset)));
+        }
+        answer.give({{"message", stored_message_json(*message)},
+                     {"offset", offset},
+                     {"base64",
+                      base64_of(std::string_view(content).substr(std::min(offset, content.size()), length))},
+                     {"more", more}});
+    };
+    return request.rights.may_browse(request.text("queue"))
+        .and_then([&] { return read_selection(managed, request); })
+        .map([&](const broker::Selection& selection) {
+            managed.broker.operations().read(selection, offset + length + framing_bytes, show);
+        });
+}
+
+template <bool stopped>
+Result<> switch_queue(const Managed& managed, const Request& request, const Answer& answer) {
+    const std::string queue = request.text("queue");
+    managed.broker.operations().set_queue_stopped(queue, stopped,
+                                                  answer.once_done({{"queue", queue}, {"stopped", stopped}}));
+    return {};
+}
+
 auto tally_to(const Answer& answer, const broker::Selection& selection) {
     return [answer, queue = selection.queue](const Result<broker::Tally>& tally) {
         tally ? answer.give({{"queue", queue},
@@ -139,6 +200,13 @@ ManagementCommands message_commands() {
          {queue, id, selector, aim, count, {"after"}},
          browse_messages,
          true},
+        {"message.show",
+         config::Role::none,
+         {queue, {.name = "id", .required = true}, {"offset", count.kind}, {"length", count.kind}},
+         show_message,
+         true},
+        {"queue.stop", config::Role::admin, {queue}, switch_queue<true>},
+        {"queue.start", config::Role::admin, {queue}, switch_queue<false>},
         {"queue.purge", config::Role::admin, {queue, id, selector, aim, count}, purge_messages},
         {"queue.move", config::Role::admin, {queue, to, id, selector, aim, count, force}, move_messages},
         {"queue.retry", config::Role::admin, {{"queue"}, id, selector, aim, count, force}, retry_messages}};

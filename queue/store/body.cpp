@@ -165,19 +165,20 @@ Result<Bytes> BodyReader::read(std::uint64_t offset) {
 void BodyReader::fetch(std::uint64_t span) {
     const std::uint64_t bytes = std::min(span_bytes, body_.size - span * span_bytes);
     const std::uint64_t length = bytes + (bytes + block_bytes - 1) / block_bytes * trailer_bytes;
-    journal_.read_body(*body_.file, span * span_blocks * stored_block_bytes, length,
-                       lifeline_.guard([this, span](Result<Bytes> stored) {
-                           if (!stored) {
-                               retrying_.within(2s);
-                               if (!std::exchange(has_failed_, true)) {
-                                   journal_.context().log.error("{}", stored.error().message);
-                               }
-                           }
-                           if (const auto held = spans_.find(span); held != spans_.end()) {
-                               held->second = checked(span, std::move(stored));
-                               call_copy(wake_);
-                           }
-                       }));
+    journal_.read_body(
+        *body_.file, span * span_blocks * stored_block_bytes, length,
+        lifeline_.guard([this, span](Result<Bytes> stored) {
+            if (!stored) {
+                retrying_.within(2s);
+                if (!std::exchange(has_failed_, true)) {
+                    journal_.context().log.of(Component::store).error("{}", stored.error().message);
+                }
+            }
+            if (const auto held = spans_.find(span); held != spans_.end()) {
+                held->second = checked(span, std::move(stored));
+                call_copy(wake_);
+            }
+        }));
 }
 
 Result<Bytes> BodyReader::checked(std::uint64_t span, Result<Bytes> stored) const {

@@ -12,29 +12,29 @@ namespace ferry::store {
 constexpr std::uint64_t format_version = 1;
 
 enum class Table : char {
-    format = '!',        //                        queue/store/journal.cpp
-    advert = 'a',        // node                   routing/gossip.cpp
-    body = 'b',          // body                   queue/store/journal.cpp
-    cursor = 'c',        // stream                 channel/transfer/destination.cpp
-    failures = 'd',      // lane, number           queue/tier.cpp
-    added_queue = 'e',   // name                   queue/catalogue.cpp
-    stopped_queue = 'g', // name                   queue/queues.cpp
-    stopped_link = 'h',  // node                   node/broker/link.cpp
-    sent_key = 'i',      // user, address, key     queue/sent_keys.cpp
-    key_age = 'j',       // time, the above        queue/sent_keys.cpp
-    clock = 'k',         //                        node/broker/broker.cpp
-    lane = 'l',          // lane                   queue/lane.cpp
-    message = 'm',       // lane, number           queue/message.cpp
-    note = 'n',          // the gateway's key      node/broker/notes.cpp
-    partial = 'p',       // stream, number         channel/transfer/partial.cpp
-    quarantine = 'q',    // the damaged key        queue/store/journal.cpp
-    relayed = 'r',       // stream                 channel/transfer/relay.cpp
-    origin = 's',        // lane                   channel/transfer/origin.cpp
-    interest = 't',      // node                   routing/interest.cpp
-    subscription = 'u',  // queue                  queue/topics.cpp
-    segment = 'w',       // stream, position       channel/transfer/segment.cpp
-    expiry = 'x',        // time, lane, number     queue/lane.cpp
-    trace = 'z',         // see there              node/broker/trace/
+    format = '!',         //                        queue/store/journal.cpp
+    advert = 'a',         // node                   routing/gossip.cpp
+    body = 'b',           // body                   queue/store/journal.cpp
+    cursor = 'c',         // stream                 channel/transfer/destination.cpp
+    failures = 'd',       // lane, number           queue/tier.cpp
+    added_queue = 'e',    // name                   queue/catalogue.cpp
+    stopped_queue = 'g',  // name                   queue/queues.cpp
+    stopped_link = 'h',   // node                   node/broker/link.cpp
+    sent_key = 'i',       // user, address, key     queue/sent_keys.cpp
+    key_age = 'j',        // time, the above        queue/sent_keys.cpp
+    clock = 'k',          //                        node/broker/broker.cpp
+    lane = 'l',           // lane                   queue/lane.cpp
+    message = 'm',        // lane, number           queue/message.cpp
+    note = 'n',           // the gateway's key      node/broker/notes.cpp
+    partial = 'p',        // stream, number         channel/transfer/partial.cpp
+    quarantine = 'q',     // the damaged key        queue/store/journal.cpp
+    relayed = 'r',        // stream                 channel/transfer/relay.cpp
+    origin = 's',         // lane                   channel/transfer/origin.cpp
+    interest = 't',       // node                   routing/interest.cpp
+    subscription = 'u',   // queue                  queue/topics.cpp
+    segment = 'w',        // stream, position       channel/transfer/segment.cpp
+    expiry = 'x',         // time, lane, number     queue/lane.cpp
+    trace = 'z',          // see there              node/broker/trace/
 };
 
 // The start of a key. It also is the prefix of all the table's keys.

@@ -87,6 +87,11 @@ void Node::restart() {
     start();
 }
 
+Result<> Node::reload() {
+    world_.note(name(), "reloads");
+    return broker().check_change(config).map([this] { broker().reconfigure(config); });
+}
+
 void Node::wipe() {
     world_.note(name(), "is wiped");
     disk.records.clear();

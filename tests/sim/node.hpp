@@ -26,7 +26,7 @@ class Node final : private Log {
 public:
     Node(World& world, std::string name);
 
-    // Read at each start.
+    // Read at each start, and by reload().
     config::NodeConfig config;
     Disk disk;
     Duration clock_error{};
@@ -38,6 +38,8 @@ public:
     void crash(bool silently = false);
     void restart();
     void wipe();
+    // Applies `config` to the running broker, unless it refuses.
+    Result<> reload();
 
     // Returns the message's id in the ledger.
     std::size_t send(const Parcel& parcel);

@@ -84,6 +84,41 @@ bool is_dispensable(World& world, const std::string& relay) {
 
 }  // namespace
 
+void change_at_random(World& world, Node& node) {
+    config::NodeConfig& config = node.config;
+    Random& random = world.clock.random;
+    const std::uint64_t kind = random.below(9);
+    if (kind == 0) {
+        config.limits.relay_bytes = one_of<std::uint64_t>(world, {64 * kibibyte, gibibyte});
+    } else if (kind == 1 && config.queues.contains("tight")) {
+        config.queues.at("tight").max_messages = 1 + random.below(5);
+    } else if (kind == 2 && config.queues.contains("inbox")) {
+        config.queues.at("inbox").from = std::vector<std::string>{"*"};
+        config.queues["extra"] = {};
+    } else if (!config.links.empty()) {
+        const auto link =
+            std::next(config.links.begin(), static_cast<std::ptrdiff_t>(random.below(config.links.size())));
+        config::Link& settings = link->second;
+        if (kind <= 4) {
+            config.routes.clear();
+            config.links.erase(link);
+        } else if (kind == 5) {
+            config.routes.clear();
+            settings.relay = false;
+        } else if (kind == 6) {
+            settings.cost = 1 + static_cast<std::uint32_t>(random.below(100));
+            settings.rate = {{.bytes_per_second = 20'000}};
+            settings.compression = {config::Compression::Mode::off};
+        } else if (kind == 7) {
+            settings.addresses.assign(random.below(2), {"nowhere", 2});
+        } else {
+            settings.mode = one_of(world, {config::LinkMode::persistent, config::LinkMode::on_demand});
+            settings.idle = 300ms;
+            settings.poll = 3s;
+        }
+    }
+}
+
 Layout make_network(World& world) {
     Random& random = world.clock.random;
     Layout layout;

@@ -14,5 +14,7 @@ struct Layout {
 inline constexpr std::array end_queues{"inbox", "tight", "picky"};
 
 [[nodiscard]] Layout make_network(World& world);
+// Changes a link, a queue or a limit in its `config`, in a way that costs no message.
+void change_at_random(World& world, Node& node);
 
 }  // namespace ferry::sim

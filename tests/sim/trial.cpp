@@ -36,6 +36,7 @@ public:
             require_drained();
             require_books_balanced();
             require_reclaimed();
+            require_no_twins();
         } catch (const Violation& broken) {
             violation = broken.what();
         }
@@ -106,7 +107,7 @@ private:
         for (std::uint64_t steps = 20 + random().below(60); steps > 0; --steps) {
             if (chance(fault_percent)) {
                 ++faults_;
-                fault();
+                chance(25) ? change() : fault();
             } else if (!dealers_.empty() && chance(50)) {
                 any_of(dealers_)->add_batch();
             } else {
@@ -165,6 +166,29 @@ private:
         } else {
             world_.node(any_of(layout_.ends)).stop_receiving(any_of(end_queues));
         }
+    }
+
+    // What an operator does to a running node, and later undoes.
+    void change() {
+        Node& node = any_of(world_.nodes()).second;
+        if (!changed_.insert(node.name()).second) {
+            return;
+        }
+        const auto reload = [&node] {
+            if (node.running() && !node.reload()) {
+                throw Violation(node.name() + " refuses a change");
+            }
+        };
+        world_.clock.after(random().between(0s, chance(70) ? 1s : 15s),
+                           [this, &node, reload, usual = node.config] {
+                               changed_.erase(node.name());
+                               node.config = usual;
+                               reload();
+                           });
+        for (std::uint64_t changes = 1 + random().below(3); changes > 0; --changes) {
+            change_at_random(world_, node);
+        }
+        reload();
     }
 
     void crash(Node& node, Duration lasting) {
@@ -265,6 +289,14 @@ private:
         throw Violation(leftover);
     }
 
+    void require_no_twins() {
+        for (auto& [name, node] : world_.nodes()) {
+            if (node.logged("two live nodes")) {
+                throw Violation(name + " sees twins where there are none");
+            }
+        }
+    }
+
     std::string find_leftover() {
         using store::Table;
         for (auto& [name, node] : world_.nodes()) {
@@ -290,6 +322,7 @@ private:
     Layout layout_;
     Books books_;
     std::vector<std::unique_ptr<Dealer>> dealers_;
+    std::set<std::string> changed_;
     std::string dead_;
     std::uint64_t faults_ = 0;
 };

@@ -1,10 +1,21 @@
 #include "node/broker/trace/listing.hpp"
 
+#include <algorithm>
+
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "node/broker/trace/story.hpp"
 
 namespace ferry::broker::trace {
+namespace {
+
+constexpr std::uint64_t block_end = UINT32_MAX;
+
+std::string place_text(std::uint64_t block, std::uint64_t place) {
+    return fmt::format("{}-{}", block, place);
+}
+
+}  // namespace
 
 Result<Listing> Listing::start(Trail& trail, JournalQuery query) {
     if (query.most == 0 || query.most > most_traced_messages) {
@@ -12,19 +23,21 @@ Result<Listing> Listing::start(Trail& trail, JournalQuery query) {
     }
     Listing listing(trail, std::move(query));
     const JournalQuery& asked = listing.query_;
-    if (asked.after.empty()) {
+    if (asked.after.empty() && asked.oldest_first) {
+        listing.block_ = asked.since ? listing.last_block_until(*asked.since - 1ms) : trail.first_block();
+    } else if (asked.after.empty()) {
         listing.block_ = asked.until ? listing.last_block_until(*asked.until) : trail.open_block();
+        listing.place_ = block_end;
     } else {
         const std::size_t dash = asked.after.find('-');
         const auto block = parse_count(asked.after.substr(0, dash));
-        const auto below = parse_count(asked.after.substr(dash + 1));
-        if (dash == std::string::npos || !block || !below || *block > trail.open_block()) {
-            return fail(Code::invalid, "{} is not the `next` of an earlier page", quote(asked.after));
+        const auto place = parse_count(asked.after.substr(dash + 1));
+        if (dash == std::string::npos || !block || !place || *block > trail.open_block()) {
+            return fail(Code::invalid, "{} is no place that an earlier page gave", quote(asked.after));
         }
-        listing.block_ = *block;
-        listing.below_ = *below;
+        listing.block_ = std::max(*block, trail.first_block());
+        listing.place_ = *block < trail.first_block() ? 0 : *place;
     }
-    listing.naming_block_ = listing.block_;
     return listing;
 }
 
@@ -72,35 +85,52 @@ std::optional<JournalPage> Listing::step() {
 void Listing::collect() {
     // A queue that is seldom used must not make one request read the whole journal.
     constexpr std::uint64_t most_blocks = 512;
-    struct Found {
-        std::uint64_t place;
-        Term message;
-        JournalEntry entry;
-    };
-    std::vector<Found> found;
+    const bool forward = query_.oldest_first;
+    std::vector<std::pair<Term, JournalEntry>> found;
     std::uint64_t entries = 0;
-    bool too_old = false;
+    bool beyond = false;  // the span of time that was asked for
     trail_.read(block_, [&](const Entry& entry) {
-        too_old = too_old || entry.time < query_.since.value_or(entry.time);
-        if (entries++ < below_ && selects(entry)) {
-            found.push_back({entries - 1, entry.message, {step_of(entry)}});
+        beyond = beyond || (forward ? entry.time > query_.until.value_or(entry.time)
+                                    : entry.time < query_.since.value_or(entry.time));
+        if ((entries++ >= place_) == forward && selects(entry)) {
+            found.emplace_back(entry.message, JournalEntry{.step = step_of(entry),
+                                                           .older = place_text(block_, entries - 1),
+                                                           .newer = place_text(block_, entries)});
         }
     });
+    if (forward || blocks_read_ == 0) {
+        page_.newest = place_text(block_, forward ? entries : std::min(entries, place_));
+        naming_block_ = block_;
+    }
+    if (forward) {
+        std::ranges::reverse(found);
+    }
     for (; !found.empty() && page_.entries.size() < query_.most; found.pop_back()) {
-        unnamed_.emplace(found.back().message, page_.entries.size());
-        page_.entries.push_back(std::move(found.back().entry));
+        unnamed_.emplace(found.back().first, page_.entries.size());
+        page_.entries.push_back(std::move(found.back().second));
     }
     if (!found.empty()) {
-        page_.next = fmt::format("{}-{}", block_, found.back().place + 1);
-    } else if (!too_old && block_ > trail_.first_block()) {
-        --block_;
-        below_ = UINT32_MAX;
+        page_.next = forward ? found.back().second.older : found.back().second.newer;
+    } else if (!beyond && move_on()) {
         if (++blocks_read_ < most_blocks) {
             return;
         }
-        page_.next = fmt::format("{}-{}", block_, below_);
+        page_.next = place_text(block_, place_);
+    }
+    if (forward && !page_.next.empty()) {
+        page_.newest = page_.next;
     }
     collected_ = true;
+}
+
+bool Listing::move_on() {
+    const bool forward = query_.oldest_first;
+    if (forward ? block_ >= trail_.open_block() : block_ <= trail_.first_block()) {
+        return false;
+    }
+    block_ = forward ? block_ + 1 : block_ - 1;
+    place_ = forward ? 0 : block_end;
+    return true;
 }
 
 bool Listing::find_names() {

@@ -1,4 +1,4 @@
-// Pages through the trace journal, newest first and a few blocks at a time. Only a message's first entry
+// Pages through the trace journal, either way and a few blocks at a time. Only a message's first entry
 // names it, so the search then goes on backward for the names.
 #pragma once
 
@@ -20,14 +20,16 @@ private:
 
     [[nodiscard]] std::uint64_t last_block_until(WallTime time) const;
     [[nodiscard]] bool selects(const Entry& entry) const;
+    // Takes the next block.
     void collect();
+    [[nodiscard]] bool move_on();
     // Returns whether it had to read the block.
     bool find_names();
 
     Trail& trail_;
     JournalQuery query_;
     std::uint64_t block_ = 0;
-    std::uint64_t below_ = unlimited;  // the entries of that block that are yet to be listed
+    std::uint64_t place_ = 0;  // how many of that block's entries are older than where the listing stands
     std::uint64_t blocks_read_ = 0;
     std::uint64_t naming_block_ = 0;
     bool collected_ = false;

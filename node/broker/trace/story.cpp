@@ -73,8 +73,7 @@ void Story::add(const Entry& entry, bool listed, WallTime started) {
         Copies& copies = held_[std::string(entry.address)];
         copies = {copies.count + 1, wording.state};
     } else if (const auto held = held_.find(entry.address);
-               held != held_.end() && is_departure(entry.what) &&
-               --held->second.count == 0) {
+               held != held_.end() && is_departure(entry.what) && --held->second.count == 0) {
         held_.erase(held);
     }
     if (entry.what == Step::dead) {
