@@ -46,7 +46,7 @@ bool Twins::is_denied(const std::string& peer, const Neighbour& neighbour) const
 }
 
 void Twins::check_adverts() {
-    constexpr int telling_denials = 4;
+    constexpr std::uint64_t telling_denials = 4;
     const Instant now = context_.now.instant;
     for (const auto& [peer, neighbour] : neighbours_) {
         if (!is_denied(peer, neighbour)) {
@@ -60,12 +60,13 @@ void Twins::check_adverts() {
             continue;
         }
         record.denied_at = now;
-        record.denials = std::min(record.denials + 1, telling_denials);
-        // It may have lost its data since it wrote that. Asked more than once, twins would outbid each other.
-        if (record.denials == 1) {
+        // It may have lost its data since that was written, or its twin may be gone. Shown every denial,
+        // twins would outbid each other without end.
+        if (record.denials++ % telling_denials == 0) {
             show_advert_(peer);
-        } else if (record.denials == telling_denials) {
-            report(peer, record, 4 * pause, "one is linked to this node, and another says that it is not");
+        }
+        if (record.denials >= telling_denials) {
+            report(peer, record, 6 * pause, "one is linked to this node, and another says that it is not");
         }
     }
 }

@@ -29,7 +29,7 @@ public:
 private:
     struct Record {
         std::deque<std::uint64_t> runs;  // the latest is last
-        int denials = 0;                 // of the present channel
+        std::uint64_t denials = 0;       // of the present channel
         Instant denied_at;
         Instant connected_at;
         Instant alarm_until;
