@@ -21,6 +21,7 @@ include(cmake/Layers.cmake)
 foreach(layer base amqp io config queue/store queue routing channel node/broker node client tools)
     add_subdirectory(${layer})
 endforeach()
+add_subdirectory(console)
 
 if(FERRY_TESTS)
     enable_testing()

@@ -17,6 +17,62 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Json"}
 
+  /:
+    get:
+      operationId: console
+      summary: The web console
+      security: []
+      responses:
+        "200": {description: Its page.}
+
+  /console/{edition}/{file}:
+    parameters:
+      - &edition {name: edition, in: path, required: true, schema: {type: string}}
+      - &file {name: file, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: consoleFile
+      summary: A file that the console's page names
+      security: []
+      responses: &console_file
+        "200": {description: "A script, a style sheet or a picture."}
+        default: {$ref: "#/components/responses/Error"}
+
+  /console/{edition}/{folder}/{file}:
+    parameters: [*edition, {name: folder, in: path, required: true, schema: {type: string}}, *file]
+    get:
+      operationId: consoleFileInFolder
+      summary: The same, in a folder
+      security: []
+      responses: *console_file
+
+  /v1/session:
+    parameters:
+      - name: Ferry-Console
+        in: header
+        required: true
+        description: The `proof` that POST answered with; for POST, any text. With the cookie, it logs in to any path.
+        schema: {type: string}
+    post:
+      operationId: openSession
+      summary: Log in to the console, as a viewer or an admin
+      responses:
+        "201": {$ref: "#/components/responses/Json"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: renewSession
+      summary: Say that the user is still there, and learn who that is
+      security: [session: []]
+      responses:
+        "200": {$ref: "#/components/responses/Json"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: closeSession
+      summary: Log out
+      security: [session: []]
+      responses:
+        "204": {description: The session has ended.}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1:
     get:
       operationId: listRoutes
@@ -259,6 +315,7 @@ paths:
 components:
   securitySchemes:
     basic: {type: http, scheme: basic}
+    session: {type: apiKey, in: cookie, name: ferry-NODE}
 
   parameters:
     address:

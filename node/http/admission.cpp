@@ -1,8 +1,23 @@
 #include "node/http/admission.hpp"
 
+#include "base/text.hpp"
+#include "io/ip_address.hpp"
+#include "node/host.hpp"
 #include "node/http/encodings.hpp"
 
 namespace ferry::node::http {
+namespace {
+
+// SCHEME://HOST[:PORT] of the page that made the request, or nothing.
+std::string page_origin(const Request& request) {
+    if (request.headers.contains("origin")) {
+        return lower_case(request.header("origin"));
+    }
+    const std::string page = lower_case(request.header("referer"));
+    return page.substr(0, page.find('/', std::string_view("https://").size()));
+}
+
+}  // namespace
 
 Result<amqp::Credentials> read_credentials(const Request& request) {
     constexpr std::string_view scheme = "basic ";
@@ -22,7 +37,7 @@ Result<amqp::Credentials> read_credentials(const Request& request) {
 
 Result<> check_same_site(const Request& request) {
     const std::string site = request.header("sec-fetch-site");
-    const std::string origin = lower_case(request.header("origin"));
+    const std::string origin = page_origin(request);
     const std::string host = lower_case(request.header("host"));
     // Browsers send the first only to HTTPS and loopback. Unlike Host, no proxy rewrites it.
     const bool own = site.empty()
@@ -32,6 +47,24 @@ Result<> check_same_site(const Request& request) {
         return fail(Code::forbidden, "the request comes from a page of another site");
     }
     return {};
+}
+
+Result<> check_not_rebound(const Request& request, const std::string& peer_address) {
+    // Over TLS, the certificate does not fit a borrowed name.
+    constexpr std::string_view plain = "http://";
+    const std::string origin = page_origin(request);
+    const std::string peer = host_of(peer_address);
+    if (!origin.starts_with(plain) ||
+        !(peer == "[::1]" || io::IpNetwork::parse("127.0.0.0/8")->covers(peer))) {
+        return {};
+    }
+    const std::string name = origin.substr(plain.size(), origin.find(':', plain.size()) - plain.size());
+    if (name == "localhost" || name.starts_with('[') || io::is_ip_address(name)) {
+        return {};
+    }
+    return fail(Code::forbidden,
+                "the request comes from a page that calls this machine {}; use localhost, 127.0.0.1 or https",
+                quote(name));
 }
 
 }  // namespace ferry::node::http

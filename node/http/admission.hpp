@@ -14,4 +14,8 @@ namespace ferry::node::http {
 // page makes. It says where the request comes from, in headers that a page cannot change.
 [[nodiscard]] Result<> check_same_site(const Request& request);
 
+// A site can make its own name lead to 127.0.0.1 (DNS rebinding), and its pages then count as this node's.
+// They get no cookie or password of ours, but could try passwords at a port that was meant for this machine.
+[[nodiscard]] Result<> check_not_rebound(const Request& request, const std::string& peer_address);
+
 }  // namespace ferry::node::http

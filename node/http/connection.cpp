@@ -2,6 +2,8 @@
 
 #include "io/password.hpp"
 #include "node/http/admission.hpp"
+#include "node/http/console.hpp"
+#include "node/http/sessions.hpp"
 #include "node/refusal_log.hpp"
 
 namespace ferry::node::http {
@@ -19,12 +21,14 @@ constexpr Duration linger_time = 5s;
 constexpr Duration stopping_grace = 1s;
 constexpr int pieces_per_step = 32;
 
-Response login_refusal(const Error& why) {
+Response login_refusal(const Request& request, const Error& why) {
     if (why.code != Code::forbidden) {
         return refusal(why);
     }
+    // A browser would answer "Basic" with a prompt of its own, and then never forget the password.
     return refusal(401, "login", why.message)
-        .with("WWW-Authenticate", R"(Basic realm="Ferry", charset="UTF-8")");
+        .with("WWW-Authenticate", is_from_console(request) ? R"(Session realm="Ferry")"
+                                                           : R"(Basic realm="Ferry", charset="UTF-8")");
 }
 
 std::string login_fingerprint(const Request& request) {
@@ -95,11 +99,35 @@ void Connection::admit() {
         begin_work({}, {});
         return;
     }
-    if (const Result<> own = check_same_site(request); !own) {
+    const std::string& peer = stream_->peer_address();
+    if (const Result<> own =
+            check_same_site(request).and_then([&] { return check_not_rebound(request, peer); });
+        !own) {
+        services_.refusals.note(peer, "refused an HTTP request from " + peer, own.error().message);
         respond(refusal(own.error()));
+    } else if (is_from_console(request) && current_->match.route->start != open_session) {
+        admit_by_session();
+    } else {
+        admit_by_password();
+    }
+}
+
+void Connection::admit_by_session() {
+    const Request& request = current_->parser.request();
+    const Result<std::string> name = services_.sessions.admit(request, now_.instant);
+    if (!name) {
+        respond(login_refusal(request, name.error()));
         return;
     }
-    if (admitted_ && admitted_->fingerprint == login_fingerprint(request)) {
+    current_->logged_in = true;
+    begin_work(*name, services_.around.config.users.at(*name));
+}
+
+void Connection::admit_by_password() {
+    const Request& request = current_->parser.request();
+    const auto& users = services_.around.config.users;
+    if (admitted_ && admitted_->fingerprint == login_fingerprint(request) &&
+        users.contains(admitted_->user_name) && users.at(admitted_->user_name) == admitted_->user) {
         current_->logged_in = true;
         begin_work(admitted_->user_name, admitted_->user);
         return;
@@ -110,7 +138,7 @@ void Connection::admit() {
         return services_.logins.submit(current_->login);
     });
     if (!submitted) {
-        respond(login_refusal(submitted.error()));
+        respond(login_refusal(request, submitted.error()));
         return;
     }
     phase_ = Phase::login;
@@ -120,7 +148,7 @@ void Connection::admit() {
 void Connection::await_login() {
     Login& login = *current_->login;
     if (login.verdict && !*login.verdict) {
-        respond(login_refusal(login.verdict->error()));
+        respond(login_refusal(current_->parser.request(), login.verdict->error()));
     } else if (login.verdict) {
         current_->logged_in = true;
         admitted_ = {login_fingerprint(current_->parser.request()), login.credentials.user, **login.verdict};

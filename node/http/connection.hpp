@@ -53,6 +53,8 @@ private:
 
     void read_head();
     void admit();
+    void admit_by_session();
+    void admit_by_password();
     void await_login();
     void begin_work(std::string user_name, config::User user);
     void work();

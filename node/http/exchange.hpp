@@ -24,6 +24,7 @@ class RefusalLog;
 namespace ferry::node::http {
 
 class Leases;
+class Sessions;
 class Uploads;
 
 // What all connections share. It outlives them.
@@ -34,6 +35,7 @@ struct Services {
     RefusalLog& refusals;
     Leases& leases;
     Uploads& uploads;
+    Sessions& sessions;
     bool stopping = false;
 };
 

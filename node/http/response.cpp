@@ -10,11 +10,13 @@ namespace ferry::node::http {
 namespace {
 
 // A body may be anything that a sender likes, so no browser may run it, guess its type, or lend it to a page.
-constexpr std::string_view guarding_headers =
-    "Cache-Control: no-store\r\n"
-    "Content-Security-Policy: sandbox; default-src 'none'; frame-ancestors 'none'\r\n"
-    "Cross-Origin-Resource-Policy: same-origin\r\n"
-    "X-Content-Type-Options: nosniff\r\n";
+// The console's own files give some of these themselves.
+constexpr auto guarding_headers = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"Cache-Control", "no-store"},
+    {"Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"X-Content-Type-Options", "nosniff"},
+});
 
 std::string_view reason_phrase(int status) {
     constexpr auto phrases = std::to_array<std::pair<int, std::string_view>>({
@@ -91,7 +93,12 @@ std::string encode_head(const Response& response, WallTime now, bool closes) {
     if (response.status != 204) {
         head += fmt::format("Content-Length: {}\r\n", response.streamed_bytes.value_or(response.body.size()));
     }
-    return head.append(guarding_headers).append(closes ? "Connection: close\r\n\r\n" : "\r\n");
+    for (const auto& [name, value] : guarding_headers) {
+        if (std::ranges::count(response.headers, name, &std::pair<std::string, std::string>::first) == 0) {
+            head.append(name).append(": ").append(value).append("\r\n");
+        }
+    }
+    return head.append(closes ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
 }  // namespace ferry::node::http

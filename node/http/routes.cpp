@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "node/http/console.hpp"
 #include "node/http/encodings.hpp"
 #include "node/http/managing.hpp"
 #include "node/http/receiving.hpp"
@@ -36,7 +37,13 @@ const std::vector<Route>& all_routes() {
          .start = report_health,
          .parameters = {"*"},
          .needs_login = false},
+        {"GET", "/", serve_console_page, {"*"}, false, false},
+        {"GET", "/console/{edition}/{file}", serve_console_file, {}, false, false},
+        {"GET", "/console/{edition}/{folder}/{file}", serve_console_file, {}, false, false},
         {"GET", "/v1", list_routes},
+        {"POST", "/v1/session", open_session},
+        {"PUT", "/v1/session", describe_session},
+        {"DELETE", "/v1/session", close_session},
         {"POST", "/v1/messages/{address}", send_message, for_a_message, true},
         {"PUT", "/v1/messages/{address}", send_message, for_a_message, true},
         {"POST",

@@ -2,6 +2,7 @@
 
 #include "node/http/connection.hpp"
 #include "node/http/leases.hpp"
+#include "node/http/sessions.hpp"
 #include "node/http/uploads.hpp"
 #include "node/refusal_log.hpp"
 
@@ -15,7 +16,8 @@ public:
         : refusals_(around.loop, around.log, "HTTP clients or requests of theirs"),
           leases_(around),
           uploads_(around),
-          services_{around, logins, std::move(manage), refusals_, leases_, uploads_} {}
+          sessions_(around),
+          services_{around, logins, std::move(manage), refusals_, leases_, uploads_, sessions_} {}
 
     Result<> load() { return uploads_.load(); }
 
@@ -36,6 +38,7 @@ public:
     void step(Now now) override {
         leases_.step(now);
         uploads_.step(now);
+        sessions_.step(now.instant);
         connections_.step(now);
         if (stopped()) {
             leases_.end_all();
@@ -44,7 +47,7 @@ public:
     }
 
     [[nodiscard]] std::optional<Instant> next_deadline() const override {
-        return sooner(connections_.next_deadline(),
+        return sooner(sooner(connections_.next_deadline(), sessions_.next_deadline()),
                       sooner(leases_.next_deadline(), uploads_.next_deadline()));
     }
 
@@ -59,6 +62,7 @@ private:
     RefusalLog refusals_;
     Leases leases_;
     Uploads uploads_;
+    Sessions sessions_;
     Services services_;
     Roster connections_;
 };
