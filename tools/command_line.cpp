@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "tools/command.hpp"
+#include "tools/global_options.hpp"
 
 namespace ferry::tools {
 namespace {
@@ -28,6 +29,11 @@ std::vector<GlobalOption> global_options() {
         {{"--node", "NAME", "Have the node pass the command on to this one, which it manages"},
          &Globals::node},
     };
+}
+
+bool heeds(const Command& command, const GlobalOption& global) {
+    return command.globals.*global.heeded ||
+           std::ranges::any_of(command.subcommands, [&](const Command& each) { return heeds(each, global); });
 }
 
 CLI::Option* declare_parameter(CLI::App& app, const Parameter& parameter) {
@@ -274,9 +280,19 @@ bool starts_with_place(std::string_view message) {
 
 }  // namespace
 
+std::vector<Parameter> global_options_of(const Command& command) {
+    std::vector<Parameter> heeded;
+    for (const GlobalOption& global : global_options()) {
+        if (heeds(command, global)) {
+            heeded.push_back(global.parameter);
+        }
+    }
+    return heeded;
+}
+
 int run_command_line(const Command& root, int word_count, const char* const* words) {
     Result<> result = parse_and_run(root, word_count, words);
-    if (std::fflush(stdout) != 0 && result) {
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && result) {
         result = fail(Code::failed, "cannot write to standard output: {}", std::strerror(errno));
     }
     if (result) {

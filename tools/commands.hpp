@@ -30,4 +30,8 @@ Command program_command();
 Command trace_command();
 Command report_command();
 
+// About the command itself. They read `root` only when they run.
+Command manual_command(const Command* root);
+Command completion_command(const Command* root);
+
 }  // namespace ferry::tools

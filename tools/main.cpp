@@ -39,6 +39,10 @@ int main(int argc, char** argv) {
             program_command(),
             trace_command(),
             report_command(),
+
+            // About the command itself.
+            manual_command(&ferry),
+            completion_command(&ferry),
         }};
     return run_command_line(ferry, argc, argv);
 }
