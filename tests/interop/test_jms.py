@@ -7,6 +7,7 @@ from pathlib import Path
 import java
 import pytest
 import yaml
+from examples import check_messaging
 from harness import FREE_PORT, REPOSITORY
 from region import PASSWORD, java_properties, plain_queues, start_region
 from stock_client import account
@@ -42,7 +43,7 @@ def test_the_joram_suite_passes(bench, network):
 
 
 def test_the_example_of_the_manual_runs(bench, network):
-    folder = REPOSITORY / "docs" / "examples" / "jms"
+    folder = REPOSITORY / "client" / "examples" / "java"
     settings = yaml.safe_load(
         re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/jms.md").read_text(), re.S)[1]
     )
@@ -54,3 +55,8 @@ def test_the_example_of_the_manual_runs(bench, network):
     example = java.run(bench, folder, folder / "Example.java", uri, env={"FERRY_PASSWORD": PASSWORD})
     assert example.stdout == "order: 血常规 for ward 3\nresult on lab.blood: HGB 135 g/L\n", example.stderr
     assert node.depth("orders") == 0
+
+
+def test_the_messaging_example_sends_receives_asks_and_answers(bench, network):
+    class_path = java.class_path(REPOSITORY / "client" / "examples" / "java")
+    check_messaging(bench, network, ["java", *java.QUICK_START, "-cp", class_path, "Messaging"])
