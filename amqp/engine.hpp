@@ -40,6 +40,7 @@ constexpr const char* sole_connection_capability = "sole-connection-for-containe
 struct Greeting {
     std::string container_id;
     std::vector<std::string> desired_capabilities;
+    std::string properties;  // an encoded map, if it has any
 };
 
 class Engine {

@@ -23,7 +23,8 @@ void Engine::on_open() {
     }
     const Result<> admitted =
         options_.admit({text_of(pn_connection_remote_container(connection_)),
-                        read_symbols(pn_connection_remote_desired_capabilities(connection_))});
+                        read_symbols(pn_connection_remote_desired_capabilities(connection_)),
+                        encoding_of(pn_connection_remote_properties(connection_))});
     if (admitted) {
         open();
         return;

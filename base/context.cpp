@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lifeline.hpp"
+#include "base/log_names.hpp"
 
 namespace ferry {
 
@@ -19,7 +20,7 @@ void Context::raise(Event event) {
     if (dropped_events_ > 0) {
         log.warning("{} events came too fast, and were dropped", std::exchange(dropped_events_, 0));
     }
-    log.write(event.level, event.text);
+    log.of(component_of_event(event.name)).write(event.level, event.text);
     if (on_event) {
         on_event(std::move(event));
     }

@@ -121,19 +121,6 @@ User read_user(const Value& entry, Problems& problems) {
     return user;
 }
 
-Logging read_logging(const Value& section, Problems& problems) {
-    Logging logging;
-    Fields fields(section, quote("log"), problems);
-    fields.read("level", logging.level,
-                one_of<Level>({{"debug", Level::debug},
-                               {"info", Level::info},
-                               {"warning", Level::warning},
-                               {"error", Level::error}}));
-    fields.read("journal_keep", logging.journal_keep, duration_within(1s, longest_duration));
-    fields.read("journal_max_bytes", logging.journal_max_bytes, size_from(64 * kibibyte));
-    return logging;
-}
-
 void check_tls_is_given(const Value& root, const NodeConfig& config, Problems& problems) {
     const bool listens = config.listen.channel || config.listen.amqps || config.listen.https;
     if (!config.tls && (listens || !config.links.empty())) {

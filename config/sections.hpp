@@ -42,6 +42,8 @@ void read_local_queue_settings(Fields& fields, Queue& queue);
 // Where they can be received: a local or event queue, a subscription's, sys.events or sys.dead-letters.
 [[nodiscard]] Parser<std::string> source_in(const NodeConfig& config);
 
+[[nodiscard]] Logging read_logging(const Value& section, Problems& problems);
+
 // Whether two listeners would want the same port.
 [[nodiscard]] bool overlap(const Endpoint& one, const Endpoint& other);
 

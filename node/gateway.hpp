@@ -21,6 +21,9 @@ class Facilities;
 
 namespace ferry::node {
 
+class Audit;
+class Clients;
+
 // All of these outlive every gateway.
 struct Surroundings {
     io::Loop& loop;
@@ -28,6 +31,8 @@ struct Surroundings {
     Log& log;
     broker::Applications& applications;
     broker::Facilities& facilities;
+    Audit& audit;
+    Clients& clients;
 };
 
 class Gateway {

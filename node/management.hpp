@@ -16,7 +16,9 @@
 
 namespace ferry::node {
 
+class Clients;
 class FolderGateway;
+class Logs;
 class MllpGateway;
 class ProgramControl;
 
@@ -27,6 +29,8 @@ struct Managed {
     ProgramControl* programs = nullptr;      // null: the node has none
     const FolderGateway* folders = nullptr;  // the same
     const MllpGateway* mllp = nullptr;       // the same
+    Logs* logs = nullptr;
+    Clients* clients = nullptr;
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's
@@ -35,6 +39,7 @@ void manage(const Managed& managed, std::string_view request, const Rights& righ
 
 // Whether there is such a command, and it changes nothing.
 [[nodiscard]] bool only_looks(std::string_view command);
+[[nodiscard]] bool open_to_viewers(std::string_view command);
 [[nodiscard]] bool is_command(std::string_view command);
 
 }  // namespace ferry::node

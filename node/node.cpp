@@ -8,15 +8,18 @@
 #include "io/process.hpp"
 #include "io/random.hpp"
 #include "node/amqp/server.hpp"
+#include "node/clients.hpp"
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
 #include "node/http/server.hpp"
 #include "node/links/links.hpp"
 #include "node/live_config.hpp"
+#include "node/logs/audit.hpp"
+#include "node/logs/logs.hpp"
 #include "node/management.hpp"
+#include "node/management/audited.hpp"
 #include "node/mllp/mllp.hpp"
 #include "node/ports.hpp"
-#include "node/process_log.hpp"
 #include "node/programs/programs.hpp"
 #include "queue/store/disk_store.hpp"
 
@@ -40,8 +43,7 @@ io::CredentialFiles credential_files(const config::Tls& tls) {
 
 class Node {
 public:
-    explicit Node(const config::NodeConfig& config)
-        : live_(config), log_(open_process_log(config.log.level)) {}
+    explicit Node(const config::NodeConfig& config) : live_(config) {}
 
     // The lock on the data folder comes before the ports and the socket, which a running node may own.
     Result<> start() {
@@ -101,31 +103,57 @@ private:
             return fail(broker.error());
         }
         broker_ = std::move(*broker);
+        open_logs();
         live_.follow([this](const config::NodeConfig& next) {
             return broker_->check_change(next).map(
                 [this]() -> Commit { return [this] { broker_->reconfigure(config_); }; });
         });
         links_.emplace(loop_, broker_->connections(), channel_tls_);
-        amqp_.emplace(loop_, broker_->applications(), config_, *log_, management());
+        amqp_.emplace(loop_, broker_->applications(), config_, log_->of(Component::amqp), logs_.audit(),
+                      clients_, management());
         return {};
+    }
+
+    void open_logs() {
+        logs_.open(config_.data);
+        broker_->watch_events([this](const Event& event) { logs_.record(event); });
+        live_.follow([this](const config::NodeConfig& /*next*/) -> Result<Commit> {
+            return [this] { logs_.reconfigure(config_.log); };
+        });
     }
 
     // For the AMQP server and for HTTP.
     ManagementHandler management() {
-        return [this](const std::string& request, const auto& caller, ManagementReply reply) {
-            const Managed managed{config_.node, *broker_, [this] { ask_to_stop("by request"); },
-                                  programs_,    folders_, mllp_};
-            manage(managed, request, caller, std::move(reply));
-        };
+        // The reply to `stop` waits for the audit log.
+        const auto stop = [this] { logs_.audit().once_synced([this] { ask_to_stop("by request"); }); };
+        return audited(logs_.audit_log(),
+                       [this, stop](const std::string& request, const auto& caller, ManagementReply reply) {
+                           const Managed managed{.node = config_.node,
+                                                 .broker = *broker_,
+                                                 .stop = stop,
+                                                 .programs = programs_,
+                                                 .folders = folders_,
+                                                 .mllp = mllp_,
+                                                 .logs = &logs_,
+                                                 .clients = &clients_};
+                           manage(managed, request, caller, std::move(reply));
+                       });
     }
 
     // They start work at their first step, by when the ports and the local socket are open.
     Result<> open_gateways() {
-        const Surroundings around{loop_, config_, *log_, broker_->applications(), broker_->facilities()};
-        return gateways_.add(open_folders(around), folders_)
-            .and_then([&] { return gateways_.add(open_programs(around), programs_); })
-            .and_then([&] { return gateways_.add(open_mllp(around), mllp_); })
-            .and_then([&] { return gateways_.add(open_http(around, amqp_->logins(), management()), http_); });
+        const auto around = [this](Component component) {
+            return Surroundings{
+                loop_,         config_, log_->of(component), broker_->applications(), broker_->facilities(),
+                logs_.audit(), clients_};
+        };
+        return gateways_.add(open_folders(around(Component::folders)), folders_)
+            .and_then([&] { return gateways_.add(open_programs(around(Component::programs)), programs_); })
+            .and_then([&] { return gateways_.add(open_mllp(around(Component::mllp)), mllp_); })
+            .and_then([&] {
+                return gateways_.add(open_http(around(Component::http), amqp_->logins(), management()),
+                                     http_);
+            });
     }
 
     Result<> open_ports() {
@@ -215,8 +243,10 @@ private:
     // Members die from the bottom up: the socket file goes while the store still holds the folder's lock.
     LiveConfig live_;
     const config::NodeConfig& config_ = live_.get();
-    std::unique_ptr<Log> log_;
     io::Loop loop_;
+    Logs logs_{loop_, config_.log};
+    Log* log_ = &logs_.system();
+    Clients clients_;
     io::Timer alarm_{loop_, [] {}};
     std::optional<std::string> stop_cause_;
     io::Signal terminate_{loop_, SIGTERM, [this] { ask_to_stop("on SIGTERM"); }};

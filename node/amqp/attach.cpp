@@ -30,7 +30,7 @@ private:
 std::unique_ptr<LinkService> Reception::answer(const std::shared_ptr<amqp::Link>& link) {
     NewService service = find_service(link);
     if (!service) {
-        caller_.log_refusal(service.error().message);
+        caller_.log_refusal(service.error());
         link->refuse(amqp::to_condition(service.error()));
         return nullptr;
     }

@@ -25,8 +25,16 @@ Event refusal_event(const std::string& peer_address, const std::string& user, st
 
 }  // namespace
 
-ClientEvents::ClientEvents(io::Loop& loop, broker::Applications& applications, Log& log)
-    : applications_(applications), refusals_(loop, log, "applications or requests of theirs") {}
+ClientEvents::ClientEvents(io::Loop& loop, broker::Applications& applications, Log& log, Audit& audit)
+    : applications_(applications),
+      log_(log),
+      audit_(audit),
+      refusals_(loop, log, "applications or requests of theirs") {}
+
+void ClientEvents::logged_in(const std::string& peer_address, const std::string& user) {
+    log_.info("user {} logged in from {}", quote(user), peer_address);
+    audit_.login({user, peer_address}, "amqp");
+}
 
 void ClientEvents::connected(const std::string& peer_address, const broker::Client& client) {
     applications_.raise(client_event("client.connected", "connected", peer_address, client));
@@ -40,14 +48,23 @@ void ClientEvents::disconnected(const std::string& peer_address, const broker::C
 }
 
 void ClientEvents::refused(const std::string& peer_address, const std::string& user, const std::string& what,
-                           const std::string& why) {
-    if (refusals_.admits(peer_address, why)) {
-        applications_.raise(refusal_event(peer_address, user, what, why));
+                           const Error& why) {
+    if (why.code == Code::forbidden) {
+        audit_.refusal({user, peer_address}, "access", why.message);
     }
+    if (refusals_.admits(peer_address, why.message)) {
+        applications_.raise(refusal_event(peer_address, user, what, why.message));
+    }
+}
+
+void ClientEvents::refused_stranger(const std::string& peer_address, const std::string& why) {
+    audit_.refusal({.address = peer_address}, "connect", "at an AMQP port: " + why);
+    refused(peer_address, "", "refused an application at " + peer_address, {Code::invalid, why});
 }
 
 void ClientEvents::refused_login(const std::string& peer_address, const std::string& user,
                                  const std::string& why) {
+    audit_.refusal({user, peer_address}, "login", why);
     applications_.raise(
         refusal_event(peer_address, user,
                       fmt::format("refused the login of user {} from {}", quote(user), peer_address), why));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "node/amqp/client_status.hpp"
 
 namespace ferry::node {
 namespace {
@@ -22,7 +22,8 @@ constexpr std::size_t max_unsent_bytes = 2 * mebibyte;
 AmqpConnection::AmqpConnection(const AmqpFacilities& facilities, std::uint64_t number,
                                std::unique_ptr<io::Stream> stream, AmqpServer::Door door,
                                std::optional<Error> refusal, std::function<void()> wake)
-    : facilities_(facilities),
+    : Member(facilities.clients),
+      facilities_(facilities),
       number_(number),
       stream_(std::move(stream)),
       local_(door == AmqpServer::Door::local_socket),
@@ -51,8 +52,7 @@ bool AmqpConnection::step(Now now) {
         const Result<> going = log_in(now.instant);
         stream_->write(sasl_.take_output());
         if (!going) {
-            const std::string& peer = stream_->peer_address();
-            facilities_.events.refused(peer, "", "refused an application at " + peer, going.error().message);
+            facilities_.events.refused_stranger(stream_->peer_address(), going.error().message);
         }
         if (sasl_.stage() == amqp::SaslServer::Stage::refused || !going || (!engine_ && stream_end_)) {
             stream_->close(farewell_deadline);
@@ -61,6 +61,9 @@ bool AmqpConnection::step(Now now) {
     }
     if (engine_) {
         serve(now);
+        if (dismissed_) {
+            engine_->abort({amqp::condition::forced, "an operator has closed this connection"});
+        }
         flush();
         if (engine_->finished() || stream_end_) {
             end();
@@ -114,7 +117,7 @@ Result<> AmqpConnection::ask_for_verdict() {
 void AmqpConnection::admit(const std::string& user_name, config::User user) {
     sasl_.admit();
     if (!local_) {
-        facilities_.log.info("user {} logged in from {}", quote(user_name), stream_->peer_address());
+        facilities_.events.logged_in(stream_->peer_address(), user_name);
     }
     caller_.emplace(Caller{.applications = facilities_.applications,
                            .node = facilities_.config.node,
@@ -142,12 +145,13 @@ Result<> AmqpConnection::greet(const amqp::Greeting& greeting) {
     const bool sole = std::ranges::count(greeting.desired_capabilities, amqp::sole_connection_capability) > 0;
     auto claim = facilities_.client_ids.claim(greeting.container_id, sole);
     if (!claim) {
-        caller_->log_refusal(claim.error().message);
+        caller_->log_refusal(claim.error());
         return fail(claim.error());
     }
     claim_ = std::move(*claim);
     caller_->client = caller_->rights.client(greeting.container_id, number_);
     caller_->speaks_jms = sole;
+    program_ = program_named_in(greeting.properties);
     facilities_.events.connected(caller_->peer_address, caller_->client);
     return {};
 }
@@ -164,6 +168,8 @@ void AmqpConnection::serve(Now now) {
     while (const auto link = engine_->poll_attach()) {
         if (auto service = reception_->answer(link)) {
             (link->terminus()->coordinator ? coordinators_ : services_).push_back(std::move(service));
+            std::erase_if(links_, [](const auto& known) { return known.expired(); });
+            links_.push_back(link);
         }
     }
     for (auto* list : {&services_, &coordinators_}) {
@@ -214,6 +220,28 @@ std::optional<Instant> AmqpConnection::next_deadline() const {
         }
     }
     return due == Instant::max() ? std::nullopt : std::optional(due);
+}
+
+std::string_view AmqpConnection::protocol() const {
+    if (!caller_) {
+        return "";
+    }
+    return local_ ? "local" : "amqp";
+}
+
+ClientStatus AmqpConnection::describe() const {
+    ClientStatus status{caller_->rights.user_name(), caller_->peer_address, program_, caller_->client.id};
+    for (const auto& known : links_) {
+        if (const auto link = known.lock()) {
+            add_address_of(*link, status);
+        }
+    }
+    return status;
+}
+
+void AmqpConnection::disconnect() {
+    dismissed_ = true;
+    wake_();
 }
 
 void AmqpConnection::stop(Now now) {

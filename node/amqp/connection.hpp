@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "amqp/engine.hpp"
 #include "amqp/sasl.hpp"
@@ -16,6 +17,7 @@
 #include "node/amqp/server.hpp"
 #include "node/amqp/service.hpp"
 #include "node/amqp/transactions.hpp"
+#include "node/clients.hpp"
 
 namespace ferry::node {
 
@@ -27,10 +29,11 @@ struct AmqpFacilities {
     ClientEvents& events;
     Logins& logins;
     ClientIds& client_ids;
+    Clients& clients;
     ManagementHandler manage;
 };
 
-class AmqpConnection {
+class AmqpConnection final : Clients::Member {
 public:
     // With a `refusal`, the client is heard only as far as it takes to tell it that.
     AmqpConnection(const AmqpFacilities& facilities, std::uint64_t number, std::unique_ptr<io::Stream> stream,
@@ -43,6 +46,10 @@ public:
     void stop(Now now);
 
 private:
+    [[nodiscard]] std::string_view protocol() const override;
+    [[nodiscard]] ClientStatus describe() const override;
+    void disconnect() override;
+
     [[nodiscard]] Result<> log_in(Instant now);
     [[nodiscard]] Result<> ask_for_verdict();
     void admit(const std::string& user_name, config::User user);
@@ -60,6 +67,7 @@ private:
 
     std::string input_;
     bool paused_ = false;
+    bool dismissed_ = false;
     std::optional<Error> stream_end_;
     std::optional<Instant> open_by_;
 
@@ -71,6 +79,8 @@ private:
     std::optional<ClientIds::Claim> claim_;
     std::optional<amqp::Engine> engine_;
     std::optional<Reception> reception_;
+    std::string program_;
+    std::vector<std::weak_ptr<amqp::Link>> links_;
     std::list<std::unique_ptr<LinkService>> services_;
     std::list<std::unique_ptr<LinkService>> coordinators_;  // stepped after the others
 };

@@ -133,7 +133,7 @@ private:
         });
         if (!send) {
             if (send.error().code == Code::forbidden) {
-                caller_.log_refusal(send.error().message);
+                caller_.log_refusal(send.error());
             }
             return amqp::to_condition(send.error());
         }
@@ -200,7 +200,7 @@ private:
         if (answer.transaction) {
             caller_.transactions.spoil(*answer.transaction_id, amqp::to_error(why));
         } else if (answer.presettled && !fatal_) {
-            caller_.log_refusal(why.description);
+            caller_.log_refusal({Code::invalid, why.description});
             fatal_ = why;
         }
     }

@@ -20,10 +20,10 @@ constexpr Duration stop_grace = 100ms;
 class AmqpServer::State {
 public:
     State(io::Loop& loop, broker::Applications& applications, const config::NodeConfig& config, Log& log,
-          ManagementHandler manage)
-        : events_(loop, applications, log),
+          Audit& audit, Clients& clients, ManagementHandler manage)
+        : events_(loop, applications, log, audit),
           logins_(loop, config, std::bind_front(&ClientEvents::refused_login, &events_)),
-          facilities_{applications, config, log, events_, logins_, client_ids_, std::move(manage)} {}
+          facilities_{applications, config, log, events_, logins_, client_ids_, clients, std::move(manage)} {}
 
     // Each door has the limit to itself, so that the network cannot lock the operator out.
     void accept(std::unique_ptr<io::Stream> stream, Door door) {
@@ -134,8 +134,8 @@ private:
 };
 
 AmqpServer::AmqpServer(io::Loop& loop, broker::Applications& applications, const config::NodeConfig& config,
-                       Log& log, ManagementHandler manage)
-    : state_(std::make_unique<State>(loop, applications, config, log, std::move(manage))) {}
+                       Log& log, Audit& audit, Clients& clients, ManagementHandler manage)
+    : state_(std::make_unique<State>(loop, applications, config, log, audit, clients, std::move(manage))) {}
 
 AmqpServer::~AmqpServer() = default;
 

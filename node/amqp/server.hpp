@@ -24,6 +24,8 @@ class Stream;
 
 namespace ferry::node {
 
+class Audit;
+class Clients;
 class Logins;
 
 // For the whole message.
@@ -44,7 +46,7 @@ public:
 
     // Reads `node`, `users` and `limits` from the configuration. Every reference outlives the server.
     AmqpServer(io::Loop& loop, broker::Applications& applications, const config::NodeConfig& config, Log& log,
-               ManagementHandler manage);
+               Audit& audit, Clients& clients, ManagementHandler manage);
     ~AmqpServer();
 
     // The stream has not been started. Any TLS handshake is done.

@@ -29,7 +29,7 @@ struct Caller {
     broker::Client client;
     bool speaks_jms = false;
 
-    void log_refusal(const std::string& why) const {
+    void log_refusal(const Error& why) const {
         events.refused(peer_address, rights.user_name(), "refused a request from " + peer_address, why);
     }
 };

@@ -10,8 +10,9 @@ namespace {
 const ManagementCommands& all_management_commands() {
     static const ManagementCommands all = [] {
         ManagementCommands joined;
-        for (const auto table : {process_commands, queue_commands, message_commands, subscription_commands,
-                                 link_commands, route_commands, program_commands, trace_commands}) {
+        for (const auto table :
+             {process_commands, queue_commands, message_commands, subscription_commands, link_commands,
+              route_commands, program_commands, trace_commands, log_commands, client_commands}) {
             std::ranges::move(table(), std::back_inserter(joined));
         }
         return joined;
@@ -106,6 +107,12 @@ bool only_looks(std::string_view command) {
     const ManagementCommands& commands = all_management_commands();
     const auto found = std::ranges::find(commands, command, &ManagementCommand::name);
     return found != commands.end() && (found->looks || found->least_role == config::Role::viewer);
+}
+
+bool open_to_viewers(std::string_view command) {
+    const ManagementCommands& commands = all_management_commands();
+    const auto found = std::ranges::find(commands, command, &ManagementCommand::name);
+    return found != commands.end() && found->least_role == config::Role::viewer;
 }
 
 bool is_command(std::string_view command) {

@@ -82,5 +82,7 @@ using ManagementCommands = std::vector<ManagementCommand>;
 [[nodiscard]] ManagementCommands route_commands();
 [[nodiscard]] ManagementCommands program_commands();
 [[nodiscard]] ManagementCommands trace_commands();  // trace and report
+[[nodiscard]] ManagementCommands log_commands();    // and event.ls
+[[nodiscard]] ManagementCommands client_commands();
 
 }  // namespace ferry::node

@@ -8,6 +8,8 @@
 #include "io/loop.hpp"
 #include "io/stream.hpp"
 #include "node/amqp/server.hpp"
+#include "node/clients.hpp"
+#include "node/logs/audit.hpp"
 #include "tests/unit/amqp_server/fake_broker.hpp"
 
 namespace ferry::test {
@@ -38,6 +40,16 @@ private:
 struct KeptLog final : Log {
     void write(Level /*level*/, std::string_view line) override { text.append(line).append("\n"); }
     std::string text;
+};
+
+struct NoAudit final : node::Audit {
+    using Text = std::string_view;
+    void login(const node::Actor& /*who*/, Text /*door*/) override {}
+    void refusal(const node::Actor& /*who*/, Text /*action*/, Text /*why*/) override {}
+    void look(const node::Actor& /*who*/, Text /*action*/, Text /*detail*/) override {}
+    void act(const node::Actor& /*who*/, Text /*action*/, Text /*detail*/,
+             const Result<>& /*outcome*/) override {}
+    void once_synced(std::function<void()> done) override { done(); }
 };
 
 struct Served {
@@ -87,10 +99,17 @@ struct Served {
     FakeBroker fake;
     config::NodeConfig config{.node = "hub"};
     KeptLog log;
+    NoAudit audit;
+    node::Clients clients;
     Socket socket;
     Now now{.instant = Instant(1h)};
     std::vector<node::ManagementReply> requests;
-    node::AmqpServer server{loop, fake, config, log,
+    node::AmqpServer server{loop,
+                            fake,
+                            config,
+                            log,
+                            audit,
+                            clients,
                             [this](const auto& /*request*/, const auto& /*rights*/, auto reply) {
                                 requests.push_back(std::move(reply));
                             }};

@@ -1,0 +1,75 @@
+// The audit log's entries: what each says, and which are only counted. An act that the disk does not take is
+// also written to standard error, which may well be kept elsewhere.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/lifeline.hpp"
+#include "node/logs/audit.hpp"
+#include "node/logs/scribe.hpp"
+#include "node/logs/throttle.hpp"
+
+namespace ferry::node {
+
+class AuditLog final : public Audit {
+public:
+    // Both outlive it.
+    AuditLog(io::Loop& loop, Scribe& file, Scribe& standard_error);
+    // Writes the counts, and the acts that never ended.
+    ~AuditLog() override;
+
+    void login(const Actor& who, std::string_view door) override;
+    void refusal(const Actor& who, std::string_view action, std::string_view why) override;
+    void look(const Actor& who, std::string_view action, std::string_view detail) override;
+    void act(const Actor& who, std::string_view action, std::string_view detail,
+             const Result<>& outcome) override;
+    void once_synced(std::function<void()> done) override;
+
+    // An act that may take a while. If it does, it is written as begun, so that a crash does not hide it.
+    // Only for an admin are failures written one by one, since anyone else could cause them at will.
+    enum class Ticket : std::uint64_t {};
+    [[nodiscard]] Ticket begin(const Actor& who, std::string_view action, std::string_view detail,
+                               bool admin);
+    // A success says what came of it, if there is anything to say.
+    void end(Ticket ticket, const Result<std::string>& outcome);
+
+    // Since the node started, written or not.
+    [[nodiscard]] std::uint64_t refused_logins() const { return refused_logins_; }
+    [[nodiscard]] std::uint64_t other_refusals() const { return other_refusals_; }
+
+    [[nodiscard]] static std::string loss_note(std::uint64_t lost);
+
+private:
+    struct Underway {
+        AuditEntry entry;
+        Instant slow_at;
+        bool admin = false;
+        bool written = false;
+    };
+
+    void refuse(const AuditEntry& entry);
+    void offer(AuditThrottle& throttle, const std::string& source, const AuditEntry& entry);
+    void write_act(const AuditEntry& entry);
+    void write_underway(Instant now);
+    void write_sums();
+
+    Scribe& file_;
+    Scribe& standard_error_;
+    AuditThrottle logins_;
+    AuditThrottle http_logins_;
+    AuditThrottle looks_;
+    AuditThrottle strangers_;
+    AuditThrottle refusals_;
+    std::map<Ticket, Underway> underway_;
+    std::uint64_t tickets_ = 0;
+    std::uint64_t refused_logins_ = 0;
+    std::uint64_t other_refusals_ = 0;
+    io::Timer slow_;
+    io::Timer summing_;
+    Lifeline lifeline_;
+};
+
+}  // namespace ferry::node

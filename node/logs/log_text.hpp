@@ -1,0 +1,25 @@
+// Text made fit for a log, and the times that a query names.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::node {
+
+// One line of UTF-8. A longer one is cut, and ends in "...".
+[[nodiscard]] std::string clipped(std::string_view text, std::size_t max_bytes);
+
+// Leaves out password hashes, and whatever YAML or JSON gives under a key that starts with "password".
+[[nodiscard]] std::string without_passwords(std::string_view text);
+
+enum class Edge { start, end };
+
+// 2030-01-31, 2030-01-31T08:00, with seconds and their fraction if wanted, and in UTC unless it ends in an
+// offset such as +08:00; or an age such as 2h. `edge` chooses within the day, minute or second that it names.
+[[nodiscard]] Result<WallTime> parse_log_time(std::string_view text, Edge edge, WallTime now);
+
+}  // namespace ferry::node

@@ -1,0 +1,205 @@
+#include "node/logs/logs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log_names.hpp"
+#include "config/node_config.hpp"
+#include "node/logs/audit_log.hpp"
+#include "node/logs/log_text.hpp"
+#include "node/logs/search.hpp"
+#include "node/logs/system_log.hpp"
+
+namespace ferry::node {
+namespace {
+
+constexpr std::size_t max_waiting_log_searches = 16;
+// Of log.max_bytes. The system log has the rest.
+constexpr std::uint64_t events_share = 4;
+
+// One log on disk.
+class Book {
+public:
+    Book(io::Loop& loop, std::string name, Scribe::LossNote loss_note)
+        : place{.name = std::move(name)}, scribe(loop, std::move(loss_note)) {}
+
+    void open(const std::string& folder, LogSeries::Sync sync, Retention retention, Log& log) {
+        place.folder = folder;
+        series_ = std::make_shared<LogSeries>(place, sync);
+        series_->retain(retention);
+        scribe.start([series = series_](
+                         std::string_view& lines) { return series->append(lines, io::read_clock().wall); },
+                     [this, &log] {
+                         if (const std::optional<Error>& trouble = scribe.trouble()) {
+                             log.error("the {} log waits in memory: {}", place.name, trouble->message);
+                         } else {
+                             log.info("the {} log is being written again", place.name);
+                         }
+                     });
+    }
+
+    void tidy(Retention retention, WallTime now) {
+        if (series_) {
+            scribe.between_writes([series = series_, retention, now] {
+                series->retain(retention);
+                series->tidy(now);
+            });
+        }
+    }
+
+    LogPlace place;
+    Scribe scribe;
+
+private:
+    std::shared_ptr<LogSeries> series_;  // the scribe's thread uses it
+};
+
+std::string event_line(const Event& event) {
+    return log_line(io::read_clock().wall, {{"level", name_of(event.level)},
+                                            {"event", event.name},
+                                            {"text", clipped(event.text, SystemLog::max_text_bytes)}});
+}
+
+std::string event_loss_note(std::uint64_t lost) {
+    return event_line({"", Level::error, fmt::format("{} events were not kept here", format_count(lost))});
+}
+
+}  // namespace
+
+struct Logs::State {
+    State(io::Loop& loop, config::Logging given)
+        : settings(std::move(given)),
+          standard_error(loop, SystemLog::standard_error_loss_note),
+          system_book(loop, "system", SystemLog::file_loss_note),
+          event_book(loop, "events", event_loss_note),
+          audit_book(loop, "audit", AuditLog::loss_note),
+          system(settings, standard_error, system_book.scribe),
+          audit(loop, audit_book.scribe, standard_error),
+          tidying(loop, [this] { tidy(); }),
+          searcher(loop) {
+        standard_error.start(write_standard_error);
+    }
+
+    Book& book(LogKind kind) {
+        return kind == LogKind::system ? system_book : (kind == LogKind::events ? event_book : audit_book);
+    }
+
+    [[nodiscard]] Retention retention(LogKind kind) const {
+        const std::uint64_t for_events = settings.max_bytes / events_share;
+        if (kind == LogKind::audit) {
+            return {settings.audit_keep};
+        }
+        return {settings.keep, kind == LogKind::events ? for_events : settings.max_bytes - for_events};
+    }
+
+    void tidy() {
+        // A clock that is set forward by mistake must not age the audit log away.
+        const Now now = io::read_clock();
+        const WallTime trusted = std::min(now.wall, started.wall + (now.instant - started.instant));
+        for (const LogKind kind : {LogKind::system, LogKind::events, LogKind::audit}) {
+            book(kind).tidy(retention(kind), trusted);
+        }
+        tidying.start(std::clamp<Duration>(std::min(settings.keep, settings.audit_keep) / 8, 1s, 10min));
+    }
+
+    config::Logging settings;
+    Now started = io::read_clock();
+    Scribe standard_error;
+    Book system_book;
+    Book event_book;
+    Book audit_book;
+    SystemLog system;
+    AuditLog audit;
+    std::map<std::string, std::uint64_t> event_counts;
+    io::Timer tidying;
+    std::size_t searches = 0;
+    io::Worker searcher;
+};
+
+Logs::Logs(io::Loop& loop, const config::Logging& settings)
+    : state_(std::make_unique<State>(loop, settings)) {}
+
+Logs::~Logs() = default;
+
+void Logs::open(const std::string& data_folder) {
+    for (const LogKind kind : {LogKind::system, LogKind::events, LogKind::audit}) {
+        state_->book(kind).open(data_folder + "/logs",
+                                kind == LogKind::audit ? LogSeries::Sync::always : LogSeries::Sync::never,
+                                state_->retention(kind), system());
+    }
+    state_->tidy();
+}
+
+void Logs::reconfigure(const config::Logging& settings) {
+    if (std::exchange(state_->settings, settings) != settings) {
+        state_->tidy();
+    }
+}
+
+Log& Logs::system() {
+    return state_->system.of(Component::node);
+}
+
+Audit& Logs::audit() {
+    return state_->audit;
+}
+
+AuditLog& Logs::audit_log() {
+    return state_->audit;
+}
+
+void Logs::record(const Event& event) {
+    ++state_->event_counts[event.name];
+    if (event.level != Level::debug) {
+        state_->event_book.scribe.add(event_line(event));
+    }
+}
+
+Result<> Logs::search(LogKind kind, LogQuery query, std::function<void(Result<LogPage>)> done) {
+    if (state_->searches >= max_waiting_log_searches) {
+        return fail(Code::full, "{} searches of the logs are waiting already; try again", state_->searches);
+    }
+    ++state_->searches;
+    Book& book = state_->book(kind);
+    book.scribe.then(
+        [&state = *state_, place = book.place, query = std::move(query), done = std::move(done)] {
+            state.searcher.run([place, query] { return search_log(place, query); },
+                               [&state, done](Result<LogPage> page) {
+                                   --state.searches;
+                                   done(std::move(page));
+                               });
+        });
+    return {};
+}
+
+const config::Logging& Logs::settings() const {
+    return state_->settings;
+}
+
+std::vector<LogHealth> Logs::health() const {
+    std::vector<LogHealth> all{{"stderr", std::nullopt, state_->standard_error.lost()}};
+    for (const Book* book : {&state_->system_book, &state_->event_book, &state_->audit_book}) {
+        all.push_back({book->place.name, book->scribe.trouble(), book->scribe.lost()});
+    }
+    return all;
+}
+
+std::vector<broker::Alarm> Logs::alarms() const {
+    std::vector<broker::Alarm> alarms;
+    for (const LogHealth& log : health()) {
+        if (log.trouble) {
+            alarms.push_back({log.name == "audit" ? Level::error : Level::warning,
+                              log.name,
+                              {"log-failing",
+                               fmt::format("the {} log waits in memory: {}", log.name, log.trouble->message),
+                               "free some room on that disk, or let the node write to that folder"}});
+        }
+    }
+    return alarms;
+}
+
+const std::map<std::string, std::uint64_t>& Logs::event_counts() const {
+    return state_->event_counts;
+}
+
+}  // namespace ferry::node

@@ -1,0 +1,74 @@
+// A node's system log, its log of events and its audit log, as files in the data folder's `logs`. The system
+// log goes to standard error as well. The message log is the broker's journal.
+//
+// Every call belongs to the loop's thread, and none blocks. A log that cannot be written raises an alarm, and
+// the node goes on.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/event.hpp"
+#include "base/log.hpp"
+#include "base/result.hpp"
+#include "node/broker/status.hpp"
+
+namespace ferry::config {
+struct Logging;
+}
+
+namespace ferry::io {
+class Loop;
+}
+
+namespace ferry::node {
+
+class Audit;
+class AuditLog;
+struct LogPage;
+struct LogQuery;
+
+enum class LogKind { system, events, audit };
+
+struct LogHealth {
+    std::string name;  // system, events, audit or stderr
+    std::optional<Error> trouble;
+    std::uint64_t lost_lines = 0;
+};
+
+class Logs {
+public:
+    Logs(io::Loop& loop, const config::Logging& settings);
+    ~Logs();
+
+    // Once the data folder is this node's. Until then, lines for the files wait.
+    void open(const std::string& data_folder);
+    void reconfigure(const config::Logging& settings);
+
+    [[nodiscard]] Log& system();
+    [[nodiscard]] Audit& audit();
+    [[nodiscard]] AuditLog& audit_log();
+    // Counts it, and keeps it unless it is routine.
+    void record(const Event& event);
+
+    // Finds all that was logged before the call. `done` runs from the loop. An error says that too many
+    // searches wait.
+    [[nodiscard]] Result<> search(LogKind kind, LogQuery query, std::function<void(Result<LogPage>)> done);
+
+    [[nodiscard]] const config::Logging& settings() const;
+    [[nodiscard]] std::vector<LogHealth> health() const;
+    [[nodiscard]] std::vector<broker::Alarm> alarms() const;
+    // By name, since the node started.
+    [[nodiscard]] const std::map<std::string, std::uint64_t>& event_counts() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace ferry::node

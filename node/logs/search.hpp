@@ -1,0 +1,63 @@
+// Finds one page of a log's entries in its files. It blocks, but for a bounded time, so a page may be short
+// or empty and still say where to go on. A line that is not an entry, as after a crash, is passed over.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "node/logs/series.hpp"
+#include "node/management/json.hpp"
+
+namespace ferry::node {
+
+// A place between two lines.
+struct LogCursor {
+    std::uint64_t file = 0;
+    std::uint64_t offset = 0;
+
+    [[nodiscard]] static Result<LogCursor> parse(std::string_view text);
+    [[nodiscard]] std::string text() const;
+};
+
+struct LogEntry {
+    // Empty if it has no such text.
+    [[nodiscard]] std::string text(std::string_view name) const;
+
+    std::map<std::string, JsonMember, std::less<>> members;
+};
+
+// Its time comes first, so that a search can judge a line by it without parsing.
+[[nodiscard]] std::string log_line(WallTime time, Json::Members members);
+
+// Whether `part` occurs in `text`, in either case of ASCII letters.
+[[nodiscard]] bool mentions(std::string_view text, std::string_view part);
+
+struct LogQuery {
+    std::optional<WallTime> since;
+    std::optional<WallTime> until;
+    std::string text;  // some member mentions it
+    // It runs before the text is looked for, and may change the entry.
+    std::function<bool(LogEntry&)> admit;
+    std::optional<LogCursor> before;  // with neither, the page is the newest
+    std::optional<LogCursor> after;
+    std::size_t most = 100;
+    std::size_t most_bytes = 512 * kibibyte;
+    Duration patience = 250ms;
+};
+
+struct LogPage {
+    std::vector<LogEntry> entries;   // oldest first
+    std::optional<LogCursor> older;  // none: there are none before them
+    LogCursor newer;
+    bool more = false;  // after `newer`
+};
+
+[[nodiscard]] Result<LogPage> search_log(const LogPlace& place, const LogQuery& query);
+
+}  // namespace ferry::node

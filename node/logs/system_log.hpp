@@ -1,0 +1,55 @@
+// The system log's lines: those that their component's level lets through go to standard error as text, and
+// to the log's files as JSON.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/log.hpp"
+#include "config/node_config.hpp"
+#include "node/logs/scribe.hpp"
+
+namespace ferry::node {
+
+[[nodiscard]] Level level_in_force(const config::Logging& settings, Component component);
+
+// A Scribe::Write. It waits for as long as nobody reads. What a closed stream refuses is dropped.
+Result<> write_standard_error(std::string_view& lines);
+
+class SystemLog {
+public:
+    static constexpr std::size_t max_text_bytes = 4 * kibibyte;
+
+    // All three outlive it. It follows the settings as they change.
+    SystemLog(const config::Logging& settings, Scribe& standard_error, Scribe& file);
+    SystemLog(const SystemLog&) = delete;
+    SystemLog& operator=(const SystemLog&) = delete;
+
+    [[nodiscard]] Log& of(Component component) { return parts_.at(static_cast<std::size_t>(component)); }
+
+    [[nodiscard]] static std::string standard_error_loss_note(std::uint64_t lost);
+    [[nodiscard]] static std::string file_loss_note(std::uint64_t lost);
+
+private:
+    class Part final : public Log {
+    public:
+        Part(SystemLog& whole, Component component) : whole_(whole), component_(component) {}
+
+        void write(Level level, std::string_view line) override;
+        [[nodiscard]] Log& of(Component component) override { return whole_.of(component); }
+
+    private:
+        SystemLog& whole_;
+        Component component_;
+    };
+
+    const config::Logging& settings_;
+    Scribe& standard_error_;
+    Scribe& file_;
+    std::vector<Part> parts_;
+};
+
+}  // namespace ferry::node

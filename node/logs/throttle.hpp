@@ -1,0 +1,58 @@
+// Bounds the audit entries of one kind that others can cause at will: for each source, and for all together.
+// So a flood from one source hides no other, and a flood from many fills no disk. What is held back is
+// counted.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "node/logs/audit.hpp"
+
+namespace ferry::node {
+
+struct AuditEntry {
+    Actor who;
+    std::string action;
+    std::string outcome;  // done, failed, refused or begun
+    std::string detail;
+    std::string reason;
+    std::string result;
+    std::uint64_t repeats = 0;  // above zero, it stands for so many that were held back, and was the last
+};
+
+class AuditThrottle {
+public:
+    // So many at once, and then one in each interval.
+    struct Rate {
+        int burst = 1;
+        Duration interval{};
+    };
+    enum class Repeats { counted, left_out };
+
+    AuditThrottle(Rate each, Rate all, Repeats repeats) : each_(each), all_(all), repeats_(repeats) {}
+
+    // Whether to write it now.
+    [[nodiscard]] bool admits(const std::string& source, const AuditEntry& entry, Instant now);
+    // Entries that count what has been held back since the last call.
+    [[nodiscard]] std::vector<AuditEntry> sum_up(Instant now);
+
+private:
+    struct Source {
+        Instant paid_until;
+        AuditEntry held_back;
+    };
+
+    void hold_back_unnamed(const AuditEntry& entry, std::uint64_t count);
+
+    Rate each_;
+    Rate all_;
+    Repeats repeats_;
+    Instant paid_until_;
+    std::map<std::string, Source> sources_;
+    AuditEntry unnamed_;  // for sources that get no entry of their own
+};
+
+}  // namespace ferry::node
