@@ -7,6 +7,7 @@
 #include "io/password.hpp"
 #include "io/random.hpp"
 #include "node/http/encodings.hpp"
+#include "node/logs/audit.hpp"
 
 namespace ferry::node::http {
 namespace {
@@ -44,7 +45,7 @@ Result<Sessions::Opened> Sessions::open(const Request& request, const Rights& ri
                                                   .role = user->second.role,
                                                   .opened = now,
                                                   .used = now};
-    around_.log.info("user {} logged in to the console from {}", quote(user->first), rights.address());
+    around_.audit.login({user->first, rights.address()}, "console");
     return opened;
 }
 
@@ -66,7 +67,7 @@ Result<std::string> Sessions::admit(const Request& request, Instant now) {
 
 std::string Sessions::close(const Request& request) {
     if (const auto found = find(request); found != sessions_.end()) {
-        end(found, "logged out");
+        end(found, "the user left the console");
     }
     return cookie(request, "") + "; Max-Age=0";
 }
@@ -117,9 +118,9 @@ std::string_view Sessions::why_over(const Session& session, Instant now) const {
         return "the user's password or role changed";
     }
     if (now >= session.opened + longest_session) {
-        return "it reached its longest time";
+        return "the session reached its longest time";
     }
-    return now >= session.used + longest_idle_session ? "it was idle" : "";
+    return now >= session.used + longest_idle_session ? "the session was idle" : "";
 }
 
 void Sessions::make_room_for(const std::string& user) {
@@ -131,13 +132,12 @@ void Sessions::make_room_for(const std::string& user) {
     }
     if (own.size() >= max_sessions_per_user) {
         end(std::ranges::min(own, {}, [](Table::iterator session) { return session->second.used; }),
-            "the user has too many");
+            "the user has too many sessions");
     }
 }
 
 Sessions::Table::iterator Sessions::end(Table::iterator session, std::string_view why) {
-    around_.log.info("the console session of user {} from {} has ended: {}", quote(session->second.user),
-                     session->second.address, why);
+    around_.audit.act({session->second.user, session->second.address}, "logout", why, {});
     return sessions_.erase(session);
 }
 

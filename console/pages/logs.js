@@ -1,0 +1,227 @@
+// A node's events, and its system, message and audit logs, newest first.
+
+import { act, isAdmin, look } from "../model/api.js";
+import { t, word } from "../texts/language.js";
+import { attempt, openDialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { moment, NONE } from "../ui/format.js";
+import { Paging } from "../ui/paging.js";
+import {
+    adminButton,
+    badge,
+    button,
+    card,
+    code,
+    form,
+    link,
+    loaded,
+    picker,
+    searchBox,
+    tabs,
+    twoLines,
+} from "../ui/parts.js";
+import { href, remember } from "../ui/route.js";
+import { table } from "../ui/table.js";
+
+/** @typedef {import("../ui/table.js").Column<LogEntry>} Column */
+/** @typedef {{command: "log.ls" | "log.messages" | "log.audit" | "event.ls", title: string, levels?: boolean, columns: Column[]}} Log */
+
+const PAGE_ENTRIES = 100;
+
+/** @type {() => [string, string][]} */
+const levelOptions = () => ["debug", "info", "warning", "error"].map((level) => [level, word(level)]);
+
+/** @type {(label: string, member: string) => Column} */
+const stateColumn = (label, member) => ({
+    label,
+    cell: (entry) => badge(entry[member] ?? ""),
+    kind: "narrow",
+});
+
+/** @type {(label: string, member: string) => Column} */
+const nameColumn = (label, member) => ({ label, cell: (entry) => code(entry[member]), kind: "narrow" });
+
+/** @type {() => Column} */
+const textColumn = () => ({ label: t("Text"), cell: (entry) => entry.text });
+
+/**
+ * @param {import("../ui/route.js").Route} route
+ * @param {Log} log
+ */
+function logCard({ node, query }, { command, title, levels, columns }) {
+    const filter = { level: (levels && query.get("level")) || "", since: query.get("since") ?? "", text: "" };
+    let typed = "";
+    const paging = new Paging((before) => look(command, { node, before, limit: PAGE_ENTRIES, ...filter }));
+    /** @param {Partial<typeof filter>} changed */
+    function narrow(changed) {
+        Object.assign(filter, changed, { text: typed.trim() });
+        remember({ level: filter.level, since: filter.since });
+        return paging.restart();
+    }
+    /** @type {[string, string][]} */
+    const periods = [
+        ["", t("Any time")],
+        ["1h", t("Last hour")],
+        ["1d", t("Last 24 hours")],
+        ["7d", t("Last 7 days")],
+    ];
+    /** @param {LogPage} page */
+    const entries = (page) => [
+        table({
+            id: "entries",
+            rows: [...page.entries].reverse(),
+            key: (entry) => JSON.stringify(entry),
+            none: page.older
+                ? t("Nothing so far. The next page searches further back.")
+                : t("There are no such entries."),
+            columns: [
+                {
+                    label: t("Time"),
+                    cell: ({ time }) => h("span", { title: time }, moment(time)),
+                    kind: "narrow",
+                },
+                ...columns,
+            ],
+        }),
+        paging.controls(page.older),
+    ];
+    const tools = () =>
+        form(
+            "form.tools",
+            () => narrow({}),
+            levels &&
+                picker(
+                    t("Least level"),
+                    [["", t("Any level")], ...levelOptions().slice(1)],
+                    filter.level,
+                    (level) => narrow({ level }),
+                ),
+            picker(t("Period"), periods, filter.since, (since) => narrow({ since })),
+            searchBox(t("Containing"), typed, (text) => {
+                typed = text;
+                return text === "" && narrow({});
+            }),
+            button(t("Search"), () => narrow({})),
+        );
+    return () => card(title, tools(), loaded(paging.feed, entries));
+}
+
+/** @param {import("../ui/route.js").Route} route */
+export function eventsPage(route) {
+    const columns = [stateColumn(t("Level"), "level"), nameColumn(t("Event"), "event"), textColumn()];
+    return {
+        title: t("Events"),
+        view: logCard(route, { command: "event.ls", title: t("Events"), levels: true, columns }),
+    };
+}
+
+/**
+ * @param {string} node
+ * @returns {Map<string, Log>}
+ */
+function logsOf(node) {
+    /** @type {Map<string, Log>} */
+    const logs = new Map();
+    logs.set("system", {
+        command: "log.ls",
+        title: t("System log"),
+        levels: true,
+        columns: [stateColumn(t("Level"), "level"), nameColumn(t("Component"), "component"), textColumn()],
+    });
+    logs.set("messages", {
+        command: "log.messages",
+        title: t("Message log"),
+        columns: [
+            stateColumn(t("Step"), "step"),
+            { label: t("Message"), cell: ({ id }) => (id ? link(code(id), "trace", { node, id }) : NONE) },
+            { label: t("Origin"), cell: (entry) => entry.origin },
+            { label: t("Address"), cell: (entry) => twoLines(entry.address, entry.detail) },
+        ],
+    });
+    if (isAdmin()) {
+        logs.set("audit", {
+            command: "log.audit",
+            title: t("Audit log"),
+            columns: [
+                {
+                    label: t("User"),
+                    cell: ({ user, via, address }) =>
+                        twoLines(user ?? NONE, [address, via].filter(Boolean).join(" · ")),
+                    kind: "narrow",
+                },
+                nameColumn(t("Action"), "action"),
+                stateColumn(t("Outcome"), "outcome"),
+                {
+                    label: t("Detail"),
+                    cell: ({ detail, reason, repeats }) =>
+                        twoLines([detail, repeats && ` ×${repeats}`], reason),
+                },
+            ],
+        });
+    }
+    return logs;
+}
+
+/** @param {string} node */
+async function setLevel(node) {
+    const { level, levels } = await look("log.show", { node });
+    /** @type {[string, string][]} */
+    const components = Object.entries(levels).map(([name, own]) => [name, `${name} (${word(own)})`]);
+    openDialog({
+        title: t("Set the log level on {node}", { node }),
+        fields: [
+            {
+                name: "component",
+                label: t("Component"),
+                options: [["", t("All that have no level of their own")], ...components],
+            },
+            {
+                name: "level",
+                label: t("Level"),
+                options: levelOptions(),
+                when: (values) => !values.component,
+            },
+            {
+                name: "own",
+                label: t("Level"),
+                options: [["default", t("As the rest")], ...levelOptions()],
+                when: (values) => values.component !== "",
+            },
+        ],
+        values: { level },
+        verb: t("Save"),
+        async submit(values) {
+            await act("log.set", {
+                node,
+                level: values.own ?? values.level,
+                component: values.component || undefined,
+            });
+            return t("The log level is set.");
+        },
+    });
+    return undefined;
+}
+
+/** @param {import("../ui/route.js").Route} route */
+export function logsPage(route) {
+    const { node, query } = route;
+    const logs = logsOf(node);
+    const [name, log] = [...logs].find(([one]) => one === query.get("log")) ?? [...logs][0];
+    const entries = logCard(route, log);
+    /** @type {[string, string][]} */
+    const choices = [...logs].map(([one, { title }]) => [one, title]);
+    const view = () => [
+        h(
+            "div.toolbar",
+            null,
+            tabs(choices, name, (one) => location.assign(href("logs", { node, log: one }))),
+            h(
+                "div.tools",
+                null,
+                adminButton(t("Set the log level"), () => attempt(() => setLevel(node))),
+            ),
+        ),
+        entries(),
+    ];
+    return { title: t("Logs"), view };
+}

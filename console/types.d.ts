@@ -1,0 +1,267 @@
+// The node's answers, as far as the console reads them. docs/operations.md describes them.
+
+type Members = Record<string, string | number | boolean | string[] | undefined>;
+type Tone = "good" | "warning" | "error" | "busy" | "plain";
+
+interface Session {
+    node: string;
+    user: string;
+    role: "admin" | "viewer";
+}
+
+interface Cause {
+    code: string;
+    /** Added by the console. */
+    because?: string;
+    why: string;
+    advice: string;
+}
+
+interface Alarm extends Cause {
+    level: "warning" | "error";
+    subject: string;
+}
+
+interface Stream {
+    address: string;
+    priority: number;
+    depth: number;
+    bytes: number;
+    oldest_age_seconds: number;
+    oldest_size: number;
+    oldest_arrived_bytes: number;
+    next_hop: string | null;
+    waiting: Cause | null;
+}
+
+interface Queue {
+    name: string;
+    type: string;
+    target: string | null;
+    depth: number;
+    bytes: number;
+    held: number;
+    senders: number;
+    receivers: number;
+    oldest_age_seconds: number | null;
+    policy: string | null;
+    members: { address: string; weight: number; live: boolean }[];
+    waiting: Cause | null;
+    streams: Stream[];
+    stopped: boolean;
+    entered_messages: number;
+    left_messages: number;
+}
+
+interface Link {
+    peer: string;
+    state: string;
+    state_age_seconds: number;
+    mode: string;
+    relay: boolean;
+    cost: number;
+    bytes_sent: number;
+    bytes_received: number;
+    waiting: Cause | null;
+    channel: { round_trip_seconds: number; rate_limit: number | null } | null;
+}
+
+interface Subscription {
+    name: string | null;
+    client: string | null;
+    user: string | null;
+    topic: string;
+    selector: string | null;
+    durable: boolean;
+    declared: boolean;
+    queue: string | null;
+    forward: string | null;
+    depth: number;
+    receivers: number;
+}
+
+interface Gateway {
+    role: string;
+    address: string;
+    state: string;
+    waiting: Cause | null;
+}
+
+interface Status {
+    node: string;
+    version: string;
+    uptime_seconds: number;
+    free_disk_bytes: number;
+    alarms: Alarm[];
+    queues: Queue[];
+    links: Link[];
+    folders: (Gateway & { path: string; files: number })[];
+    mllp: (Gateway & { endpoint: string; messages: number })[];
+    relayed: {
+        origin: string;
+        address: string;
+        priority: number;
+        bytes: number;
+        next_hop: string | null;
+        waiting: Cause | null;
+    }[];
+    incoming: { origin: string; queue: string; size: number; received_bytes: number }[];
+}
+
+interface NodeReport {
+    node: string;
+    state: "live" | "unreachable" | "refused";
+    age_seconds: number | null;
+    problem: string | null;
+    status: Status | null;
+}
+
+interface Message {
+    id: unknown;
+    tag: string;
+    state: string;
+    priority: number;
+    persistent: boolean;
+    size: number;
+    origin: string | null;
+    topic: string | null;
+    address: string | null;
+    age_seconds: number;
+    ttl_seconds: number | null;
+    failed_deliveries: number;
+    dead_reason: string | null;
+    dead_address: string | null;
+    properties: Record<string, unknown>;
+    subject?: string;
+    content_type?: string;
+    correlation_id?: unknown;
+    reply_to?: string;
+    group?: string;
+}
+
+interface Step {
+    time: string;
+    step: string;
+    address: string;
+    node?: string;
+    peer: string | null;
+    detail: string | null;
+}
+
+interface Traced {
+    id: string | null;
+    origin: string;
+    accepted: string;
+    size: number;
+    state: string;
+    address: string;
+    path: string[];
+    steps: Step[];
+}
+
+interface Program {
+    name: string;
+    kind: string;
+    when: string;
+    state: string;
+    runs: number;
+    failures: number;
+    last_start: string | null;
+    last_result: string | null;
+    next_start: string | null;
+}
+
+interface Client {
+    id: number;
+    protocol: string;
+    user: string | null;
+    address: string;
+    program: string | null;
+    client_id: string | null;
+    since: string;
+    age_seconds: number;
+    sends_to: string[];
+    receives_from: string[];
+}
+
+interface User {
+    user: string;
+    role: string | null;
+    send: string[];
+    receive: string[];
+    create: string[];
+}
+
+type LogEntry = { time: string } & Record<string, string | undefined>;
+
+interface LogPage {
+    entries: LogEntry[];
+    older: string | null;
+}
+
+type Setting = string | Setting[] | { [key: string]: Setting };
+type Settings = Record<string, Setting>;
+
+interface Changed {
+    changes?: unknown[];
+    needs_restart?: string[];
+    notes?: string[];
+    trial?: { id: string; seconds: number } | null;
+}
+
+interface Tally {
+    done: number;
+    held: number;
+    may_have_arrived: number;
+    refused: number;
+    problem: string | null;
+}
+
+type DayCounts = Record<"accepted" | "arrived" | "consumed" | "dead" | "removed" | "pending", number | null>;
+
+interface Replies {
+    status: Status;
+    "status.all": { nodes: NodeReport[] };
+    "route.ls": {
+        routes: { destination: string; next_hop: string | null; cost: number | null; live: boolean }[];
+    };
+    "queue.show": { settings: Settings };
+    "link.show": { settings: Settings };
+    "user.show": { settings: Settings };
+    "queue.browse": { messages: Message[]; next: string | null };
+    "queue.purge": Tally;
+    "queue.move": Tally;
+    "queue.retry": Tally;
+    "message.show": { message: Message; offset: number; base64: string; more: boolean };
+    "message.ls": {
+        messages: {
+            id: string | null;
+            origin: string;
+            size: number;
+            time: string;
+            state: string;
+            detail: string | null;
+        }[];
+        next: string | null;
+    };
+    "message.subscribers": {
+        topic: string | null;
+        subscribers: { node: string; subscription: string | null; state: string; has: boolean }[];
+    };
+    "subscription.ls": { subscriptions: Subscription[]; subscribers: { node: string; topics: string[] }[] };
+    "program.ls": { programs: Program[] };
+    "client.ls": { clients: Client[]; total: number };
+    "user.ls": { users: User[] };
+    "log.ls": LogPage;
+    "log.audit": LogPage;
+    "log.messages": LogPage;
+    "event.ls": LogPage;
+    "log.show": { level: string; levels: Record<string, string> };
+    "config.show": { values: { key: string; value: string; source: string }[]; needs_restart: string[] };
+    trace: { messages: Traced[]; more: boolean; since: string | null };
+    report: {
+        day: string;
+        more: boolean;
+        rows: (DayCounts & { origin: string; queue: string; destination: string })[];
+    };
+}

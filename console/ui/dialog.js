@@ -1,0 +1,173 @@
+// Forms and confirmations, which stand over the page until they succeed or are cancelled, and the word that
+// says so afterwards.
+
+import { refreshFeeds } from "../model/feed.js";
+import { t } from "../texts/language.js";
+import { h, mount, valueIn } from "./dom.js";
+import { failure, form, iconButton, notice } from "./parts.js";
+
+/** @typedef {import("./dom.js").View} View */
+/** @typedef {Record<string, string>} Values a box that is ticked holds "true" */
+
+/**
+ * @typedef {object} Field
+ * @property {string} name
+ * @property {string} label
+ * @property {"password" | "lines" | "tick"} [kind] one line of text unless it says so, or has options
+ * @property {[string, string][]} [options]
+ * @property {string} [hint]
+ * @property {string} [example]
+ * @property {boolean} [required]
+ * @property {(values: Values) => boolean} [when]
+ */
+
+/** @typedef {string | {warning: string}} Outcome */
+
+/**
+ * @typedef {object} Dialog
+ * @property {string} title
+ * @property {string} verb
+ * @property {(values: Values) => Promise<Outcome>} submit is given the fields that are shown
+ * @property {View} [text]
+ * @property {boolean} [danger]
+ * @property {Field[]} [fields]
+ * @property {Values} [values]
+ */
+
+const TOAST_MS = 6000;
+
+/**
+ * Good news goes by itself, and the rest when it is dismissed.
+ * @param {View} content
+ * @param {boolean} stays
+ */
+function toast(content, stays) {
+    const element = document.createElement("div");
+    document.getElementById("toasts")?.append(element);
+    mount(element, () => [content, iconButton("close", t("Close"), () => element.remove())]);
+    if (!stays) {
+        setTimeout(() => element.remove(), TOAST_MS);
+    }
+}
+
+/** @param {Outcome} outcome */
+function report(outcome) {
+    const good = typeof outcome === "string";
+    toast(good ? notice("good", outcome) : notice("warning", outcome.warning), !good);
+    refreshFeeds();
+}
+
+/**
+ * For what needs no confirmation.
+ * @param {() => Promise<Outcome | undefined>} work
+ */
+export async function attempt(work) {
+    try {
+        const outcome = await work();
+        if (outcome) {
+            report(outcome);
+        }
+    } catch (error) {
+        toast(failure(error), true);
+    }
+}
+
+/**
+ * @param {Field} field
+ * @param {Values} values
+ */
+function fieldView({ name, label, kind, options, hint, example, required }, values) {
+    const oninput = (/** @type {Event} */ event) => {
+        const ticked = /** @type {HTMLInputElement} */ (event.target).checked;
+        values[name] = kind === "tick" ? String(ticked) : valueIn(event);
+    };
+    const common = { id: `field-${name}`, name, oninput, "aria-describedby": hint && `hint-${name}` };
+    const typed = {
+        ...common,
+        required,
+        value: values[name] ?? "",
+        placeholder: example,
+        spellcheck: "false",
+    };
+    let control = h("input", { ...typed, type: kind ?? "text", autocomplete: kind ? "new-password" : "off" });
+    if (options) {
+        const choices = options.map(([value, text]) => h("option", { value }, text));
+        control = h("select", { ...common, onchange: oninput, value: values[name] }, choices);
+    } else if (kind === "lines") {
+        control = h("textarea", { ...typed, rows: 2 });
+    } else if (kind === "tick") {
+        control = h("input", { ...common, type: "checkbox", checked: values[name] === "true" });
+    }
+    return h(
+        "div.field",
+        { key: name, class: kind },
+        h("label", { for: common.id }, label),
+        control,
+        hint && h("small", { id: `hint-${name}` }, hint),
+    );
+}
+
+/** @param {Dialog} given */
+export function openDialog({ title, verb, submit, text, danger, fields = [], values: initial }) {
+    if (document.querySelector("dialog")) {
+        return;
+    }
+    const values = { ...initial };
+    for (const { name, options } of fields) {
+        values[name] ||= options?.[0][0] ?? "";
+    }
+    const shown = () => fields.filter((field) => field.when?.(values) ?? true);
+    const dialog = document.createElement("dialog");
+    let busy = false;
+    /** @type {unknown} */
+    let error = null;
+
+    async function send() {
+        if (busy) {
+            return;
+        }
+        busy = true;
+        error = null;
+        try {
+            report(await submit(Object.fromEntries(shown().map(({ name }) => [name, values[name]]))));
+            dialog.close();
+        } catch (caught) {
+            error = caught;
+            if (!dialog.open) {
+                toast(failure(error), true);
+            }
+        }
+        busy = false;
+    }
+
+    dialog.className = fields.length > 4 ? "wide" : "";
+    dialog.setAttribute("aria-labelledby", "dialog-title");
+    dialog.addEventListener("close", () => dialog.remove());
+    document.body.append(dialog);
+    mount(dialog, () =>
+        form(
+            "form",
+            send,
+            h("h2", { id: "dialog-title" }, title),
+            h(
+                "div.fields",
+                null,
+                text && h("p.lead", null, text),
+                shown().map((field) => fieldView(field, values)),
+            ),
+            error !== null && failure(error),
+            h(
+                "footer",
+                null,
+                // So that Enter, pressed twice, destroys nothing.
+                h(
+                    "button",
+                    { type: "button", autofocus: danger, onclick: () => dialog.close() },
+                    t("Cancel"),
+                ),
+                h("button", { class: danger ? "danger solid" : "primary", "aria-busy": String(busy) }, verb),
+            ),
+        ),
+    );
+    dialog.showModal();
+}

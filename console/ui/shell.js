@@ -1,0 +1,122 @@
+// What surrounds every page: the menu, the choice of node, and who is logged in.
+
+import { logOut, session } from "../model/api.js";
+import { network } from "../model/network.js";
+import { t, word } from "../texts/language.js";
+import { h } from "./dom.js";
+import { icon, logo } from "./icons.js";
+import { button, failure, picker } from "./parts.js";
+import { href } from "./route.js";
+
+/** @typedef {import("./route.js").Route} Route */
+/** @typedef {[import("./icons.js").IconName, string][]} Menu pages with their titles */
+
+/** @type {() => Menu} */
+const networkMenu = () => [
+    ["overview", t("Overview")],
+    ["alarms", t("Alarms and waits")],
+    ["nodes", t("Nodes")],
+    ["transfers", t("Transfers")],
+    ["trace", t("Trace a message")],
+    ["report", t("Daily report")],
+];
+
+/** @type {() => Menu} */
+const nodeMenu = () => [
+    ["node", t("Summary")],
+    ["queues", t("Queues")],
+    ["links", t("Links")],
+    ["subscriptions", t("Subscriptions")],
+    ["clients", t("Clients")],
+    ["programs", t("Programs")],
+    ["users", t("Users")],
+    ["events", t("Events")],
+    ["logs", t("Logs")],
+    ["settings", t("Settings")],
+];
+
+/** @type {(route: Route) => string} */
+const sectionOf = ({ page }) => (page === "queue" || page === "message" ? "queues" : page);
+
+/** @type {(route: Route) => boolean} */
+const isOfNode = (route) => nodeMenu().some(([page]) => page === sectionOf(route));
+
+/** @param {Route} route */
+function sidebar(route) {
+    const alarms = network.data?.alarms ?? [];
+    /** @param {Menu} menu */
+    const entries = (menu) =>
+        menu.map(([page, title]) =>
+            h(
+                "a",
+                {
+                    href: href(page, { node: route.query.get("node") }),
+                    "aria-current": page === sectionOf(route) && "page",
+                },
+                icon(page),
+                title,
+                page === "alarms" &&
+                    alarms.length > 0 &&
+                    h("span.count", { class: alarms[0].level }, alarms.length),
+            ),
+        );
+    const managed = [...(network.data?.sites.values() ?? [])].filter((site) => site.state !== "refused");
+    const names = new Set([...managed.map((site) => site.node), route.node]);
+    const choose = (/** @type {string} */ node) =>
+        location.assign(href(isOfNode(route) ? sectionOf(route) : "node", { node }));
+    return h(
+        "nav.sidebar",
+        { "aria-label": t("Menu") },
+        logo(),
+        h("h2", null, t("Network")),
+        entries(networkMenu()),
+        h("h2", null, t("Node")),
+        picker(
+            t("Node"),
+            [...names].map((name) => [name, name]),
+            route.node,
+            choose,
+        ),
+        entries(nodeMenu()),
+    );
+}
+
+/**
+ * @param {Route} route
+ * @param {import("./route.js").Page} page
+ * @param {string} visit differs for each page that is opened, so that none inherits another's scroll
+ * @param {import("./dom.js").View} languageSwitch
+ */
+export function shell(route, page, visit, languageSwitch) {
+    const cutOff = network.error !== null;
+    const trail = [
+        isOfNode(route) && { title: route.node, href: href("node", { node: route.node }) },
+        page.parent,
+    ];
+    return h(
+        "div.shell",
+        null,
+        h(
+            "button.skip",
+            { onclick: () => document.querySelector("main")?.focus() },
+            t("Skip to the content"),
+        ),
+        sidebar(route),
+        h(
+            "header.topbar",
+            null,
+            trail.map((step) => step && h("a.crumb", { href: step.href }, step.title)),
+            h("h1", null, page.title),
+            h("span.pulse", { class: cutOff ? "error" : "good" }, cutOff ? t("Not connected") : t("Live")),
+            languageSwitch,
+            h("span.who", null, icon("users"), session?.user, h("small", null, word(session?.role ?? ""))),
+            button(t("Log out"), logOut),
+        ),
+        h(
+            "main",
+            { key: visit, tabindex: -1, class: `page-${route.page}` },
+            cutOff && !isOfNode(route) && failure(network.error),
+            page.view(),
+        ),
+    );
+}
