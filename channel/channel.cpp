@@ -207,11 +207,35 @@ void Channel::pull_streams(std::string& out) {
     while (out.size() < most_bytes) {
         auto message = owner_.pull_routing();
         if (!message) {
-            pull_data(out);
+            if (!pull_large_routing(out)) {
+                pull_data(out);
+            }
             return;
         }
         encode_frame(Routing{Bytes(std::move(*message))}, out);
     }
+}
+
+// They keep to the link's `rate`, and leave data at least half of the link.
+bool Channel::pull_large_routing(std::string& out) {
+    const Instant now = context_.now.instant;
+    if (!owner_.has_large_routing()) {
+        return false;
+    }
+    if (large_routing_due_ > now) {
+        throttling_.within(large_routing_due_ - now);
+        return false;
+    }
+    const Bytes message(owner_.pull_large_routing().value_or(""));
+    const auto time_at = [&](std::uint64_t rate) {
+        return Duration(message.size() * 1'000'000 / std::max<std::uint64_t>(rate, 1));
+    };
+    const Duration limited = time_at(throttle_.limit().value_or(unlimited));
+    // What has been measured is far too low until data has filled the link once.
+    const Duration measured = std::min<Duration>(time_at(pacer_.bytes_per_second()), 500ms);
+    large_routing_due_ = now + (sending_->has_data() ? 2 * std::max(limited, measured) : limited);
+    encode_frame(Routing{message}, out);
+    return true;
 }
 
 void Channel::pull_data(std::string& out) {

@@ -25,6 +25,9 @@ public:
     virtual void on_output() = 0;
     virtual Result<> on_routing(std::string_view message) = 0;
     virtual std::optional<std::string> pull_routing() = 0;
+    // Routing messages that carry other work, and so take turns with data.
+    [[nodiscard]] virtual bool has_large_routing() const = 0;
+    virtual std::optional<std::string> pull_large_routing() = 0;
 };
 
 class Channel {
@@ -55,6 +58,7 @@ private:
     [[nodiscard]] Result<> greet(const Hello& hello);
     void count_for_pulse();
     void pull_streams(std::string& out);
+    [[nodiscard]] bool pull_large_routing(std::string& out);
     void pull_data(std::string& out);
     void check_silence();
     [[nodiscard]] Hello own_hello() const;
@@ -73,6 +77,7 @@ private:
     Instant opened_;
     Instant heard_;
     Instant active_;
+    Instant large_routing_due_;
     Pulse pulse_;
     Limit own_limit_;
     Limit peer_limit_;

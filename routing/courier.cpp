@@ -1,19 +1,35 @@
 #include "routing/courier.hpp"
 
+#include <algorithm>
+
 #include "base/codec.hpp"
+#include "routing/call_steps.hpp"
 
 namespace ferry::routing {
+namespace {
+
+constexpr Duration query_timeout = 10s;
+constexpr std::size_t most_waiting_queries = 256;  // more are dropped, and time out
+
+bool is_call(Service service) {
+    return service == Service::management || service == Service::quiet_management;
+}
+
+}  // namespace
+
+bool tells_of_idle_link(std::string_view problem) {
+    return problem.find(" is idle") != std::string_view::npos;
+}
 
 void Courier::ask(const std::string& destination, Service service, std::string body, Reply done) {
-    constexpr Duration timeout = 10s;
     FERRY_ASSERT(body.size() <= most_datagram_bytes);
     const std::uint64_t id = context_.random.below(Decoder::largest_number);
     Asked& asked = asked_[id] = {
         destination, std::move(done),
-        fail(Code::timed_out, "{} did not answer within {}", destination, format_duration(timeout)),
+        fail(Code::timed_out, "{} did not answer within {}", destination, format_duration(query_timeout)),
         std::make_unique<Timer>(context_, [this, id] { finish(id); })};
-    asked.ending->after(timeout);
-    forward({id, destination, {context_.node}, service, std::move(body)});
+    asked.ending->after(query_timeout);
+    forward({id, destination, {context_.node}, service, std::move(body)}, context_.now.instant);
 }
 
 void Courier::finish(std::uint64_t id) {
@@ -21,17 +37,52 @@ void Courier::finish(std::uint64_t id) {
     asked.mapped().done(std::move(asked.mapped().result));
 }
 
-void Courier::forward(const Query& query) {
+void Courier::forward(Query query, Instant arrived) {
     if (query.destination == context_.node) {
         answer_here(query);
-    } else if (const auto hop = paths_.next(query.destination, query.path); !hop) {
-        send_back({query.id, query.path, hop.error().message});
-    } else if (hop->connected) {
-        paths_.post(hop->peer, query);
-    } else {
-        send_back(
-            {query.id, query.path, fmt::format("the link from {} to {} is idle", context_.node, hop->peer)});
+        return;
     }
+    const auto stop = [&](std::string problem) { send_back({query.id, query.path, std::move(problem)}); };
+    const auto hop = paths_.next(query.destination, query.path);
+    if (!hop) {
+        stop(hop.error().message);
+    } else if (hop->connected && (hop->sure || !is_call(query.service))) {
+        keep_link(hop->peer, query.service);
+        paths_.post(hop->peer, query);
+    } else if (!hop->connected && query.service != Service::management) {
+        stop(fmt::format("the link from {} to {} is idle", context_.node, hop->peer));
+    } else if (!hop->connected && !dial_(hop->peer)) {
+        stop(fmt::format("the link from {0} to {1} is idle until {1} next dials in", context_.node,
+                         hop->peer));
+    } else {
+        std::erase_if(waiting_,
+                      [this](const auto& one) { return context_.now.instant - one.second >= query_timeout; });
+        if (waiting_.size() < most_waiting_queries) {
+            waiting_.emplace_back(std::move(query), arrived);
+        }
+    }
+}
+
+void Courier::routes_changed() {
+    for (auto& [query, arrived] : std::exchange(waiting_, {})) {
+        if (context_.now.instant - arrived < query_timeout) {
+            forward(std::move(query), arrived);
+        }
+    }
+}
+
+// The quiet kind keeps a link for less than the pause between two polls of a node's status.
+void Courier::keep_link(const std::string& peer, Service service) {
+    if (is_call(service)) {
+        Instant& until = needed_until_[peer];
+        until = std::max(until, context_.now.instant + 1s +
+                                    (service == Service::management ? longest_call_hold : Duration{}));
+    }
+}
+
+Duration Courier::needs_link(const std::string& peer) const {
+    const auto found = needed_until_.find(peer);
+    return found == needed_until_.end() ? Duration{} : found->second - context_.now.instant;
 }
 
 void Courier::answer_here(const Query& query) {
@@ -59,10 +110,11 @@ void Courier::receive(const std::string& peer, Query query) {
         if (budget.wait(context_.now.instant) > 0s) {
             return;
         }
-        budget.spend(context_.now.instant, 1ms + 10us * query.body.size());
+        budget.spend(context_.now.instant, query_cost(query.body.size()));
     }
     if (trusted) {
-        forward(query);
+        keep_link(peer, query.service);
+        forward(std::move(query), context_.now.instant);
     } else {
         send_back({query.id, query.path, trusted.error().message});
     }

@@ -1,14 +1,27 @@
-// Takes a small query to another node, and brings back the answer. Neither is stored or repeated, and
-// neither wakes an idle link or keeps one awake.
+// Takes a small query to another node, and brings back the answer. Neither is stored or repeated. Only one
+// for Service::management wakes an idle link. calls.hpp builds large and slow requests out of these.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/context.hpp"
 #include "routing/budget.hpp"
 #include "routing/paths.hpp"
 
 namespace ferry::routing {
+
+// What a query takes of its origin's budget at the first node that it reaches.
+[[nodiscard]] inline Duration query_cost(std::size_t body_bytes) {
+    return 1ms + 10us * body_bytes;
+}
+
+// Whether the problem of a query is only that a link on its way has hung up for now.
+[[nodiscard]] bool tells_of_idle_link(std::string_view problem);
 
 class Courier {
 public:
@@ -17,7 +30,9 @@ public:
     // `origin` is as sure as a stream's. The body may be anything. `reply` may be kept for later.
     using Server = std::function<void(const std::string& origin, std::string_view body, const Reply& reply)>;
 
-    Courier(Context& context, Paths& paths) : context_(context), paths_(paths) {}
+    // `dial` wakes an idle link, and says whether this node can.
+    Courier(Context& context, Paths& paths, std::function<bool(const std::string& peer)> dial)
+        : context_(context), paths_(paths), dial_(std::move(dial)) {}
 
     void serve(Service service, Server server) { servers_[service] = std::move(server); }
     // `done` runs once, from a timer, within ten seconds.
@@ -25,6 +40,12 @@ public:
 
     void receive(const std::string& peer, Query query);
     void receive(const std::string& peer, Answer answer);
+    // Sends on the queries that waited for a link or a route.
+    void routes_changed();
+    // How much longer an on-demand link should stay up for a call that is under way.
+    [[nodiscard]] Duration needs_link(const std::string& peer) const;
+
+    [[nodiscard]] Context& context() const { return context_; }
 
 private:
     struct Asked {
@@ -35,16 +56,20 @@ private:
     };
 
     // The query's path ends with this node.
-    void forward(const Query& query);
+    void forward(Query query, Instant arrived);
+    void keep_link(const std::string& peer, Service service);
     void answer_here(const Query& query);
     void send_back(Answer answer);
     void finish(std::uint64_t id);
 
     Context& context_;
     Paths& paths_;
+    std::function<bool(const std::string&)> dial_;
     std::map<Service, Server> servers_;
     std::map<std::uint64_t, Asked> asked_;
+    std::vector<std::pair<Query, Instant>> waiting_;
     std::map<std::string, Budget> budgets_;  // of neighbours, for their own queries
+    std::map<std::string, Instant> needed_until_;
 };
 
 }  // namespace ferry::routing

@@ -95,7 +95,12 @@ struct Digest {
 };
 
 // What a query is about. A node answers one that it does not know with a problem.
-enum class Service : std::uint64_t { queue_depth, management, certificates };
+enum class Service : std::uint64_t {
+    queue_depth,
+    management,
+    certificates,
+    quiet_management,  // the same as management, but it wakes no idle link
+};
 
 struct Query {
     std::uint64_t id = 0;

@@ -48,15 +48,23 @@ void Paths::post(const std::string& peer, const Message& message) {
     if (neighbour == neighbours_.end() || !neighbour->second.connected) {
         return;
     }
-    if (Outbox& outbox = outboxes_[peer]; outbox.bytes < 128 * kibibyte) {
-        outbox.bytes += outbox.messages.emplace_back(encode(message)).size();
+    constexpr std::size_t most_small_bytes = 256;
+    std::string bytes = encode(message);
+    if (Outbox& outbox = (bytes.size() > most_small_bytes ? large_ : small_)[peer];
+        outbox.bytes < 128 * kibibyte) {
+        outbox.bytes += outbox.messages.emplace_back(std::move(bytes)).size();
         announce_(peer);
     }
 }
 
-std::optional<std::string> Paths::pull(const std::string& peer) {
-    const auto found = outboxes_.find(peer);
-    if (found == outboxes_.end()) {
+void Paths::disconnected(const std::string& peer) {
+    small_.erase(peer);
+    large_.erase(peer);
+}
+
+std::optional<std::string> Paths::take(Outboxes& outboxes, const std::string& peer) {
+    const auto found = outboxes.find(peer);
+    if (found == outboxes.end()) {
         return std::nullopt;
     }
     Outbox& outbox = found->second;
@@ -64,7 +72,7 @@ std::optional<std::string> Paths::pull(const std::string& peer) {
     outbox.messages.pop_front();
     outbox.bytes -= message.size();
     if (outbox.messages.empty()) {
-        outboxes_.erase(found);
+        outboxes.erase(found);
     }
     return message;
 }

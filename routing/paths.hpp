@@ -39,8 +39,13 @@ public:
     [[nodiscard]] const std::string& previous(const Path& path) const;
 
     void post(const std::string& peer, const Message& message);
-    [[nodiscard]] std::optional<std::string> pull(const std::string& peer);
-    void disconnected(const std::string& peer) { outboxes_.erase(peer); }
+    [[nodiscard]] std::optional<std::string> pull(const std::string& peer) { return take(small_, peer); }
+    // Large messages wait apart, so that the channel can share itself between them and data.
+    [[nodiscard]] bool has_large(const std::string& peer) const { return large_.contains(peer); }
+    [[nodiscard]] std::optional<std::string> pull_large(const std::string& peer) {
+        return take(large_, peer);
+    }
+    void disconnected(const std::string& peer);
 
 private:
     struct Outbox {
@@ -48,11 +53,16 @@ private:
         std::size_t bytes = 0;
     };
 
+    using Outboxes = std::map<std::string, Outbox>;
+
+    [[nodiscard]] static std::optional<std::string> take(Outboxes& outboxes, const std::string& peer);
+
     std::string self_;
     const Neighbours& neighbours_;
     FindRoute find_route_;
     Announce announce_;
-    std::map<std::string, Outbox> outboxes_;
+    Outboxes small_;
+    Outboxes large_;
 };
 
 }  // namespace ferry::routing

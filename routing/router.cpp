@@ -34,7 +34,7 @@ Router::Router(store::Journal& journal, const config::NodeConfig& config, Router
           [this] { return known_nodes(); }, announcer(owner)),
       paths_(config.node, neighbours_, std::bind_front(&Router::route, this), announcer(owner)),
       tracer_(context_, paths_, [this](const std::string& peer) { return owner_.wake_link(peer); }),
-      courier_(context_, paths_),
+      courier_(context_, paths_, [this](const std::string& peer) { return owner_.wake_link(peer); }),
       interests_(
           journal, neighbours_, announcer(owner), [this](const std::string& peer) { owner_.wake_link(peer); },
           [this](const std::string& node) {
@@ -163,6 +163,7 @@ void Router::changed() {
 void Router::publish() {
     teller_.routes_changed();
     tracer_.routes_changed();
+    courier_.routes_changed();
     interests_.routes_changed();
     owner_.on_routes_changed();
     if (!listeners_.empty() && asker_.listed()) {

@@ -50,6 +50,7 @@ public:
     void trace(const std::string& destination, std::function<void(TraceResult)> done) {
         tracer_.trace(destination, std::move(done));
     }
+    [[nodiscard]] Paths& paths() { return paths_; }
     [[nodiscard]] Courier& courier() { return courier_; }
     [[nodiscard]] const Twins& twins() const { return twins_; }
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <span>
+
 #include "base/units.hpp"
 #include "tools/manage.hpp"
 #include "tools/table.hpp"
@@ -245,18 +248,33 @@ std::string waiting_mllp_lines(const JsonValue& status) {
     return lines;
 }
 
+// What to do is left out if `waiting`, further down, says it.
+std::string alarm_lines(const JsonValue& status, const std::string& waiting) {
+    constexpr std::size_t most_shown = 20;
+    const std::vector<JsonValue> alarms = status.list("alarms");
+    std::string lines;
+    for (const JsonValue& alarm : std::span(alarms).first(std::min(alarms.size(), most_shown))) {
+        lines += fmt::format("{}: {}: {}\n", alarm.text("level"), alarm.text("subject"), alarm.text("why"));
+        if (const std::string advice = alarm.text("advice"); waiting.find(advice) == std::string::npos) {
+            lines += fmt::format("    what to do: {}\n", advice);
+        }
+    }
+    return alarms.size() > most_shown ? lines + fmt::format("and {} more\n", alarms.size() - most_shown)
+                                      : lines;
+}
+
 }  // namespace
 
 std::string status_text(const JsonValue& status) {
+    const std::string waiting = waiting_stream_lines(status) + waiting_link_lines(status) +
+                                waiting_folder_lines(status) + waiting_mllp_lines(status);
     return fmt::format("node {}, version {}, running for {}\n", status.text("node"), status.text("version"),
                        age_in(status, "uptime_seconds")) +
-           queue_table(status) + subscription_table(status) + fleeting_line(status) + link_table(status) +
-           folder_table(status) + mllp_table(status) + relayed_table(status) +
-           titled("Members", member_lines(status)) +
+           titled("Alarms", alarm_lines(status, waiting)) + queue_table(status) + subscription_table(status) +
+           fleeting_line(status) + link_table(status) + folder_table(status) + mllp_table(status) +
+           relayed_table(status) + titled("Members", member_lines(status)) +
            titled("Dropped since the start", dropped_lines(status)) +
-           titled("Transfers", transfer_lines(status)) +
-           titled("Waiting", waiting_stream_lines(status) + waiting_link_lines(status) +
-                                 waiting_folder_lines(status) + waiting_mllp_lines(status));
+           titled("Transfers", transfer_lines(status)) + titled("Waiting", waiting);
 }
 
 std::string queues_text(const JsonValue& status) {

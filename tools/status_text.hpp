@@ -1,4 +1,5 @@
-// A node's status for people: tables first, then what is on its way, then what waits and what to do.
+// A node's status for people: alarms first, then tables, then what is on its way, then what waits and what to
+// do.
 #pragma once
 
 #include <string>

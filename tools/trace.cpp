@@ -5,6 +5,7 @@
 #include "base/units.hpp"
 #include "tools/commands.hpp"
 #include "tools/manage.hpp"
+#include "tools/network_text.hpp"
 #include "tools/table.hpp"
 
 namespace ferry::tools {
@@ -12,18 +13,19 @@ namespace {
 
 std::string traced_state_text(const JsonValue& message) {
     const std::map<std::string, std::string_view> sentences{
-        {"sending", "on its way to {}; `ferry status` says why, if it waits"},
+        {"sending", "on its way to {0}; `ferry status` on {1} says why, if it waits"},
         {"arrived", "arrived in {}; trace it on that node to see whether it was consumed"},
         {"waiting", "waiting in {}"},
         {"consumed", "consumed from {}"},
         {"dead", "dead, in {}"},
         {"removed", "removed from {}"},
         {"unwanted", "sent to {}, which had no subscription for it"},
-        {"cached", "cached on this relay, on its way to {}"},
-        {"forwarded", "forwarded by this relay toward {}"}};
+        {"cached", "cached on the relay {1}, on its way to {0}"},
+        {"forwarded", "forwarded by the relay {1} toward {0}"}};
     const auto sentence = sentences.find(message.text("state"));
-    return sentence == sentences.end() ? message.text("state")
-                                       : fmt::format(fmt::runtime(sentence->second), message.text("address"));
+    return sentence == sentences.end()
+               ? message.text("state")
+               : fmt::format(fmt::runtime(sentence->second), message.text("address"), message.text("node"));
 }
 
 std::string traced_message_text(const JsonValue& message) {
@@ -31,7 +33,7 @@ std::string traced_message_text(const JsonValue& message) {
     for (const std::string& node : message.texts("path")) {
         path += (path.empty() ? "" : " > ") + node;
     }
-    Table table({"TIME", "STEP", "ADDRESS", "DETAIL"});
+    Table table({"TIME", "NODE", "STEP", "ADDRESS", "DETAIL"});
     for (const JsonValue& step : message.list("steps")) {
         const std::string name = step.text("step");
         std::string detail = name == "moved" ? "to " + step.text("detail") : step.text("detail");
@@ -39,7 +41,7 @@ std::string traced_message_text(const JsonValue& message) {
             const char* word = name == "forwarded" ? "to" : (name == "arrived" ? "by way of" : "from");
             detail = fmt::format("{} {}{}{}", word, step.text("peer"), detail.empty() ? "" : "; ", detail);
         }
-        table.add({step.text("time"), name, step.text("address"), detail});
+        table.add({step.text("time"), step.text("node"), name, step.text("address"), detail});
     }
     return fmt::format("message {}, {}, accepted by {} at {}\nstate: {}\npath: {}\n{}",
                        message["id"] ? message.text("id") : "without an id",
@@ -52,7 +54,10 @@ std::string traced_text(const JsonValue& result) {
     for (const JsonValue& message : result.list("messages")) {
         text += (text.empty() ? "" : "\n") + traced_message_text(message);
     }
-    return result.flag("more") ? text + "\nSome are left out; narrow the search, or change --limit.\n" : text;
+    const std::string notes =
+        (result.flag("more") ? "Some are left out; narrow the search, or change --limit.\n" : "") +
+        unheard_nodes_text(result);
+    return text + (text.empty() || notes.empty() ? "" : "\n") + notes;
 }
 
 // LANE-NUMBER-CHECKSUM, which `ferry queue browse` shows for a message without an id.
@@ -82,6 +87,9 @@ Result<> trace_message(const Call& call) {
     if (*limit) {
         request.emplace_back("limit", **limit);
     }
+    if (call.has("--local")) {
+        request.emplace_back("local", true);
+    }
     return ask_and_print(call, request, traced_text).and_then([&](const JsonValue& result) -> Result<> {
         if (const std::string id = call.value("ID").value_or("");
             result.list("messages").empty() && looks_like_a_tag(id)) {
@@ -92,8 +100,11 @@ Result<> trace_message(const Call& call) {
                 quote(id));
         }
         if (result.list("messages").empty()) {
-            return fail(Code::not_found, "node {} has seen no such message{}", result.text("node"),
-                        result["since"] ? "; its journal goes back to " + result.text("since") : "");
+            const std::size_t others = minus(answering_nodes(result), 1);
+            return fail(
+                Code::not_found, "node {} has seen no such message{}{}", result.text("node"),
+                others == 0 ? "" : fmt::format(", nor has any of the {} others that answered", others),
+                result["since"] ? "; its journal goes back to " + result.text("since") : "");
         }
         return {};
     });
@@ -113,7 +124,8 @@ Command trace_command() {
                          .value = "NAME=VALUE",
                          .help = "A property that it has",
                          .repeated = true},
-                        {"--limit", "N", "Show the newest N that match (default 20)"}},
+                        {"--limit", "N", "Show the newest N that match (default 20)"},
+                        {"--local", "", "Ask no other node"}},
             .globals = reaches_a_node,
             .run = trace_message};
 }

@@ -165,7 +165,8 @@ void Link::announce_channel() {
 }
 
 void Link::check_idle() {
-    const Duration left = settings_.idle - channel()->quiet_for();
+    const Duration left =
+        std::max(settings_.idle - channel()->quiet_for(), board_.router.courier().needs_link(peer_));
     if (left > 0s) {
         idling_.after(left);
         return;

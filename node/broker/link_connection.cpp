@@ -60,4 +60,12 @@ std::optional<std::string> Connection::pull_routing() {
     return link_.board_.router.pull(link_.peer_);
 }
 
+bool Connection::has_large_routing() const {
+    return link_.board_.router.paths().has_large(link_.peer_);
+}
+
+std::optional<std::string> Connection::pull_large_routing() {
+    return link_.board_.router.paths().pull_large(link_.peer_);
+}
+
 }  // namespace ferry::broker

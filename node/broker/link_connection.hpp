@@ -27,6 +27,8 @@ private:
     void on_output() override;
     Result<> on_routing(std::string_view message) override;
     std::optional<std::string> pull_routing() override;
+    [[nodiscard]] bool has_large_routing() const override;
+    std::optional<std::string> pull_large_routing() override;
 
     Link& link_;
     ConnectionId id_;

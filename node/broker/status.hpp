@@ -63,6 +63,7 @@ struct QueueStatus {
     bool stopped = false;  // by an operator: it takes messages, and hands none out
     Traffic entered;       // since this node started
     Traffic left;          // for whatever reason
+    std::string full;      // the limit that would keep the next message out, if what it holds has reached one
 };
 
 struct SubscriptionStatus {

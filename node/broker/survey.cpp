@@ -26,6 +26,10 @@ QueueStatus status_of(const queue::Room& room, std::string type) {
         status.waiting = {
             shortage.of_disk ? "disk" : "queue-full", "senders wait: " + shortage.error.message,
             shortage.of_disk ? "free space on the disk" : "let the queue drain, or raise that limit"};
+    } else if (const queue::Need next{.size = 1, .priority = default_priority};
+               status.depth > 0 && !room.drops() && !room.admits(next)) {
+        const queue::Shortage shortage = room.shortage(next);
+        status.full = shortage.of_disk ? "" : shortage.error.message;
     }
     return status;
 }

@@ -23,6 +23,25 @@ JsonMember member_of(const nlohmann::json& value) {
     return {};
 }
 
+std::size_t deepest_nesting(std::string_view json) {
+    std::size_t depth = 0;
+    std::size_t deepest = 0;
+    bool in_text = false;
+    for (std::size_t at = 0; at < json.size(); ++at) {
+        const char next = json[at];
+        if (in_text && next == '\\') {
+            ++at;
+        } else if (next == '"') {
+            in_text = !in_text;
+        } else if (!in_text && (next == '{' || next == '[')) {
+            deepest = std::max(deepest, ++depth);
+        } else if (!in_text && (next == '}' || next == ']')) {
+            --depth;
+        }
+    }
+    return deepest;
+}
+
 }  // namespace
 
 Json::Json(std::string_view text)
@@ -52,6 +71,19 @@ Json Json::list(const std::vector<Json>& items) {
         made.text_ += item.text_;
     }
     made.text_ += ']';
+    return made;
+}
+
+Result<Json> Json::checked_object(std::string text) {
+    constexpr std::size_t max_depth = 32;
+    // The library would take a NUL for the end.
+    const bool one_line = std::ranges::none_of(text, [](unsigned char byte) { return byte < ' '; });
+    if (!one_line || !text.starts_with('{') || !nlohmann::json::accept(text) ||
+        deepest_nesting(text) > max_depth) {
+        return fail(Code::failed, "its reply is not a JSON object");
+    }
+    Json made;
+    made.text_ = std::move(text);
     return made;
 }
 

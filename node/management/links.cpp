@@ -1,4 +1,6 @@
 // The commands `link.ls`, `link.stop` and `link.start`.
+#include <algorithm>
+
 #include "node/management/frame.hpp"
 #include "node/management/status_json.hpp"
 
@@ -10,9 +12,30 @@ Result<> report_links(const Managed& managed, const Request& /*request*/, const 
     return {};
 }
 
+// The stop outlasts a restart, and only someone at this node could undo it.
+Result<> check_not_last_way(const Managed& managed, const std::string& peer, const std::string& via) {
+    const std::vector<broker::LinkStatus> links = managed.broker.status().links;
+    const auto is_other_way = [&](const broker::LinkStatus& link) {
+        return link.peer != peer && (link.relay || link.peer == via) &&
+               (link.state == "up" || link.state == "idle");
+    };
+    if (std::ranges::any_of(links, is_other_way)) {
+        return {};
+    }
+    return fail(Code::failed,
+                "the link to {0} is its last way to {1}, which could then never start it again; stop the "
+                "link at the other end, on {0}",
+                peer, via);
+}
+
 template <bool stopped>
 Result<> switch_link(const Managed& managed, const Request& request, const Answer& answer) {
     const std::string peer = request.text("peer");
+    if (stopped && !request.rights.via().empty()) {
+        if (Result<> spare = check_not_last_way(managed, peer, request.rights.via()); !spare) {
+            return spare;
+        }
+    }
     managed.broker.set_link_stopped(peer, stopped, answer.once_done({{"peer", peer}, {"stopped", stopped}}));
     return {};
 }

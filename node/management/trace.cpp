@@ -1,6 +1,8 @@
-// The commands `trace` and `report`.
+// The commands `trace` and `report`, which ask other nodes too.
 #include "base/text.hpp"
 #include "node/management/frame.hpp"
+#include "node/remote/remote.hpp"
+#include "node/remote/tallies.hpp"
 
 namespace ferry::node {
 namespace {
@@ -36,6 +38,26 @@ Json day_counts_json(const broker::DayCounts& row) {
                          {"pending", row.pending}});
 }
 
+// A request that has come from another node goes no further: it would go with this node's authority.
+bool stays_here(const Request& request) {
+    return request.flag("local") || !request.rights.via().empty();
+}
+
+// Merges this node's own reply with those of the nodes that it leads to.
+void canvass(Remote& remote, Question question, bool local, const Json::Members& own, const Answer& answer) {
+    const auto leads = question.tally->add(answer.node, Json::object(own));
+    FERRY_ASSERT(leads.has_value());
+    question.leads.insert(question.leads.end(), leads->begin(), leads->end());
+    if (local) {
+        question.leads.clear();
+    }
+    question.everywhere = question.everywhere && !local && remote.searches_everywhere();
+    question.done = [answer](Result<Json::Members> merged) {
+        merged ? answer.give(std::move(*merged)) : answer.refuse(merged.error());
+    };
+    remote.canvasser().ask(std::move(question));
+}
+
 Result<> find_traced(const Managed& managed, const Request& request, const Answer& answer) {
     broker::TraceQuery query{request.text("id"), request.text("key"), request.text("name")};
     query.most = request.has("limit") ? request.count("limit") : query.most;
@@ -52,20 +74,42 @@ Result<> find_traced(const Managed& managed, const Request& request, const Answe
             Code::forbidden,
             "keys, file names and properties can name patients, so searching by them takes role: admin");
     }
-    return managed.broker.tracing().find(query, [answer](const broker::Traced& traced) {
-        answer.give({{"messages", Json::list(traced.messages, traced_message_json)},
+    Question question{request.rights,
+                      Json::object({{"command", "trace"},
+                                    {"id", query.id},
+                                    {"key", query.key},
+                                    {"name", query.name},
+                                    {"properties", Json::texts(request.texts("properties"))},
+                                    {"limit", query.most}})
+                          .dump(),
+                      trace_tally(managed.node, query.most)};
+    return managed.broker.tracing().find(
+        query, [remote = managed.remote, question, answer, local = stays_here(request),
+                by_id = !query.id.empty()](const broker::Traced& traced) mutable {
+            // Other messages may have the same key, name or property, and never have come by here.
+            question.everywhere = !by_id || traced.messages.empty();
+            canvass(*remote, std::move(question), local,
+                    {{"messages", Json::list(traced.messages, traced_message_json)},
                      {"more", traced.more},
-                     {"since", traced.since ? Json(format_time(*traced.since)) : Json()}});
-    });
+                     {"since", traced.since ? Json(format_time(*traced.since)) : Json()}},
+                    answer);
+        });
 }
 
 Result<> report_day(const Managed& managed, const Request& request, const Answer& answer) {
+    const std::string origin = request.text("origin");
     return managed.broker.tracing().report(
-        request.has("day") ? request.text("day") : "today", request.text("origin"),
-        [answer](const broker::DayReport& report) {
-            answer.give({{"day", report.day},
-                         {"rows", Json::list(report.rows, day_counts_json)},
-                         {"more", report.more}});
+        request.has("day") ? request.text("day") : "today", origin,
+        [remote = managed.remote, caller = request.rights, answer, origin,
+         local = stays_here(request)](const broker::DayReport& report) {
+            // By its date, since "today" may be another day on another node.
+            const Json asked = Json::object(
+                {{"command", "report"}, {"day", report.day}, {"origin", Json::text_or_null(origin)}});
+            canvass(*remote, {caller, asked.dump(), report_tally(), {origin}, origin.empty()}, local,
+                    {{"day", report.day},
+                     {"rows", Json::list(report.rows, day_counts_json)},
+                     {"more", report.more}},
+                    answer);
         });
 }
 
@@ -75,9 +119,17 @@ ManagementCommands trace_commands() {
     using Kind = RequestMember::Kind;
     return {{"trace",
              config::Role::viewer,
-             {{"id"}, {"key"}, {"name"}, {"properties", Kind::texts}, {"limit", Kind::count}},
+             {{"id"},
+              {"key"},
+              {"name"},
+              {"properties", Kind::texts},
+              {"limit", Kind::count},
+              {"local", Kind::flag}},
              find_traced},
-            {"report", config::Role::viewer, {{"day"}, {"origin", Kind::node_name}}, report_day}};
+            {"report",
+             config::Role::viewer,
+             {{"day"}, {"origin", Kind::node_name}, {"local", Kind::flag}},
+             report_day}};
 }
 
 }  // namespace ferry::node

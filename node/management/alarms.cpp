@@ -1,0 +1,131 @@
+#include "node/management/alarms.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <string>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "node/folders/folders.hpp"
+#include "node/mllp/mllp.hpp"
+#include "node/programs/programs.hpp"
+
+namespace ferry::node {
+namespace {
+
+using Alarms = std::vector<broker::Alarm>;
+
+// With the cause's words under a code that says what kind of thing is stuck.
+broker::Alarm alarm_for(Level level, const char* code, const std::string& subject,
+                        const broker::Waiting& cause) {
+    return {level, subject, {code, cause.why, cause.advice}};
+}
+
+// Such a stream moves, or will when its link next dials, with nobody's help.
+bool passes_by_itself(const broker::Waiting& waiting) {
+    constexpr std::array codes{"link-idle", "rate-limit", "yielding", "relay-full", "unsettled"};
+    return std::ranges::count(codes, waiting.code) > 0;
+}
+
+void add_link_alarms(const std::vector<broker::LinkStatus>& links, Alarms& alarms) {
+    for (const broker::LinkStatus& link : links) {
+        if (link.waiting) {
+            const bool stopped = link.state == "stopped";
+            alarms.push_back(alarm_for(stopped ? Level::warning : Level::error,
+                                       stopped ? "link-stopped" : "link-down", link.peer, *link.waiting));
+        }
+    }
+}
+
+void add_queue_alarms(const broker::QueueStatus& queue, Alarms& alarms) {
+    if (queue.waiting) {
+        const bool blocks = queue.waiting->code == "queue-full" || queue.waiting->code == "disk";
+        alarms.push_back(blocks ? alarm_for(Level::error, "queue-full", queue.name, *queue.waiting)
+                                : broker::Alarm{Level::warning, queue.name, *queue.waiting});
+    }
+    if (!queue.full.empty()) {
+        alarms.push_back({Level::warning,
+                          queue.name,
+                          {"queue-full", queue.full, "let the queue drain, or raise that limit"}});
+    }
+    if (queue.name == dead_letters_queue && queue.depth > 0) {
+        alarms.push_back(
+            {Level::warning,
+             queue.name,
+             {"dead-letters",
+              fmt::format("{} could not be delivered",
+                          queue.depth == 1 ? "1 message" : format_count(queue.depth) + " messages"),
+              "see why with `ferry queue browse sys.dead-letters`, then retry or purge"}});
+    }
+    std::set<std::string> said;
+    for (const broker::StreamStatus& stream : queue.streams) {
+        if (stream.waiting && !passes_by_itself(*stream.waiting) && said.insert(stream.waiting->why).second) {
+            alarms.push_back(alarm_for(Level::error, "stream-stuck", queue.name, *stream.waiting));
+        }
+    }
+}
+
+void add_program_alarms(const std::vector<ProgramStatus>& programs, Alarms& alarms) {
+    for (const ProgramStatus& program : programs) {
+        if (program.waiting) {
+            const bool stopped = program.state == "stopped";
+            alarms.push_back({stopped ? Level::warning : Level::error,
+                              program.name,
+                              {stopped ? "program-stopped" : "program-failed",
+                               fmt::format("queue {}: {}", quote(program.queue), program.waiting->why),
+                               program.waiting->advice}});
+        } else if (program.state == "backoff") {
+            alarms.push_back(
+                {Level::error,
+                 program.name,
+                 {"program-failed", fmt::format("program {} {}", quote(program.name), program.last_result),
+                  fmt::format("read {}, mend the program, and run `ferry program start {}`",
+                              program.output_path, program.name)}});
+        }
+    }
+}
+
+void add_gateway_alarms(const Managed& managed, Alarms& alarms) {
+    if (managed.folders != nullptr) {
+        for (const FolderStatus& folder : managed.folders->status()) {
+            if (folder.waiting) {
+                alarms.push_back(alarm_for(Level::error, "folder-stuck", folder.path, *folder.waiting));
+            }
+        }
+    }
+    if (managed.mllp != nullptr) {
+        for (const MllpStatus& end : managed.mllp->status()) {
+            if (end.waiting) {
+                alarms.push_back(alarm_for(Level::error, end.state == "down" ? "mllp-down" : "mllp-stuck",
+                                           end.endpoint, *end.waiting));
+            }
+        }
+    }
+    if (managed.programs != nullptr) {
+        add_program_alarms(managed.programs->status(), alarms);
+    }
+}
+
+}  // namespace
+
+std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status) {
+    Alarms alarms = status.alarms;
+    add_link_alarms(status.links, alarms);
+    for (const broker::QueueStatus& queue : status.queues) {
+        add_queue_alarms(queue, alarms);
+    }
+    add_gateway_alarms(managed, alarms);
+    std::ranges::stable_sort(alarms, std::ranges::greater(), &broker::Alarm::level);
+    return alarms;
+}
+
+Json alarm_json(const broker::Alarm& alarm) {
+    return Json::object({{"level", alarm.level == Level::error ? "error" : "warning"},
+                         {"code", alarm.cause.code},
+                         {"subject", alarm.subject},
+                         {"why", alarm.cause.why},
+                         {"advice", alarm.cause.advice}});
+}
+
+}  // namespace ferry::node

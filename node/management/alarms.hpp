@@ -1,0 +1,15 @@
+// What in a node's status needs an operator now. docs/management.md lists the codes.
+#pragma once
+
+#include <vector>
+
+#include "node/management.hpp"
+#include "node/management/json.hpp"
+
+namespace ferry::node {
+
+// The worst first. `status` is the broker's.
+[[nodiscard]] std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status);
+[[nodiscard]] Json alarm_json(const broker::Alarm& alarm);
+
+}  // namespace ferry::node
