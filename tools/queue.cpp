@@ -91,6 +91,24 @@ Result<> remove_queue(const Call& call) {
         [](const JsonValue& result) { return fmt::format("queue {} is removed\n", result.text("removed")); });
 }
 
+Command queue_switch(const std::string& verb, std::string summary) {
+    const auto text = [](const JsonValue& result) {
+        return fmt::format(
+            fmt::runtime(result.flag("stopped") ? "queue {0} is stopped: it takes messages and hands none "
+                                                  "out, until \"ferry queue start {0}\"\n"
+                                                : "queue {0} is started\n"),
+            result.text("queue"));
+    };
+    return {.name = verb,
+            .summary = std::move(summary),
+            .examples = {fmt::format("ferry queue {} results", verb)},
+            .arguments = {{.name = "QUEUE", .help = "Its name", .required = true}},
+            .globals = reaches_a_node,
+            .run = [verb, text](const Call& call) {
+                return tell_node(call, {{"command", "queue." + verb}, {"queue", *call.value("QUEUE")}}, text);
+            }};
+}
+
 }  // namespace
 
 Command queue_command() {
@@ -111,6 +129,8 @@ Command queue_command() {
                 queue_purge_command(),
                 queue_move_command(),
                 queue_retry_command(),
+                queue_switch("stop", "Have a queue take messages and hand none out, also across restarts"),
+                queue_switch("start", "Let a stopped queue hand out its messages again"),
                 {.name = "add",
                  .summary = "Add a queue to the running node; it lasts through restarts",
                  .examples = {"ferry queue add results --max-messages 1000 --when-full reject",

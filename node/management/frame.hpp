@@ -77,6 +77,7 @@ using ManagementCommands = std::vector<ManagementCommand>;
 [[nodiscard]] ManagementCommands process_commands();  // status and stop
 [[nodiscard]] ManagementCommands queue_commands();
 [[nodiscard]] ManagementCommands message_commands();
+[[nodiscard]] ManagementCommands history_commands();  // of messages
 [[nodiscard]] ManagementCommands subscription_commands();
 [[nodiscard]] ManagementCommands link_commands();
 [[nodiscard]] ManagementCommands route_commands();
