@@ -17,6 +17,18 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Json"}
 
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Metrics for Prometheus, for a viewer or an admin
+      parameters:
+        - {name: node, in: query, description: Another node that this one may manage, schema: {type: string}}
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /:
     get:
       operationId: console

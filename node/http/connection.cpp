@@ -4,6 +4,7 @@
 #include "node/http/admission.hpp"
 #include "node/http/console.hpp"
 #include "node/http/sessions.hpp"
+#include "node/logs/audit.hpp"
 #include "node/refusal_log.hpp"
 
 namespace ferry::node::http {
@@ -38,7 +39,11 @@ std::string login_fingerprint(const Request& request) {
 }  // namespace
 
 Connection::Connection(Roster::Wake wake, Services& services, std::unique_ptr<io::Stream> stream)
-    : wake_(wake), services_(services), stream_(std::move(stream)), inflow_(*stream_, wake) {}
+    : Clients::Member(services.around.clients),
+      wake_(wake),
+      services_(services),
+      stream_(std::move(stream)),
+      inflow_(*stream_, wake) {}
 
 bool Connection::step(Now now) {
     now_ = now;
@@ -104,6 +109,7 @@ void Connection::admit() {
             check_same_site(request).and_then([&] { return check_not_rebound(request, peer); });
         !own) {
         services_.refusals.note(peer, "refused an HTTP request from " + peer, own.error().message);
+        services_.around.audit.refusal({.address = peer}, "connect", own.error().message);
         respond(refusal(own.error()));
     } else if (is_from_console(request) && current_->match.route->start != open_session) {
         admit_by_session();
@@ -158,6 +164,17 @@ void Connection::await_login() {
 
 void Connection::begin_work(std::string user_name, config::User user) {
     Current& current = *current_;
+    if (current.logged_in) {
+        const Request& request = current.parser.request();
+        if (client_.user != user_name) {
+            client_ = {user_name, stream_->peer_address()};
+        }
+        client_.program = request.header("user-agent");
+        // A session's login is recorded as it opens.
+        if (!is_from_console(request)) {
+            services_.around.audit.login({user_name, client_.address}, "http");
+        }
+    }
     current.call.emplace(Call{services_, current.parser.request(), *this, std::move(current.match.parts),
                               std::move(current.match.query),
                               Rights(services_.around.config.node, std::move(user_name), std::move(user),
@@ -202,12 +219,29 @@ std::optional<Response> Connection::step_exchange() {
                 const std::string& peer = stream_->peer_address();
                 services_.refusals.note(peer, "refused an HTTP request from " + peer,
                                         started.error().message);
+                services_.around.audit.refusal({current.call->rights.user_name(), peer}, "access",
+                                               started.error().message);
             }
             return refusal(started.error());
         }
         current.exchange = std::move(*started);
+        note_address();
     }
     return current.exchange->step(now_);
+}
+
+void Connection::note_address() {
+    constexpr std::size_t most_addresses = 100;
+    const std::string& path = current_->match.route->path;
+    auto& addresses = path.starts_with("/v1/receive/") ? client_.receives_from : client_.sends_to;
+    if (path.find("/{address}") != std::string::npos && addresses.size() < most_addresses) {
+        addresses.insert(current_->call->parts.front());
+    }
+}
+
+void Connection::disconnect() {
+    phase_ = Phase::over;
+    wake_();
 }
 
 std::string_view Connection::read() {
@@ -241,6 +275,11 @@ void Connection::respond(Response response) {
     current.closes =
         !current.logged_in || !request.keep_alive || !ended() || current.body_error || services_.stopping;
     add_path_headers(request, response);
+    // Neither the path as it was sent nor the query, which can hold a lease or name a patient.
+    const Route* route = current.match.route;
+    services_.around.log.debug(
+        "answered {} {} from {} with {}", route != nullptr ? route->method : "a request",
+        route != nullptr ? route->path : "for no route", stream_->peer_address(), response.status);
     const bool head_only = request.method == "HEAD";
     stream_->write(encode_head(response, now_.wall, current.closes) + (head_only ? "" : response.body));
     current.response_bytes_left = head_only ? 0 : response.streamed_bytes.value_or(0);

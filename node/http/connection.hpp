@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "node/amqp/logins.hpp"
+#include "node/clients.hpp"
 #include "node/http/exchange.hpp"
 #include "node/http/parser.hpp"
 #include "node/http/routes.hpp"
@@ -14,7 +15,7 @@
 
 namespace ferry::node::http {
 
-class Connection final : public Roster::Member, RequestBody {
+class Connection final : public Roster::Member, RequestBody, Clients::Member {
 public:
     Connection(Roster::Wake wake, Services& services, std::unique_ptr<io::Stream> stream);
 
@@ -51,6 +52,11 @@ private:
     std::string_view read() override;
     [[nodiscard]] bool ended() const override { return current_->parser.done(); }
 
+    [[nodiscard]] std::string_view protocol() const override { return client_.user.empty() ? "" : "http"; }
+    [[nodiscard]] ClientStatus describe() const override { return client_; }
+    void disconnect() override;
+    void note_address();
+
     void read_head();
     void admit();
     void admit_by_session();
@@ -72,6 +78,7 @@ private:
     std::optional<Instant> deadline_;  // for the client
     std::optional<Instant> stop_at_;
     std::optional<Admitted> admitted_;
+    ClientStatus client_;  // as of its last login
     std::unique_ptr<Current> current_ = std::make_unique<Current>();
 };
 

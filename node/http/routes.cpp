@@ -6,6 +6,7 @@
 #include "node/http/console.hpp"
 #include "node/http/encodings.hpp"
 #include "node/http/managing.hpp"
+#include "node/http/metrics.hpp"
 #include "node/http/receiving.hpp"
 #include "node/http/sending.hpp"
 #include "node/http/tus.hpp"
@@ -40,6 +41,7 @@ const std::vector<Route>& all_routes() {
         {"GET", "/", serve_console_page, {"*"}, false, false},
         {"GET", "/console/{edition}/{file}", serve_console_file, {}, false, false},
         {"GET", "/console/{edition}/{folder}/{file}", serve_console_file, {}, false, false},
+        {"GET", "/metrics", serve_metrics, {"node"}},
         {"GET", "/v1", list_routes},
         {"POST", "/v1/session", open_session},
         {"PUT", "/v1/session", describe_session},

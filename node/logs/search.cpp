@@ -164,15 +164,12 @@ private:
             (text_is_plain_ && !mentions(line, query_.text))) {
             return std::nullopt;
         }
-        auto members = read_json_object(line);
-        if (!members) {
-            return std::nullopt;
-        }
-        LogEntry entry{std::move(*members)};
+        LogEntry entry = LogEntry::read(line);
         const auto has_the_text = [&](const auto& member) {
             return mentions(entry.text(member.first), query_.text);
         };
-        if ((query_.admit && !query_.admit(entry)) || std::ranges::none_of(entry.members, has_the_text)) {
+        if (entry.members.empty() || (query_.admit && !query_.admit(entry)) ||
+            std::ranges::none_of(entry.members, has_the_text)) {
             return std::nullopt;
         }
         return entry;
@@ -204,12 +201,6 @@ Result<LogCursor> LogCursor::parse(std::string_view text) {
 
 std::string LogCursor::text() const {
     return fmt::format("{}-{}", file, offset);
-}
-
-std::string LogEntry::text(std::string_view name) const {
-    const auto found = members.find(name);
-    const auto* value = found == members.end() ? nullptr : std::get_if<std::string>(&found->second);
-    return value == nullptr ? "" : *value;
 }
 
 std::string log_line(WallTime time, Json::Members members) {

@@ -5,14 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "node/logs/series.hpp"
-#include "node/management/json.hpp"
+#include "node/management/flat_object.hpp"
 
 namespace ferry::node {
 
@@ -25,12 +24,7 @@ struct LogCursor {
     [[nodiscard]] std::string text() const;
 };
 
-struct LogEntry {
-    // Empty if it has no such text.
-    [[nodiscard]] std::string text(std::string_view name) const;
-
-    std::map<std::string, JsonMember, std::less<>> members;
-};
+using LogEntry = FlatObject;
 
 // Its time comes first, so that a search can judge a line by it without parsing.
 [[nodiscard]] std::string log_line(WallTime time, Json::Members members);

@@ -17,7 +17,7 @@ namespace {
 // A longer text is a file or a certificate, and only its size is recorded.
 constexpr std::size_t longest_audited_text = 512;
 
-bool is_withheld(const LogEntry& request, const std::string& name) {
+bool is_withheld(const FlatObject& request, const std::string& name) {
     constexpr std::array secrets{"password", "secret", "token", "hash", "body", "text"};
     const std::string& meaning = name == "value" ? request.text("key") : name;
     return std::ranges::any_of(secrets, [&](const char* secret) { return mentions(meaning, secret); });
@@ -49,7 +49,7 @@ std::string audited_value(const JsonMember& value) {
 }
 
 // Such as `peer=hub settings="{rate: 1MiB/s}"`. A look leaves out what only turns its pages.
-std::string audited_members(const LogEntry& request, bool looks) {
+std::string audited_members(const FlatObject& request, bool looks) {
     constexpr std::array paging{"after", "before", "offset", "length", "limit", "count"};
     std::vector<std::string> words;
     for (const auto& [name, value] : request.members) {
@@ -70,7 +70,7 @@ std::string audited_result(const std::string& reply) {
             words.push_back(member.key() + '=' + member->dump());
         } else if (member.key() == "changes" && member->is_array()) {
             for (const nlohmann::json& change : *member) {
-                const LogEntry read{read_json_object(change.dump()).value_or(LogEntry().members)};
+                const FlatObject read = FlatObject::read(change.dump());
                 words.push_back(read.text("change") + '=' + audited_text(read.text("key")));
             }
         }
@@ -88,7 +88,7 @@ Actor actor_of(const Rights& rights) {
 ManagementHandler audited(AuditLog& audit, ManagementHandler handler) {
     return [&audit, handler = std::move(handler)](std::string text, const Rights& caller,
                                                   ManagementReply reply) {
-        const LogEntry request{read_json_object(text).value_or(LogEntry().members)};
+        const FlatObject request = FlatObject::read(text);
         const std::string command = request.text("command");
         const bool known = is_command(command);
         if (known && !only_looks(command)) {

@@ -8,8 +8,8 @@
 #include "base/log_names.hpp"
 #include "base/text.hpp"
 #include "node/logs/system_log.hpp"
-#include "node/management/frame.hpp"
 #include "node/management/log_query.hpp"
+#include "node/management/logs.hpp"
 
 namespace ferry::node {
 namespace {
@@ -138,7 +138,9 @@ ManagementCommands log_commands() {
         {"event.ls", Role::viewer, log_query_members({"level", "event"}), search_one_log<LogKind::events>},
         {"log.audit", Role::admin, log_query_members({"user", "action", "outcome"}),
          search_one_log<LogKind::audit>, true},
-        {"log.show", Role::viewer, {}, show_log_levels}};
+        {"log.show", Role::viewer, {}, show_log_levels},
+        message_log_command(),
+        metrics_command()};
 }
 
 }  // namespace ferry::node
