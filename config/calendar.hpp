@@ -25,6 +25,8 @@ struct Calendar {
     // first time only. A calendar with every hour just follows the clock. Nothing if the day never comes, as
     // with 30 February.
     [[nodiscard]] std::optional<WallTime> next_after(WallTime time) const;
+
+    bool operator==(const Calendar&) const = default;
 };
 
 // Five fields, or a word like @daily.

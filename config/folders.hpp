@@ -30,6 +30,8 @@ struct Outbox {
     Duration poll = 2s;
     bool watch = true;  // for change notices
     std::string name_charset;
+
+    bool operator==(const Outbox&) const = default;
 };
 
 struct Inbox {
@@ -40,6 +42,8 @@ struct Inbox {
     std::string layout = "{path}";  // the key `path`
     WhenTaken when_taken = WhenTaken::number;
     std::string name_charset;
+
+    bool operator==(const Inbox&) const = default;
 };
 
 struct Folders {

@@ -8,6 +8,7 @@
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
 #include "config/source.hpp"
+#include "config/tree.hpp"
 #include "io/files.hpp"
 
 namespace ferry::config {
@@ -131,6 +132,14 @@ Result<NodeOrSite> load_file(const std::string& path) {
 
 Result<NodeConfig> load_node_file(const std::string& path) {
     return expect_node(load_file(path), path);
+}
+
+Result<NodeFile> read_node_file(const std::string& path) {
+    return read_bytes(path).and_then([&](const std::string& bytes) {
+        return expect_node(parse_file(bytes, path), path).map([&](NodeConfig config) {
+            return NodeFile{path, folder_of(path), parse_value(bytes).value(), std::move(config)};
+        });
+    });
 }
 
 Result<Whereabouts> locate_node(const std::string& path) {

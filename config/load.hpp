@@ -11,6 +11,7 @@
 #include <variant>
 
 #include "base/result.hpp"
+#include "config/document.hpp"
 #include "config/node_config.hpp"
 #include "config/site.hpp"
 
@@ -22,6 +23,16 @@ using NodeOrSite = std::variant<NodeConfig, Site>;
 [[nodiscard]] Result<Site> load_site_file(const std::string& path);
 // A file with the key `site` or `nodes`, and without `node`, is a site file.
 [[nodiscard]] Result<NodeOrSite> load_file(const std::string& path);
+
+// A node file with its document, for laying changes over it.
+struct NodeFile {
+    std::string path;
+    std::string folder;  // absolute
+    Value document;
+    NodeConfig config;
+};
+
+[[nodiscard]] Result<NodeFile> read_node_file(const std::string& path);
 
 // Enough to reach a node that runs, whatever has become of the rest of its file since it started.
 struct Whereabouts {

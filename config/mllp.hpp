@@ -26,6 +26,8 @@ struct MllpListener {
     Duration timeout = 60s;  // for a pause inside a message
     Acknowledge acknowledge = Acknowledge::as_asked;
     bool drops_resends = false;
+
+    bool operator==(const MllpListener&) const = default;
 };
 
 struct MllpSender {
@@ -36,6 +38,8 @@ struct MllpSender {
     Duration retry = 30s;    // the longest pause between attempts
     Acknowledge acknowledge = Acknowledge::always;
     bool holds_rejected = true;  // if not, they become dead letters
+
+    bool operator==(const MllpSender&) const = default;
 };
 
 struct Mllp {

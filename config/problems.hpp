@@ -38,6 +38,7 @@ public:
     void hint(Place place, std::string words) { hints_.emplace(place, std::move(words)); }
 
     [[nodiscard]] bool empty() const { return found_.empty(); }
+    [[nodiscard]] const std::set<std::pair<Place, std::string>>& all() const { return found_; }
     [[nodiscard]] bool overflowing() const { return found_.size() >= most_listed; }
 
     // A line `file:line:column: problem` for each, with columns in characters of `text`.

@@ -21,6 +21,8 @@ struct Trigger {
     When when = When::depth;
     std::uint64_t depth = 1;
     std::optional<Duration> max_wait;  // of fewer messages than `depth`
+
+    bool operator==(const Trigger&) const = default;
 };
 
 struct Program {
@@ -44,6 +46,8 @@ struct Program {
     Duration backoff = 1s;
     Duration max_backoff = 1min;
     std::uint64_t max_output_bytes = mebibyte;
+
+    bool operator==(const Program&) const = default;
 };
 
 struct Programs {

@@ -22,6 +22,8 @@ public:
     // `host` may be in brackets. An IPv4 address counts as the same when an IPv6 socket shows it.
     [[nodiscard]] bool covers(std::string_view host) const;
 
+    bool operator==(const IpNetwork&) const = default;
+
 private:
     std::array<std::uint8_t, 16> address_{};  // IPv4 as ::ffff:a.b.c.d
     std::size_t prefix_bits_ = 0;

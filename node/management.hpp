@@ -17,6 +17,7 @@
 namespace ferry::node {
 
 class Clients;
+class ConfigKeeper;
 class FolderGateway;
 class Logs;
 class MllpGateway;
@@ -31,6 +32,7 @@ struct Managed {
     const MllpGateway* mllp = nullptr;       // the same
     Logs* logs = nullptr;
     Clients* clients = nullptr;
+    ConfigKeeper* keeper = nullptr;
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "io/listener.hpp"
 #include "io/process.hpp"
@@ -21,6 +22,7 @@
 #include "node/mllp/mllp.hpp"
 #include "node/ports.hpp"
 #include "node/programs/programs.hpp"
+#include "node/settings/keeper.hpp"
 #include "queue/store/disk_store.hpp"
 
 namespace ferry::node {
@@ -46,12 +48,13 @@ public:
     explicit Node(const config::NodeConfig& config) : live_(config) {}
 
     // The lock on the data folder comes before the ports and the socket, which a running node may own.
-    Result<> start() {
+    Result<> start(const config::Layers& layers) {
         return load_credentials()
             .and_then([this] { return open_broker(); })
             .and_then([this] { return open_gateways(); })
             .and_then([this] { return open_ports(); })
-            .and_then([this] { return open_local_socket(); });
+            .and_then([this] { return open_local_socket(); })
+            .map([&] { take_changes(layers); });
     }
 
     Result<> serve() {
@@ -135,7 +138,8 @@ private:
                                                  .folders = folders_,
                                                  .mllp = mllp_,
                                                  .logs = &logs_,
-                                                 .clients = &clients_};
+                                                 .clients = &clients_,
+                                                 .keeper = &*keeper_};
                            manage(managed, request, caller, std::move(reply));
                        });
     }
@@ -154,6 +158,26 @@ private:
                 return gateways_.add(open_http(around(Component::http), amqp_->logins(), management()),
                                      http_);
             });
+    }
+
+    void take_changes(const config::Layers& layers) {
+        live_.follow([this](const config::NodeConfig& next) { return mllp_->prepare(next); });
+        live_.follow([this](const config::NodeConfig& next) -> Result<Commit> {
+            return [this, users_change = next.users != config_.users] {
+                folders_->reconfigure();
+                for (const std::string& name : programs_->reconfigure()) {
+                    live_.note(fmt::format(
+                        "program {} takes its new settings once its present runs have ended", quote(name)));
+                }
+                if (users_change) {
+                    amqp_->review_users();
+                }
+                if (users_change && http_ != nullptr) {
+                    http_->review_users();
+                }
+            };
+        });
+        keeper_.emplace(loop_, live_, broker_->applications(), logs_.audit(), layers);
     }
 
     Result<> open_ports() {
@@ -229,6 +253,8 @@ private:
     void stop_in_order() {
         log_->info("stopping {}", *stop_cause_);
         ports_.close();
+        keeper_->stop();
+        step_until([this] { return keeper_->stopped(); });
         gateways_.stop();
         step();
         step_until([this] { return gateways_.stopped(); });
@@ -251,8 +277,7 @@ private:
     std::optional<std::string> stop_cause_;
     io::Signal terminate_{loop_, SIGTERM, [this] { ask_to_stop("on SIGTERM"); }};
     io::Signal interrupt_{loop_, SIGINT, [this] { ask_to_stop("on SIGINT"); }};
-    io::Signal hang_up_{loop_, SIGHUP,
-                        [this] { log_->info("ignoring SIGHUP; a changed node file needs a restart"); }};
+    io::Signal hang_up_{loop_, SIGHUP, [this] { keeper_->reload_on_signal(); }};
     std::uint64_t descriptor_limit_ = io::raise_descriptor_limit();
     io::SharedTls channel_tls_;
     io::SharedTls application_tls_;
@@ -262,22 +287,23 @@ private:
     std::optional<Links> links_;
     std::optional<AmqpServer> amqp_;
     Gateways gateways_;
-    // Each is null if the node file does not ask for it.
+
     FolderGateway* folders_ = nullptr;
     ProgramGateway* programs_ = nullptr;
     MllpGateway* mllp_ = nullptr;
-    HttpServer* http_ = nullptr;
+    HttpServer* http_ = nullptr;  // null without an HTTP port
+    std::optional<ConfigKeeper> keeper_;
     Ports ports_{loop_, *log_};
 };
 
 }  // namespace
 
-Result<> run_node(const config::NodeConfig& config, const std::function<void()>& on_ready) {
+Result<> run_node(const config::Layers& layers, const std::function<void()>& on_ready) {
     io::occupy_standard_streams();
     // A limit on file size then fails a write, as a full disk does, instead of killing the process.
     std::signal(SIGXFSZ, SIG_IGN);
-    Node node(config);
-    return node.start().and_then([&] {
+    Node node(layers.config);
+    return node.start(layers).and_then([&] {
         on_ready();
         return node.serve();
     });

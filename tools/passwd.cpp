@@ -1,4 +1,6 @@
 // `ferry passwd`: reads a password, and prints the hash that a node file holds in its place.
+#include "tools/passwd.hpp"
+
 #include <termios.h>
 #include <unistd.h>
 
@@ -52,6 +54,15 @@ std::string read_password_line() {
     return line;
 }
 
+Result<> print_password_hash(const Call& call) {
+    return read_password().and_then(io::hash_password).map([&](const std::string& hash) {
+        print_result(call, JsonValue::object({{"password_hash", hash}}),
+                     [&](const JsonValue&) { return hash + '\n'; });
+    });
+}
+
+}  // namespace
+
 Result<std::string> read_password() {
     if (::isatty(STDIN_FILENO) == 0) {
         return read_password_line();
@@ -68,15 +79,6 @@ Result<std::string> read_password() {
     }
     return password;
 }
-
-Result<> print_password_hash(const Call& call) {
-    return read_password().and_then(io::hash_password).map([&](const std::string& hash) {
-        print_result(call, JsonValue::object({{"password_hash", hash}}),
-                     [&](const JsonValue&) { return hash + '\n'; });
-    });
-}
-
-}  // namespace
 
 Command passwd_command() {
     return {.name = "passwd",

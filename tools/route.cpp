@@ -1,7 +1,7 @@
-// `ferry route ls` and `trace`.
+// `ferry route`: `ls`, `trace`, `show`, `set` and `rm`.
 #include "base/units.hpp"
 #include "tools/commands.hpp"
-#include "tools/manage.hpp"
+#include "tools/settings.hpp"
 #include "tools/table.hpp"
 
 namespace ferry::tools {
@@ -44,24 +44,44 @@ Result<> trace_to_node(const Call& call) {
         });
 }
 
+Result<> set_next_hops(const Call& call) {
+    return change_node(
+        call,
+        {{"command", "route.set"}, {"destination", *call.value("NODE")}, {"via", call.values("--via")}});
+}
+
 }  // namespace
 
 Command route_command() {
-    return {
-        .name = "route",
-        .summary = "Show which way messages go",
-        .examples = {"ferry route ls", "ferry route trace centre"},
-        .subcommands = {{.name = "ls",
-                         .summary = "List the other nodes, with the next hop to each",
-                         .examples = {"ferry route ls", "ferry route ls --json"},
-                         .globals = reaches_a_node,
-                         .run = asks_for("route.ls", routes_text)},
-                        {.name = "trace",
-                         .summary = "Follow the route to a node, and show each hop's round trip from here",
-                         .examples = {"ferry route trace centre"},
-                         .arguments = {{.name = "NODE", .help = "The destination", .required = true}},
-                         .globals = reaches_a_node,
-                         .run = trace_to_node}}};
+    const Parameter destination{.name = "NODE", .help = "The destination", .required = true};
+    return {.name = "route",
+            .summary = "Show and choose which way messages go",
+            .examples = {"ferry route ls", "ferry route trace centre"},
+            .subcommands = {
+                {.name = "ls",
+                 .summary = "List the other nodes, with the next hop to each",
+                 .examples = {"ferry route ls", "ferry route ls --json"},
+                 .globals = reaches_a_node,
+                 .run = asks_for("route.ls", routes_text)},
+                {.name = "trace",
+                 .summary = "Follow the route to a node, and show each hop's round trip from here",
+                 .examples = {"ferry route trace centre"},
+                 .arguments = {destination},
+                 .globals = reaches_a_node,
+                 .run = trace_to_node},
+                show_entry_command("route", "destination", destination, "centre"),
+                {.name = "set",
+                 .summary = "Choose the next hops to a node, in place of the cheapest path",
+                 .examples = {"ferry route set centre --via hub --via standby"},
+                 .arguments = {destination},
+                 .options = with_trial_options({{.name = "--via",
+                                                 .value = "LINK",
+                                                 .help = "A next hop; the first is preferred",
+                                                 .required = true,
+                                                 .repeated = true}}),
+                 .globals = reaches_a_node,
+                 .run = set_next_hops},
+                remove_entry_command("route", "destination", destination, "centre", with_trial_options())}};
 }
 
 }  // namespace ferry::tools

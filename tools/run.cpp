@@ -1,7 +1,7 @@
 // `ferry run`: the node itself, in the foreground.
 #include <cstdio>
 
-#include "config/load.hpp"
+#include "config/layers.hpp"
 #include "node/node.hpp"
 #include "tools/commands.hpp"
 
@@ -9,9 +9,9 @@ namespace ferry::tools {
 namespace {
 
 Result<> run_in_foreground(const Call& call) {
-    return config::load_node_file(call.config_path).and_then([](const config::NodeConfig& config) {
-        return node::run_node(config, [&] {
-            std::printf("node %s is ready\n", config.node.c_str());
+    return config::load_layers(call.config_path).and_then([](const config::Layers& layers) {
+        return node::run_node(layers, [&] {
+            std::printf("node %s is ready\n", layers.config.node.c_str());
             std::fflush(stdout);
         });
     });

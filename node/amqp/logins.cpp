@@ -140,18 +140,18 @@ void Logins::start(const std::string& host_name, const std::shared_ptr<Login>& l
     const auto known = config_.users.find(user);
     const auto matched = std::make_shared<bool>(false);
     const std::string fingerprint = io::password_fingerprint(login->credentials.password);
-    auto check = [matched, password = std::exchange(login->credentials.password, {}),
-                  hash = known == config_.users.end() ? "" : known->second.password_hash] {
+    const std::string hash = known == config_.users.end() ? "" : known->second.password_hash;
+    auto check = [matched, hash, password = std::exchange(login->credentials.password, {})] {
         *matched = io::verify_password(password, hash);
     };
     // A failure is counted and logged even if the client has hung up.
-    auto conclude = [this, matched, fingerprint, host_name, user, peer = login->peer_address,
+    auto conclude = [this, matched, hash, fingerprint, host_name, user, peer = login->peer_address,
                      attempt = std::weak_ptr(login)] {
         Host& host = hosts_[host_name];
         --running_;
         --host.running;
         due_ = Instant();
-        Result<config::User> verdict = judge(user, *matched);
+        Result<config::User> verdict = judge(user, hash, *matched);
         if (verdict) {
             fingerprints_[verdict->password_hash] = fingerprint;
             admit_known_waiting(io::read_clock().instant);
@@ -169,7 +169,8 @@ void Logins::start(const std::string& host_name, const std::shared_ptr<Login>& l
     loop_.work(std::move(check), lifeline_.guard(std::move(conclude)));
 }
 
-Result<config::User> Logins::judge(const std::string& user, bool password_matches) const {
+Result<config::User> Logins::judge(const std::string& user, const std::string& checked_hash,
+                                   bool password_matches) const {
     if (config_.users.empty()) {
         return fail(Code::forbidden, "the node file has no `users`, so nobody can log in");
     }
@@ -177,7 +178,8 @@ Result<config::User> Logins::judge(const std::string& user, bool password_matche
     if (known == config_.users.end()) {
         return fail(Code::forbidden, "no such user is listed under `users`");
     }
-    if (!password_matches) {
+    // The password may have been changed during the check.
+    if (!password_matches || known->second.password_hash != checked_hash) {
         return fail(Code::forbidden, "wrong password");
     }
     return known->second;

@@ -64,7 +64,8 @@ private:
     void admit_known_waiting(Instant now);
     void start_next(Instant now);
     void start(const std::string& host_name, const std::shared_ptr<Login>& login);
-    [[nodiscard]] Result<config::User> judge(const std::string& user, bool password_matches) const;
+    [[nodiscard]] Result<config::User> judge(const std::string& user, const std::string& checked_hash,
+                                             bool password_matches) const;
 
     io::Loop& loop_;
     const config::NodeConfig& config_;

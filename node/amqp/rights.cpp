@@ -8,6 +8,21 @@
 
 namespace ferry::node {
 
+namespace {
+
+bool keeps_all_rights(const config::User& before, const config::User& after) {
+    const auto keeps = [&](std::vector<std::string> config::User::* list) {
+        return std::ranges::all_of(before.*list, [&](const std::string& pattern) {
+            return std::ranges::count(after.*list, pattern) > 0;
+        });
+    };
+    return after.password_hash == before.password_hash && after.role >= before.role &&
+           (after.role == config::Role::admin ||
+            (keeps(&config::User::send) && keeps(&config::User::receive) && keeps(&config::User::create)));
+}
+
+}  // namespace
+
 bool is_temporary_address(std::string_view address) {
     return address.starts_with(temporary_queue_prefix) || address.starts_with(temporary_topic_prefix);
 }
@@ -17,6 +32,21 @@ Rights::Rights(std::string node, std::string user_name, config::User user, Whenc
       user_name_(std::move(user_name)),
       user_(std::move(user)),
       whence_(std::move(whence)) {}
+
+Result<> Rights::follow(const std::map<std::string, config::User>& users) {
+    const auto listed = users.find(user_name_);
+    if (user_name_.empty() || (listed != users.end() && listed->second == user_)) {
+        return {};
+    }
+    withdrawn_ = withdrawn_ || listed == users.end() || !keeps_all_rights(user_, listed->second);
+    user_ = withdrawn_ ? config::User() : listed->second;
+    if (withdrawn_) {
+        return fail(Code::forbidden,
+                    "user {} has been removed, or has a new password or fewer rights; log in again",
+                    quote(user_name_));
+    }
+    return {};
+}
 
 Result<> Rights::may_send(std::string_view address) const {
     if (is_temporary_address(address)) {

@@ -1,6 +1,7 @@
 // What one connection's user may do. Anything that is not granted is refused.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,10 @@ public:
     // To make a temporary queue or topic, or to send to one. The broker lets only its owner receive.
     [[nodiscard]] Result<> may_use_temporaries() const;
 
+    // Takes on what `users` grant now. A user who is gone, has another password or has lost any right is left
+    // with none, for good, and must log in again: the error says so.
+    [[nodiscard]] Result<> follow(const std::map<std::string, config::User>& users);
+
     [[nodiscard]] config::Role role() const { return user_.role; }
     // Empty on a local socket. With via(), it names a user of that node, and none of this one.
     [[nodiscard]] const std::string& user_name() const { return user_name_; }
@@ -48,6 +53,7 @@ private:
     std::string user_name_;
     config::User user_;
     Whence whence_;
+    bool withdrawn_ = false;
 };
 
 }  // namespace ferry::node

@@ -72,6 +72,12 @@ public:
         return due == Instant::max() ? std::nullopt : std::optional(due);
     }
 
+    void wake_all() {
+        for (auto& [id, entry] : connections_) {
+            wake(id, entry);
+        }
+    }
+
     Logins& logins() { return logins_; }
     void stop() { stopping_ = true; }
     [[nodiscard]] bool stopped() const { return stopping_ && connections_.empty(); }
@@ -145,6 +151,10 @@ void AmqpServer::accept(std::unique_ptr<io::Stream> stream, Door door) {
 
 Logins& AmqpServer::logins() {
     return state_->logins();
+}
+
+void AmqpServer::review_users() {
+    state_->wake_all();
 }
 
 void AmqpServer::step(Now now) {

@@ -54,6 +54,8 @@ public:
 
     // For other doors too, so that a host's guesses count together. This server steps them.
     [[nodiscard]] Logins& logins();
+    // `users` have changed: closes the connections of those who have lost anything by it.
+    void review_users();
 
     // Call it in every turn of the loop, after Broker::advance() and before sleeping. It calls the
     // broker, so ask for Broker::next_deadline() after it.

@@ -28,6 +28,9 @@ public:
     void stop();
     [[nodiscard]] bool stopped() const { return stopped_; }
 
+    // None of its file work still runs, as it may after a stop if a share hangs.
+    [[nodiscard]] bool at_rest() const { return worker.idle(); }
+
     void wait_for_first_look(Duration longest) const { worker.wait(longest); }
     [[nodiscard]] FolderStatus status() const;
 

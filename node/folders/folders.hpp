@@ -13,9 +13,11 @@ namespace ferry::node {
 class FolderGateway : public Gateway {
 public:
     [[nodiscard]] virtual std::vector<FolderStatus> status() const = 0;
+    // Follows the configuration as it is now. A folder whose settings are the same is left alone.
+    virtual void reconfigure() = 0;
 };
 
-// Null if the node file has no folders. A folder that is missing keeps nothing from starting.
+// A folder that is missing keeps nothing from starting.
 [[nodiscard]] Result<std::unique_ptr<FolderGateway>> open_folders(const Surroundings& surroundings);
 
 }  // namespace ferry::node

@@ -36,7 +36,7 @@ public:
           const config::Inbox& settings)
         : Folder(surroundings, paths, "inbox", settings.path, settings.queue),
           settings_(settings),
-          of_events_(holds_events(surroundings.config, settings.queue)),
+
           drafts_(std::make_shared<Drafts>(root, settings, surroundings.config.node)) {}
     Inbox(const Inbox&) = delete;
     Inbox& operator=(const Inbox&) = delete;
@@ -254,7 +254,7 @@ private:
 
     // An event that became a dead letter would raise another, without end.
     [[nodiscard]] bool is_its_own_fault(const Error& why) const {
-        return why.code == Code::invalid && !of_events_;
+        return why.code == Code::invalid && !holds_events(around.config, settings_.queue);
     }
 
     void write_failed(const Taken& message, const Error& why) {
@@ -341,8 +341,8 @@ private:
         --taken_;
     }
 
-    const config::Inbox& settings_;
-    bool of_events_;
+    config::Inbox settings_;
+
     std::shared_ptr<Drafts> drafts_;  // for jobs alone
     std::unique_ptr<broker::Consumer> consumer_;
     Tidiness tidiness_ = Tidiness::unknown;

@@ -34,6 +34,11 @@ std::optional<std::string> RealPaths::enter(const std::string& path, const std::
     return std::nullopt;
 }
 
+void RealPaths::forget(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    real_.erase(path);
+}
+
 std::string real_path(const std::string& path) {
     std::error_code unknown;
     const std::string real = std::filesystem::weakly_canonical(path, unknown);

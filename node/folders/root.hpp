@@ -17,6 +17,8 @@ public:
     // Returns one of the other paths that `real` overlaps, if there is any.
     std::optional<std::string> enter(const std::string& path, const std::string& real);
 
+    void forget(const std::string& path);
+
 private:
     std::mutex mutex_;
     std::map<std::string, std::string> real_;

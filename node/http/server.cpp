@@ -35,6 +35,8 @@ public:
         stream->close(1s);
     }
 
+    void review_users() override { connections_.wake_all(); }
+
     void step(Now now) override {
         leases_.step(now);
         uploads_.step(now);

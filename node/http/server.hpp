@@ -17,6 +17,8 @@ class HttpServer : public Gateway {
 public:
     // The stream has not been started. Any TLS handshake is done.
     virtual void accept(std::unique_ptr<io::Stream> stream) = 0;
+    // `users` have changed: ends the requests under way of those who have lost anything by it.
+    virtual void review_users() = 0;
 };
 
 // Null if the node file has no HTTP listener. The logins are the AMQP server's, so that guessing has one

@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "config/queue_text.hpp"
-#include "node/management/frame.hpp"
+#include "node/management/changes.hpp"
 #include "node/management/status_json.hpp"
 
 namespace ferry::node {
@@ -66,9 +66,13 @@ Result<> remove_named_queue(const Managed& managed, const Request& request, cons
     const std::string name = request.text("queue");
     return request.rights.may_create(name)
         .and_then([&] { return check_removable(managed, request.rights, name); })
-        .map([&] {
+        .and_then([&]() -> Result<> {
+            if (is_declared_queue(managed, name)) {
+                return remove_declared_queue(managed, request, answer);
+            }
             managed.broker.operations().remove_queue(name, request.flag("force"),
                                                      answer.once_done({{"removed", name}}));
+            return {};
         });
 }
 

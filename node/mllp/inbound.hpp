@@ -28,6 +28,7 @@ public:
         return message_ || !inflow_.empty() ? Instant::max() : last_active_;
     }
     void dismiss();
+    [[nodiscard]] const std::string& peer_address() const { return stream_->peer_address(); }
 
 private:
     // Of all of a message's bytes, however they were split.

@@ -13,8 +13,8 @@ constexpr Duration event_interval = 10s;
 
 }  // namespace
 
-Listener::Listener(const Surroundings& around, const config::MllpListener& settings, Roster& roster)
-    : around_(around), settings_(settings), roster_(roster) {}
+Listener::Listener(const Surroundings& around, config::MllpListener settings, Roster& roster)
+    : around_(around), settings_(std::move(settings)), roster_(roster) {}
 
 Result<> Listener::listen() {
     auto port = io::listen_tcp(around_.loop, settings_.endpoint, {},
@@ -26,10 +26,27 @@ Result<> Listener::listen() {
     return {};
 }
 
+void Listener::change(const config::MllpListener& settings) {
+    settings_ = settings;
+    for (const auto& held : connections_) {
+        if (const auto connection = held.lock(); connection && !allows(connection->peer_address())) {
+            connection->dismiss();
+        }
+    }
+}
+
+bool Listener::has_connections() const {
+    return !std::ranges::all_of(connections_, &std::weak_ptr<Inbound>::expired);
+}
+
+bool Listener::allows(const std::string& peer) const {
+    const auto covers = [&](const io::IpNetwork& network) { return network.covers(host_of(peer)); };
+    return settings_.allow.empty() || std::ranges::any_of(settings_.allow, covers);
+}
+
 void Listener::accept(std::unique_ptr<io::Stream> stream) {
     const std::string& peer = stream->peer_address();
-    const auto covers = [&](const io::IpNetwork& network) { return network.covers(host_of(peer)); };
-    if (!settings_.allow.empty() && std::ranges::none_of(settings_.allow, covers)) {
+    if (!allows(peer)) {
         report("mllp.denied", "refused a connection", peer, "`allow` does not cover that address");
     } else if (!make_room()) {
         report("mllp.denied", "refused a connection", peer,
@@ -88,8 +105,9 @@ void Listener::report(const std::string& event, std::string_view what, const std
 }
 
 MllpStatus Listener::status() const {
-    MllpStatus status{"listener", settings_.endpoint.text(), settings_.to, "listening", 0, messages_,
-                      refused_};
+    MllpStatus status{
+        "listener", settings_.endpoint.text(), settings_.to, port_ ? "listening" : "down", 0, messages_,
+        refused_};
     for (const auto& connection : connections_) {
         status.connections += connection.expired() ? 0 : 1;
     }

@@ -19,10 +19,13 @@ class Inbound;
 class Listener {
 public:
     // Its connections join the roster, and die before it.
-    Listener(const Surroundings& around, const config::MllpListener& settings, Roster& roster);
+    Listener(const Surroundings& around, config::MllpListener settings, Roster& roster);
 
     [[nodiscard]] Result<> listen();
     void stop() { port_.reset(); }
+    // For the same port. Its connections stay, but for those that are no longer allowed.
+    void change(const config::MllpListener& settings);
+    [[nodiscard]] bool has_connections() const;
     [[nodiscard]] MllpStatus status() const;
 
     // For its connections.
@@ -39,12 +42,13 @@ private:
     };
 
     void accept(std::unique_ptr<io::Stream> stream);
+    [[nodiscard]] bool allows(const std::string& peer) const;
     [[nodiscard]] bool make_room();
     void report(const std::string& event, std::string_view what, const std::string& peer,
                 const std::string& why);
 
     Surroundings around_;
-    const config::MllpListener& settings_;
+    config::MllpListener settings_;
     Roster& roster_;
     std::unique_ptr<io::Listener> port_;
     std::vector<std::weak_ptr<Inbound>> connections_;

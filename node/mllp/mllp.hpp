@@ -6,6 +6,7 @@
 
 #include "base/result.hpp"
 #include "node/gateway.hpp"
+#include "node/live_config.hpp"
 #include "node/mllp/status.hpp"
 
 namespace ferry::node {
@@ -13,9 +14,12 @@ namespace ferry::node {
 class MllpGateway : public Gateway {
 public:
     [[nodiscard]] virtual std::vector<MllpStatus> status() const = 0;
+    // As LiveConfig asks. A port that stays keeps its connections, and a sender that is the same is left
+    // alone.
+    [[nodiscard]] virtual Result<Commit> prepare(const config::NodeConfig& next) = 0;
 };
 
-// Null if the node file has none. A port that cannot be had keeps the node from starting.
+// A port that cannot be had keeps the node from starting.
 [[nodiscard]] Result<std::unique_ptr<MllpGateway>> open_mllp(const Surroundings& around);
 
 }  // namespace ferry::node

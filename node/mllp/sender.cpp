@@ -17,8 +17,8 @@ constexpr int writes_per_step = 32;
 
 }  // namespace
 
-Sender::Sender(Roster::Wake wake, const Surroundings& around, const config::MllpSender& settings)
-    : wake_(wake), around_(around), settings_(settings) {}
+Sender::Sender(Roster::Wake wake, const Surroundings& around, config::MllpSender settings)
+    : wake_(wake), around_(around), settings_(std::move(settings)) {}
 
 bool Sender::step(Now now) {
     now_ = now;

@@ -23,14 +23,18 @@ namespace ferry::node::mllp {
 
 class Sender final : public Roster::Member {
 public:
-    Sender(Roster::Wake wake, const Surroundings& around, const config::MllpSender& settings);
+    Sender(Roster::Wake wake, const Surroundings& around, config::MllpSender settings);
 
     [[nodiscard]] bool step(Now now) override;
     [[nodiscard]] std::optional<Instant> next_deadline() const override {
         return sooner(deadline_, stop_at_);
     }
 
-    void stop() { stopping_ = true; }
+    void stop() {
+        stopping_ = true;
+        wake_();
+    }
+    [[nodiscard]] const config::MllpSender& settings() const { return settings_; }
     [[nodiscard]] MllpStatus status() const;
 
 private:
@@ -70,7 +74,7 @@ private:
 
     Roster::Wake wake_;
     Surroundings around_;
-    const config::MllpSender& settings_;
+    config::MllpSender settings_;
     Now now_;
     Phase phase_ = Phase::idle;
     std::optional<Instant> deadline_;

@@ -39,7 +39,7 @@ Program::Program(const Surroundings& around, std::string name, std::function<voi
       settings_(around.config.programs->by_name.at(name_)),
       on_change_(std::move(on_change)),
       environment_(program_environment(around.config, name_)),
-      routine_level_(level_of_good_runs(around.config, settings_)),
+
       note_(read_program_note(around.facilities, name_, settings_)),
       output_(around.loop, around.log, fmt::format("{}/programs/{}.log", around.config.data, name_),
               settings_.max_output_bytes) {}
@@ -52,6 +52,10 @@ Result<> Program::open() {
         note_.done_through = timetable_->seen_through();  // or its very first time could be missed unseen
         save_note();
     }
+    return watch_queue();
+}
+
+Result<> Program::watch_queue() {
     if (settings_.kind != ProgramKind::triggered) {
         return {};
     }
@@ -59,14 +63,19 @@ Result<> Program::open() {
     if (!watch) {
         return fail(watch.error().code, "the trigger of program {}: {}", quote(name_), watch.error().message);
     }
+    if (watch_) {
+        earlier_arrivals_ += watch_->arrivals();
+    } else {
+        trigger_.emplace(settings_.trigger);
+    }
     watch_ = std::move(*watch);
-    trigger_.emplace(settings_.trigger);
     return {};
 }
 
 void Program::look(Now now) {
     if (trigger_) {
-        trigger_->look({watch_->available(), watch_->arrivals(), watch_->receivers()}, now.instant);
+        trigger_->look({watch_->available(), earlier_arrivals_ + watch_->arrivals(), watch_->receivers()},
+                       now.instant);
     }
     runs_.remove_if([&](const Running& running) {
         if (running.run->end()) {
@@ -255,6 +264,11 @@ void Program::close() {
     }
 }
 
+void Program::inherit(Legacy legacy) {
+    history_ = std::move(legacy.history);
+    requested_ = legacy.requested;
+}
+
 ProgramStatus Program::status(Now now) const {
     constexpr std::array kinds{"manual", "triggered", "periodic", "timed", "kept-alive"};
     ProgramStatus status = history_;
@@ -311,8 +325,8 @@ void Program::save_note() {
 }
 
 void Program::raise_routine(std::string name, std::string_view what, decltype(Event::details) details) {
-    if (routine_level_) {
-        raise(std::move(name), *routine_level_, what, std::move(details));
+    if (const std::optional<Level> level = level_of_good_runs(around_.config, settings_)) {
+        raise(std::move(name), *level, what, std::move(details));
     }
 }
 

@@ -22,6 +22,8 @@ public:
     // `on_change` asks for a call of look().
     Program(const Surroundings& around, std::string name, std::function<void()> on_change);
     [[nodiscard]] Result<> open();
+    // Also after a change, which may have made its trigger's queue anew.
+    [[nodiscard]] Result<> watch_queue();
 
     // Takes in the time, its queue and the runs that have ended.
     void look(Now now);
@@ -35,6 +37,19 @@ public:
     void stop(std::function<void()> done);
     // For the node's own end, which is not remembered.
     void close();
+    // Starts no more runs, and lets those under way finish.
+    void retire() { closing_ = true; }
+
+    // What passes to the same program under new settings.
+    struct Legacy {
+        ProgramStatus history;
+        bool requested = false;
+    };
+    [[nodiscard]] Legacy legacy() const { return {history_, requested_}; }
+    void inherit(Legacy legacy);
+
+    [[nodiscard]] const config::Program& settings() const { return settings_; }
+    [[nodiscard]] bool closing() const { return closing_; }
 
     [[nodiscard]] std::uint64_t priority() const { return settings_.priority; }
     [[nodiscard]] std::size_t running() const { return runs_.size(); }
@@ -62,12 +77,12 @@ private:
 
     Surroundings around_;
     std::string name_;
-    const config::Program& settings_;
+    const config::Program settings_;
     std::function<void()> on_change_;
     std::map<std::string, std::string> environment_;
-    std::optional<Level> routine_level_;  // of the events for good runs, if it has them
     ProgramNote note_;
     std::unique_ptr<broker::QueueWatch> watch_;
+    std::uint64_t earlier_arrivals_ = 0;  // that former watches have seen
     std::optional<QueueTrigger> trigger_;
     std::optional<Timetable> timetable_;
     ProgramOutput output_;

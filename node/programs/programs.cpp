@@ -18,42 +18,57 @@ class ProgramScheduler final : public ProgramGateway {
 public:
     explicit ProgramScheduler(const Surroundings& around) : around_(around) {}
 
+    // Adds the programs that it lacks, and has the others look for their queues again.
     Result<> open() {
-        for (const auto& [name, settings] : around_.config.programs->by_name) {
-            Program& program =
-                programs_.try_emplace(name, around_, name, [this] { look_soon(); }).first->second;
-            if (Result<> opened = program.open(); !opened) {
-                return opened;
+        erase_notes_of_other_programs(around_.facilities, around_.config.programs.get());
+        Result<> all;
+        if (around_.config.programs) {
+            for (const auto& [name, settings] : around_.config.programs->by_name) {
+                const auto [entry, is_new] =
+                    programs_.try_emplace(name, around_, name, [this] { look_soon(); });
+                Program& program = entry->second;
+                if (Result<> opened = is_new ? program.open() : program.watch_queue();
+                    !opened && !program.closing()) {
+                    all = std::move(opened);
+                }
             }
         }
-        return {};
+        return all;
+    }
+
+    std::vector<std::string> reconfigure() override {
+        std::vector<std::string> finishing;
+        for (auto& [name, program] : programs_) {
+            const config::Program* settings = settings_of(name);
+            if (settings != nullptr && *settings == program.settings()) {
+                continue;
+            }
+            if (settings == nullptr || program.settings().kind == config::Program::Kind::kept_alive) {
+                program.close();
+            } else if (program.retire(); program.running() > 0) {
+                finishing.push_back(name);
+            }
+        }
+        renew(io::read_clock());
+        look_soon();
+        return finishing;
     }
 
     void step(Now now) override {
-        if (!deadline_ || *deadline_ > now.instant) {
-            return;
+        if (deadline_ && *deadline_ <= now.instant) {
+            schedule(now);
         }
-        deadline_.reset();
-        for (auto& [name, program] : programs_) {
-            program.look(now);
-        }
-        for (int started = 0; Program* next = next_to_start(); ++started) {
-            if (started == most_starts_per_step) {
-                look_soon();
-                break;
-            }
-            next->start_run(now);
-        }
-        for (const auto& [name, program] : programs_) {
-            if (const auto due = program.next_deadline(now); due && (!deadline_ || *due < *deadline_)) {
-                deadline_ = due;
-            }
+        // In every step, as nothing tells when a program's last output has been written.
+        if (!stopping_ &&
+            std::ranges::any_of(programs_, [](const auto& entry) { return has_left(entry.second); })) {
+            renew(now);
         }
     }
 
     [[nodiscard]] std::optional<Instant> next_deadline() const override { return deadline_; }
 
     void stop() override {
+        stopping_ = true;
         for (auto& [name, program] : programs_) {
             program.close();
         }
@@ -92,6 +107,54 @@ public:
 private:
     void look_soon() { deadline_ = Instant(); }
 
+    void schedule(Now now) {
+        deadline_.reset();
+        for (auto& [name, program] : programs_) {
+            program.look(now);
+        }
+        for (int started = 0; Program* next = next_to_start(); ++started) {
+            if (started == most_starts_per_step) {
+                look_soon();
+                break;
+            }
+            next->start_run(now);
+        }
+        for (const auto& [name, program] : programs_) {
+            if (const auto due = program.next_deadline(now); due && (!deadline_ || *due < *deadline_)) {
+                deadline_ = due;
+            }
+        }
+    }
+
+    static bool has_left(const Program& program) { return program.closing() && program.finished(); }
+
+    // Null if the configuration has no such program.
+    [[nodiscard]] const config::Program* settings_of(const std::string& name) const {
+        const auto& programs = around_.config.programs;
+        return programs && programs->by_name.contains(name) ? &programs->by_name.at(name) : nullptr;
+    }
+
+    // Puts those that have left in their new form, or away.
+    void renew(Now now) {
+        std::map<std::string, Program::Legacy> legacies;
+        for (auto& [name, program] : programs_) {
+            if (has_left(program)) {
+                program.look(now);  // which answers whoever waits for its stop
+                legacies[name] = program.legacy();
+            }
+        }
+        std::erase_if(programs_, [&](const auto& entry) { return legacies.contains(entry.first); });
+        if (const Result<> opened = open(); !opened) {
+            around_.log.error("{}", opened.error().message);
+        }
+        for (auto& [name, program] : programs_) {
+            if (const auto legacy = legacies.find(name); legacy != legacies.end()) {
+                program.inherit(std::move(legacy->second));
+            }
+        }
+        look_soon();
+    }
+
     // The highest priority, and of those the one that has waited longest. Null if there is none, or no place.
     Program* next_to_start() {
         const auto rank = [](const Program& program) {
@@ -126,15 +189,12 @@ private:
     Surroundings around_;
     std::map<std::string, Program> programs_;
     std::optional<Instant> deadline_ = Instant();
+    bool stopping_ = false;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<ProgramGateway>> open_programs(const Surroundings& surroundings) {
-    erase_notes_of_other_programs(surroundings.facilities, surroundings.config.programs.get());
-    if (surroundings.config.programs == nullptr) {
-        return nullptr;
-    }
     auto scheduler = std::make_unique<ProgramScheduler>(surroundings);
     return scheduler->open().map([&]() -> std::unique_ptr<ProgramGateway> { return std::move(scheduler); });
 }

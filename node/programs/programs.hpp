@@ -43,9 +43,14 @@ public:
     virtual Result<> stop_program(const std::string& name, std::function<void()> done) = 0;
 };
 
-class ProgramGateway : public Gateway, public ProgramControl {};
+class ProgramGateway : public Gateway, public ProgramControl {
+public:
+    // Follows the configuration as it is now. The runs of a program that is gone, or is kept alive and has
+    // changed, are ended. Any other changed program finishes its runs first: the names of those are returned.
+    virtual std::vector<std::string> reconfigure() = 0;
+};
 
-// Null if the node file has no programs. An error keeps the node from starting.
+// An error keeps the node from starting.
 [[nodiscard]] Result<std::unique_ptr<ProgramGateway>> open_programs(const Surroundings& surroundings);
 
 }  // namespace ferry::node
