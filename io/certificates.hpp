@@ -1,9 +1,9 @@
-// The network's own CA and its nodes' certificates, as PEM files with EC P-256 keys.
+// Reads and checks certificates and a node's credentials, which are PEM. io/authority.hpp makes them.
 //
-// Keys have mode 0600, and no file is ever overwritten. Files that are missing or unusable are
-// Code::invalid, in a sentence that names the file.
+// What is missing or unusable is Code::invalid, in a sentence that says where it came from.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -12,46 +12,61 @@
 
 namespace ferry::io {
 
-struct CredentialFiles {
-    std::string ca;
-    std::string cert;
-    std::string key;
+struct Pem {
+    std::string origin;  // for messages: a path, or words such as "from the node"
+    std::string text;
+
+    bool operator==(const Pem&) const = default;
 };
+
+// Blocks.
+[[nodiscard]] Result<Pem> read_pem(const std::string& path);
 
 struct CertificateInfo {
     std::string name;
     std::vector<std::string> hosts;  // the host names and IP addresses that it is made out for
+    WallTime starts;
     WallTime expires;
+    std::string serial;  // hexadecimal, in upper case
+    std::string issuer;  // a digest of its CA's name; with the serial number, it tells it from all others
+    std::string key;     // the SHA-256 of its public key, in hexadecimal
+    std::string pem;     // it alone
+
+    [[nodiscard]] bool is(const CertificateInfo& other) const {
+        return serial == other.serial && issuer == other.issuer;
+    }
 };
 
-constexpr int longest_certificate_days = 36'500;
-
-struct CertificateRequest {
-    std::string name;
-    std::vector<std::string> hosts;  // besides the name, localhost, 127.0.0.1 and ::1
-    int days = 3'650;                // cut short where the CA's own certificate ends
-};
-
-// Writes ca.crt and ca.key into `folder`, which is made if need be.
-[[nodiscard]] Result<CertificateInfo> create_authority(const std::string& folder);
-
-// Writes a new key, and a certificate for it that serves both ends of a connection. It is valid from two
-// days ago, because sites' clocks disagree.
-[[nodiscard]] Result<CertificateInfo> issue_certificate(const std::string& authority_folder,
-                                                        const CertificateRequest& request,
-                                                        const std::string& cert_path,
-                                                        const std::string& key_path);
-
+// All that it holds, and at least one.
+[[nodiscard]] Result<std::vector<CertificateInfo>> describe_certificates(const Pem& pem);
+// The first.
+[[nodiscard]] Result<CertificateInfo> describe_certificate(const Pem& pem);
 [[nodiscard]] Result<CertificateInfo> read_certificate(const std::string& path);
 
 // Those of `hosts` that a client which dials them would not accept the certificate for.
 [[nodiscard]] Result<std::vector<std::string>> hosts_missing_from(const std::string& cert_path,
                                                                   std::vector<std::string> hosts);
 
-// That the three files can be read, the key belongs to the certificate, and the certificate names `node`.
-[[nodiscard]] Result<> check_identity(const CredentialFiles& files, const std::string& node);
+struct CredentialFiles {
+    std::string ca;
+    std::string cert;
+    std::string key;
+};
+
+struct Credentials {
+    Pem ca;
+    Pem cert;
+    Pem key;
+
+    bool operator==(const Credentials&) const = default;
+};
+
+[[nodiscard]] Result<Credentials> read_credentials(const CredentialFiles& files);
+
+// That all three can be used, the key belongs to the certificate, and the certificate names `node`.
+[[nodiscard]] Result<> check_identity(const Credentials& credentials, const std::string& node);
 // That the certificate is from the CA, is valid now, and may serve both ends of a connection.
-[[nodiscard]] Result<> check_trust(const CredentialFiles& files);
+[[nodiscard]] Result<> check_trust(const Pem& ca, const Pem& cert);
 // Both of those.
 [[nodiscard]] Result<> check_credentials(const CredentialFiles& files, const std::string& node);
 

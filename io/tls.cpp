@@ -62,6 +62,8 @@ Error last_tls_error() {
             return {Code::forbidden, "it refused our certificate, because it trusts another CA"};
         case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
             return {Code::forbidden, "it refused our certificate as expired"};
+                case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+            return {Code::forbidden, "it refused our certificate as revoked"};
         case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
         case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
         case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
@@ -87,7 +89,7 @@ Error last_tls_error() {
 class TlsStream final : public Stream {
 public:
     TlsStream(Loop& loop, std::unique_ptr<Stream> inner, const TlsContext& context)
-        : loop_(loop), inner_(std::move(inner)), session_(SSL_new(context.native.get())) {
+        : loop_(loop), inner_(std::move(inner)), session_(SSL_new(context.native.get())), is_revoked_(context.is_revoked) {
         BIO* bio = BIO_new(shared_buffer_method());
         FERRY_ASSERT(session_ && bio != nullptr);
         BIO_set_data(bio, &input_);
@@ -170,13 +172,19 @@ public:
 private:
     // OpenSSL forgets a certificate that it refuses, so the reason is put into words here.
     static int on_verified(int good, X509_STORE_CTX* check) {
+        const auto* session =
+            static_cast<SSL*>(X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx()));
+        auto& stream = *static_cast<TlsStream*>(SSL_get_app_data(session));
+        const X509* shown = X509_STORE_CTX_get0_cert(check);
+        // Not OpenSSL's own check, which refuses everyone when a list is missing or past its date.
+        if (good != 0 && X509_STORE_CTX_get_error_depth(check) == 0 && stream.is_revoked_ &&
+            stream.is_revoked_(describe(shown))) {
+            X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REVOKED);
+            good = 0;
+        }
         if (good == 0) {
-            const auto* session =
-                static_cast<SSL*>(X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx()));
-            const X509* shown = X509_STORE_CTX_get0_cert(check);
             const X509* at_fault = X509_STORE_CTX_get_current_cert(check);
-            static_cast<TlsStream*>(SSL_get_app_data(session))->refusal_ =
-                fmt::format("its certificate, for {}, {}", quote(common_name(shown)),
+            stream.refusal_ = fmt::format("its certificate, for {}, {}", quote(common_name(shown)),
                             verification_problem(X509_STORE_CTX_get_error(check),
                                                  at_fault == nullptr ? shown : at_fault));
         }
@@ -299,6 +307,7 @@ private:
     Loop& loop_;
     std::unique_ptr<Stream> inner_;
     Owned<SSL, SSL_free> session_;
+        IsRevoked is_revoked_;
     std::string_view input_;
     std::function<void(Result<>)> on_handshake_;
     std::shared_ptr<const Handlers> handlers_;  // from start() until the end
@@ -339,6 +348,12 @@ private:
 };
 
 }  // namespace
+
+std::optional<CertificateInfo> peer_certificate(const Stream& stream) {
+    const auto* secured = dynamic_cast<const TlsStream*>(&stream);
+    const X509* shown = secured == nullptr ? nullptr : SSL_get0_peer_certificate(secured->session());
+    return shown == nullptr ? std::nullopt : std::optional(describe(shown));
+}
 
 std::unique_ptr<Attempt> accept_tls(Loop& loop, std::unique_ptr<Stream> stream, const TlsContext& context,
                                     Duration timeout, OnStream done) {

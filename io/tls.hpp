@@ -4,6 +4,7 @@
 // client's certificate shows as the end of the client's stream.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,16 +18,21 @@ namespace ferry::io {
 class TlsContext;
 using SharedTls = std::shared_ptr<const TlsContext>;
 
+using IsRevoked = std::function<bool(const CertificateInfo&)>;
+
 // For channels, in either direction: both ends show a certificate from the CA. Host names count for
-// nothing; the caller judges Stream::peer_name().
-[[nodiscard]] Result<SharedTls> mutual_tls(const CredentialFiles& files);
+// nothing; the caller judges Stream::peer_name(). `is_revoked` is asked in every handshake.
+[[nodiscard]] Result<SharedTls> mutual_tls(const Credentials& credentials, IsRevoked is_revoked = {});
 // For a server whose clients show no certificate.
-[[nodiscard]] Result<SharedTls> server_tls(const CredentialFiles& files);
+[[nodiscard]] Result<SharedTls> server_tls(const Credentials& credentials);
 // For a client without a certificate. The server's must be from this CA (none: from one that the system
 // trusts), and be made out for the host that was dialled.
 [[nodiscard]] Result<SharedTls> client_tls(const std::optional<std::string>& ca_path);
 
-// The two sides of the handshake, on a stream that has not been started.
+// The verified certificate of the other end, if the stream is TLS and it showed one.
+[[nodiscard]] std::optional<CertificateInfo> peer_certificate(const Stream& stream);
+
+// The two sides of the handshake, on a stream that has not been started. The context may go before it ends.
 [[nodiscard]] std::unique_ptr<Attempt> accept_tls(Loop& loop, std::unique_ptr<Stream> stream,
                                                   const TlsContext& context, Duration timeout, OnStream done);
 [[nodiscard]] std::unique_ptr<Attempt> connect_tls(Loop& loop, std::unique_ptr<Stream> stream,

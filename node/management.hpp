@@ -16,6 +16,7 @@
 
 namespace ferry::node {
 
+class Certificates;
 class Clients;
 class ConfigKeeper;
 class FolderGateway;
@@ -33,6 +34,7 @@ struct Managed {
     Logs* logs = nullptr;
     Clients* clients = nullptr;
     ConfigKeeper* keeper = nullptr;
+    Certificates* certificates = nullptr;
 };
 
 // Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's

@@ -10,6 +10,7 @@
 #include "io/random.hpp"
 #include "node/amqp/server.hpp"
 #include "node/clients.hpp"
+#include "node/certificates/certificates.hpp"
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
 #include "node/http/server.hpp"
@@ -30,7 +31,6 @@ namespace {
 
 // A node is safe to kill at any instant, so a stop that hangs on a disk need not be waited for.
 constexpr Duration longest_stop = 20s;
-constexpr Duration expiry_notice = std::chrono::days(30);
 constexpr std::uint64_t spare_descriptors = 256;  // for the store, its body files and the ports
 
 std::array<std::uint64_t, 4> fresh_seed() {
@@ -39,17 +39,13 @@ std::array<std::uint64_t, 4> fresh_seed() {
     return seed;
 }
 
-io::CredentialFiles credential_files(const config::Tls& tls) {
-    return {tls.ca, tls.cert, tls.key};
-}
-
 class Node {
 public:
     explicit Node(const config::NodeConfig& config) : live_(config) {}
 
     // The lock on the data folder comes before the ports and the socket, which a running node may own.
     Result<> start(const config::Layers& layers) {
-        return load_credentials()
+        return certificates_.load(config_)
             .and_then([this] { return open_broker(); })
             .and_then([this] { return open_gateways(); })
             .and_then([this] { return open_ports(); })
@@ -81,20 +77,6 @@ public:
     }
 
 private:
-    Result<> load_credentials() {
-        if (!config_.tls) {
-            return {};
-        }
-        const io::CredentialFiles files = credential_files(*config_.tls);
-        return io::check_identity(files, config_.node)
-            .and_then([&] { return io::mutual_tls(files); })
-            .and_then([&](io::SharedTls tls) {
-                channel_tls_ = std::move(tls);
-                return io::server_tls(files);
-            })
-            .map([this](io::SharedTls tls) { application_tls_ = std::move(tls); });
-    }
-
     Result<> open_broker() {
         auto store = store::open_disk_store(config_.data, [this] { loop_.wake(); });
         if (!store) {
@@ -111,10 +93,16 @@ private:
             return broker_->check_change(next).map(
                 [this]() -> Commit { return [this] { broker_->reconfigure(config_); }; });
         });
-        links_.emplace(loop_, broker_->connections(), channel_tls_);
+        open_links();
         amqp_.emplace(loop_, broker_->applications(), config_, log_->of(Component::amqp), logs_.audit(),
                       clients_, management());
         return {};
+    }
+
+    void open_links() {
+        links_.emplace(loop_, broker_->connections(), certificates_.channel_tls());
+        certificates_.start(*broker_, *links_);
+        live_.follow_reloads([this](const config::NodeConfig& next) { return certificates_.prepare(next, live_); });
     }
 
     void open_logs() {
@@ -138,8 +126,7 @@ private:
                                                  .folders = folders_,
                                                  .mllp = mllp_,
                                                  .logs = &logs_,
-                                                 .clients = &clients_,
-                                                 .keeper = &*keeper_};
+.clients = &clients_, .keeper = &*keeper_, .certificates = &certificates_};
                            manage(managed, request, caller, std::move(reply));
                        });
     }
@@ -185,7 +172,7 @@ private:
             .channel = [this](auto& stream) { return links_->admit(stream); },
             .amqp = [this](auto stream) { amqp_->accept(std::move(stream), AmqpServer::Door::network); },
             .http = [this](auto stream) { http_->accept(std::move(stream)); }};
-        return ports_.open(config_.listen, channel_tls_, application_tls_, doors);
+        return ports_.open(config_.listen, certificates_.channel_tls(), certificates_.application_tls(), doors);
     }
 
     Result<> open_local_socket() {
@@ -208,20 +195,6 @@ private:
                 "raise \"ulimit -n\", or lower that limit",
                 descriptor_limit_, config_.limits.connections);
         }
-        if (config_.tls) {
-            warn_about_certificate(credential_files(*config_.tls));
-        }
-    }
-
-    // Only a warning: with a lapsed certificate or a wrong clock, the node must still take and keep messages.
-    void warn_about_certificate(const io::CredentialFiles& files) {
-        if (const Result<> trusted = io::check_trust(files); !trusted) {
-            log_->warning("{}; expect other nodes to refuse this one", trusted.error().message);
-        } else if (const auto info = io::read_certificate(files.cert);
-                   info && info->expires < io::read_clock().wall + expiry_notice) {
-            log_->warning("the certificate {} expires at {}; issue a new one, and restart the node",
-                          files.cert, format_time(info->expires));
-        }
     }
 
     void step() {
@@ -230,6 +203,7 @@ private:
         broker_->advance();
         gateways_.step(now);
         amqp_->step(now);
+        certificates_.step(now);
         links_->step();
 
         const Instant due = std::min({broker_->next_deadline().value_or(Instant::max()),
@@ -279,8 +253,7 @@ private:
     io::Signal interrupt_{loop_, SIGINT, [this] { ask_to_stop("on SIGINT"); }};
     io::Signal hang_up_{loop_, SIGHUP, [this] { keeper_->reload_on_signal(); }};
     std::uint64_t descriptor_limit_ = io::raise_descriptor_limit();
-    io::SharedTls channel_tls_;
-    io::SharedTls application_tls_;
+    Certificates certificates_{loop_, log_->of(Component::links)};
     std::unique_ptr<store::Store> store_;
     std::unique_ptr<broker::Broker> broker_;
     std::unique_ptr<io::Listener> local_socket_;

@@ -14,9 +14,9 @@ constexpr Duration refusal_close_deadline = 1s;
 
 }  // namespace
 
-TlsGate::TlsGate(io::Loop& loop, io::SharedTls tls, Log& log, std::string port_name, Admit admit)
+TlsGate::TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, std::string port_name, Admit admit)
     : loop_(loop),
-      tls_(std::move(tls)),
+      tls_(tls),
       port_name_(std::move(port_name)),
       admit_(std::move(admit)),
       refusals_(loop, log, fmt::format("at the {} port", port_name_)) {}

@@ -21,8 +21,8 @@ public:
     // Takes the stream, or leaves it and says why.
     using Admit = std::function<Result<>(std::unique_ptr<io::Stream>&)>;
 
-    // `port_name` is the port's key under `listen`.
-    TlsGate(io::Loop& loop, io::SharedTls tls, Log& log, std::string port_name, Admit admit);
+    // `port_name` is the port's key under `listen`. `tls` is read afresh for every caller.
+    TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, std::string port_name, Admit admit);
 
     void accept(std::unique_ptr<io::Stream> stream);
 
@@ -39,7 +39,7 @@ private:
     void log_refusal(const std::string& address, const std::string& why);
 
     io::Loop& loop_;
-    io::SharedTls tls_;
+    const io::SharedTls& tls_;
     std::string port_name_;
     Admit admit_;
 

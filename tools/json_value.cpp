@@ -42,8 +42,12 @@ JsonValue JsonValue::operator[](const char* name) const {
 }
 
 std::string JsonValue::text(const char* name) const {
+    return printable(exact_text(name));
+}
+
+std::string JsonValue::exact_text(const char* name) const {
     const Shared member = (*this)[name].value_;
-    return member->is_string() ? printable(member->get_ref<const std::string&>()) : std::string();
+    return member->is_string() ? member->get<std::string>() : std::string();
 }
 
 std::uint64_t JsonValue::number(const char* name) const {

@@ -1,86 +1,103 @@
 #include "io/detail/pem.hpp"
 
+#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 
+#include <array>
 #include <ctime>
 
-#include "base/text.hpp"
 #include "base/units.hpp"
-#include "io/files.hpp"
+#include "io/detail/hex.hpp"
 
 namespace ferry::io {
-namespace {
-
-constexpr std::size_t max_pem_bytes = 4 * mebibyte;  // room for a system's whole bundle of CAs
 
 // Without this, OpenSSL would ask on the terminal.
 int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) {
     return -1;
 }
 
-Result<Owned<BIO, BIO_free>> open_pem(const std::string& path) {
-    const Result<std::string> text = read_file(path, max_pem_bytes);
-    if (!text) {
-        return fail(Error{Code::invalid, text.error().message});
-    }
-    Owned<BIO, BIO_free> source(BIO_new(BIO_s_secmem()));
-    BIO_write(source.get(), text->data(), static_cast<int>(text->size()));
+Owned<BIO, BIO_free> source_of(const Pem& pem) {
+    Owned<BIO, BIO_free> source(BIO_new_mem_buf(pem.text.data(), static_cast<int>(pem.text.size())));
+    FERRY_ASSERT(source != nullptr);
     return source;
 }
 
-}  // namespace
+std::string pem_text(const std::function<int(BIO*)>& write) {
+    const Owned<BIO, BIO_free> sink(BIO_new(BIO_s_secmem()));
+    const bool written = sink && write(sink.get()) == 1;
+    FERRY_ASSERT(written);
+    char* text = nullptr;
+    const long size = BIO_get_mem_data(sink.get(), &text);
+    return {text, static_cast<std::size_t>(size)};
+}
 
-Result<std::vector<Certificate>> load_certificates(const std::string& path) {
-    const auto source = open_pem(path);
-    if (!source) {
-        return fail(source.error());
-    }
+Result<std::vector<Certificate>> load_certificates(const Pem& pem) {
+    const auto source = source_of(pem);
     std::vector<Certificate> found;
-    while (X509* next = PEM_read_bio_X509(source->get(), nullptr, no_passphrase, nullptr)) {
+    while (X509* next = PEM_read_bio_X509(source.get(), nullptr, no_passphrase, nullptr)) {
         found.emplace_back(next);
     }
     ERR_clear_error();
     if (found.empty()) {
-        return fail(Code::invalid, "{} holds no certificate in PEM form", printable(path));
+        return fail(Code::invalid, "{} holds no certificate in PEM form", pem.origin);
     }
     return found;
 }
 
-Result<Identity> load_identity(const std::string& cert_path, const std::string& key_path) {
-    auto chain = load_certificates(cert_path);
+Result<Key> load_key(const Pem& pem) {
+    Key key(PEM_read_bio_PrivateKey(source_of(pem).get(), nullptr, no_passphrase, nullptr));
+    ERR_clear_error();
+    if (!key) {
+        return fail(Code::invalid, "{} holds no private key in PEM form without a passphrase", pem.origin);
+    }
+    return key;
+}
+
+Result<Identity> load_identity(const Pem& cert, const Pem& key) {
+    auto chain = load_certificates(cert);
     if (!chain) {
         return fail(chain.error());
     }
-    const auto source = open_pem(key_path);
-    if (!source) {
-        return fail(source.error());
+    Result<Key> loaded = load_key(key);
+    if (!loaded) {
+        return fail(loaded.error());
     }
-    Key key(PEM_read_bio_PrivateKey(source->get(), nullptr, no_passphrase, nullptr));
-    const bool paired = key && X509_check_private_key(chain->front().get(), key.get()) == 1;
+    const bool paired = X509_check_private_key(chain->front().get(), loaded->get()) == 1;
     ERR_clear_error();
-    if (!key) {
-        return fail(Code::invalid, "{} holds no private key in PEM form without a passphrase",
-                    printable(key_path));
-    }
     if (!paired) {
         return fail(Code::invalid,
                     "the key {} does not match the certificate {}; use the two that were issued together",
-                    printable(key_path), printable(cert_path));
+                    key.origin, cert.origin);
     }
-    return Identity{std::move(*chain), std::move(key)};
+    return Identity{std::move(*chain), std::move(*loaded)};
 }
 
-Result<> load_trusted(X509_STORE* store, const std::string& ca_path) {
-    return load_certificates(ca_path).map([&](const std::vector<Certificate>& authorities) {
+Result<> load_trusted(X509_STORE* store, const Pem& ca) {
+    return load_certificates(ca).map([&](const std::vector<Certificate>& authorities) {
         for (const Certificate& authority : authorities) {
             X509_STORE_add_cert(store, authority.get());
         }
     });
 }
 
+CertificateInfo describe(const X509* certificate) {
+    return {common_name(certificate),
+            hosts_in(X509_get0_extensions(certificate)),
+            wall_time(X509_get0_notBefore(certificate)),
+            wall_time(X509_get0_notAfter(certificate)),
+            serial_text(X509_get0_serialNumber(certificate)),
+            name_digest(X509_get_issuer_name(certificate)),
+            key_digest(X509_get_X509_PUBKEY(certificate)),
+            pem_text([&](BIO* sink) { return PEM_write_bio_X509(sink, certificate); })};
+}
+
 std::string common_name(const X509* certificate) {
-    const X509_NAME* subject = X509_get_subject_name(certificate);
+    return common_name(X509_get_subject_name(certificate));
+}
+
+std::string common_name(const X509_NAME* subject) {
     const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
     // With two names, there is no saying which one the CA meant.
     if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0) {
@@ -92,6 +109,56 @@ std::string common_name(const X509* certificate) {
     std::string name = length > 0 ? std::string(text, text + length) : std::string();
     OPENSSL_free(text);
     return name;
+}
+
+std::vector<std::string> hosts_in(const STACK_OF(X509_EXTENSION) * extensions) {
+    const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
+        static_cast<GENERAL_NAMES*>(X509V3_get_d2i(extensions, NID_subject_alt_name, nullptr, nullptr)));
+    std::vector<std::string> hosts;
+    for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+        int type = 0;
+        const auto* value = static_cast<const ASN1_STRING*>(
+            GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type));
+        if (type == GEN_DNS) {
+            hosts.emplace_back(value->data, value->data + value->length);
+        } else if (type == GEN_IPADD && (value->length == 4 || value->length == 16)) {
+            std::array<char, INET6_ADDRSTRLEN> text{};
+            hosts.emplace_back(
+                inet_ntop(value->length == 4 ? AF_INET : AF_INET6, value->data, text.data(), text.size()));
+        }
+    }
+    return hosts;
+}
+
+std::string serial_text(const ASN1_INTEGER* serial) {
+    const Owned<BIGNUM, BN_free> number(ASN1_INTEGER_to_BN(serial, nullptr));
+    char* digits = number ? BN_bn2hex(number.get()) : nullptr;
+    std::string text = digits == nullptr ? "" : digits;
+    OPENSSL_free(digits);
+    return text;
+}
+
+std::string sha256_hex(std::string_view bytes) {
+    std::array<unsigned char, 32> digest{};
+    const bool done = EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1;
+    FERRY_ASSERT(done);
+    return to_hex(std::string(digest.begin(), digest.end()));
+}
+
+// Of its text, as the same name may be encoded in several ways.
+std::string name_digest(const X509_NAME* name) {
+    return sha256_hex(pem_text([&](BIO* sink) {
+        X509_NAME_print_ex(sink, name, 0, XN_FLAG_RFC2253);
+        return BIO_write(sink, "\n", 1);
+    }));
+}
+
+std::string key_digest(const X509_PUBKEY* key) {
+    unsigned char* bytes = nullptr;
+    const int size = i2d_X509_PUBKEY(key, &bytes);
+    const std::string encoded = size > 0 ? std::string(bytes, bytes + size) : std::string();
+    OPENSSL_free(bytes);
+    return sha256_hex(encoded);
 }
 
 WallTime wall_time(const ASN1_TIME* time) {
@@ -114,6 +181,8 @@ std::string verification_problem(int error, const X509* certificate) {
         case X509_V_ERR_CERT_NOT_YET_VALID:
             return fmt::format("is not valid before {}, so a clock may be wrong",
                                format_time(wall_time(X509_get0_notBefore(certificate))));
+        case X509_V_ERR_CERT_REVOKED:
+            return fmt::format("is revoked (serial number {})", serial_text(X509_get0_serialNumber(certificate)));
         case X509_V_ERR_HOSTNAME_MISMATCH:
         case X509_V_ERR_IP_ADDRESS_MISMATCH:
             return "is not made out for the host that was dialled";

@@ -1,12 +1,14 @@
-// OpenSSL's objects with owners, and certificates and keys read from PEM files.
-// A file that cannot be used is Code::invalid, in a sentence that names it.
+// OpenSSL's objects with owners, and certificates and keys read from PEM.
+// What cannot be used is Code::invalid, in a sentence that says where it came from.
 #pragma once
 
 #include <openssl/evp.h>
 #include <openssl/x509.h>
 
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/certificates.hpp"
@@ -33,13 +35,27 @@ struct Identity {
     Key key;
 };
 
-// At least one.
-[[nodiscard]] Result<std::vector<Certificate>> load_certificates(const std::string& path);
-// Checks that the two belong together.
-[[nodiscard]] Result<Identity> load_identity(const std::string& cert_path, const std::string& key_path);
-[[nodiscard]] Result<> load_trusted(X509_STORE* store, const std::string& ca_path);
+// For OpenSSL's PEM_read_bio functions. `pem` outlives the source.
+[[nodiscard]] Owned<BIO, BIO_free> source_of(const Pem& pem);
+int no_passphrase(char* buffer, int size, int writing, void* context);
+// What one of its PEM_write_bio functions writes.
+[[nodiscard]] std::string pem_text(const std::function<int(BIO*)>& write);
 
+// At least one.
+[[nodiscard]] Result<std::vector<Certificate>> load_certificates(const Pem& pem);
+[[nodiscard]] Result<Key> load_key(const Pem& pem);
+// Checks that the two belong together.
+[[nodiscard]] Result<Identity> load_identity(const Pem& cert, const Pem& key);
+[[nodiscard]] Result<> load_trusted(X509_STORE* store, const Pem& ca);
+
+[[nodiscard]] CertificateInfo describe(const X509* certificate);
 [[nodiscard]] std::string common_name(const X509* certificate);
+[[nodiscard]] std::string common_name(const X509_NAME* subject);
+[[nodiscard]] std::vector<std::string> hosts_in(const STACK_OF(X509_EXTENSION) * extensions);
+[[nodiscard]] std::string serial_text(const ASN1_INTEGER* serial);
+[[nodiscard]] std::string sha256_hex(std::string_view bytes);
+[[nodiscard]] std::string name_digest(const X509_NAME* name);
+[[nodiscard]] std::string key_digest(const X509_PUBKEY* key);
 [[nodiscard]] WallTime wall_time(const ASN1_TIME* time);
 
 // What is wrong with a certificate that failed verification, to follow its mention: "is from another CA".

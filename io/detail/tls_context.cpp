@@ -1,7 +1,5 @@
 #include "io/detail/tls_context.hpp"
 
-#include "base/text.hpp"
-
 namespace ferry::io {
 namespace {
 
@@ -20,8 +18,8 @@ std::shared_ptr<TlsContext> new_context(int verify_mode) {
     return context;
 }
 
-Result<> show_identity(SSL_CTX* native, const CredentialFiles& files) {
-    const Result<Identity> identity = load_identity(files.cert, files.key);
+Result<> show_identity(SSL_CTX* native, const Credentials& credentials) {
+    const Result<Identity> identity = load_identity(credentials.cert, credentials.key);
     if (!identity) {
         return fail(identity.error());
     }
@@ -31,23 +29,24 @@ Result<> show_identity(SSL_CTX* native, const CredentialFiles& files) {
         usable = SSL_CTX_add1_chain_cert(native, identity->chain[i].get()) == 1;
     }
     if (!usable) {
-        return fail(Code::invalid, "{} cannot be used for TLS: {}", printable(files.cert), openssl_reason());
+        return fail(Code::invalid, "{} cannot be used for TLS: {}", credentials.cert.origin, openssl_reason());
     }
     return {};
 }
 
 }  // namespace
 
-Result<SharedTls> mutual_tls(const CredentialFiles& files) {
-    SharedTls context = new_context(SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT);
-    return show_identity(context->native.get(), files)
-        .and_then([&] { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), files.ca); })
-        .map([&] { return std::move(context); });
+Result<SharedTls> mutual_tls(const Credentials& credentials, IsRevoked is_revoked) {
+    auto context = new_context(SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT);
+    context->is_revoked = std::move(is_revoked);
+    return show_identity(context->native.get(), credentials)
+        .and_then([&] { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), credentials.ca); })
+        .map([&] { return SharedTls(context); });
 }
 
-Result<SharedTls> server_tls(const CredentialFiles& files) {
+Result<SharedTls> server_tls(const Credentials& credentials) {
     SharedTls context = new_context(SSL_VERIFY_NONE);
-    return show_identity(context->native.get(), files).map([&] { return std::move(context); });
+    return show_identity(context->native.get(), credentials).map([&] { return std::move(context); });
 }
 
 Result<SharedTls> client_tls(const std::optional<std::string>& ca_path) {
@@ -57,7 +56,7 @@ Result<SharedTls> client_tls(const std::optional<std::string>& ca_path) {
         SSL_CTX_set_default_verify_paths(context->native.get());
         return context;
     }
-    return load_trusted(SSL_CTX_get_cert_store(context->native.get()), *ca_path).map([&] {
+    return read_pem(*ca_path).and_then([&](const Pem& ca) { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), ca); }).map([&] {
         return SharedTls(context);
     });
 }

@@ -11,8 +11,8 @@ const ManagementCommands& all_management_commands() {
     static const ManagementCommands all = [] {
         ManagementCommands joined;
         for (const auto table : {process_commands, queue_commands, message_commands, history_commands,
-                                 subscription_commands, link_commands, route_commands, program_commands,
-                                 trace_commands, log_commands, client_commands}) {
+                                 subscription_commands, link_commands, route_commands, certificate_commands,
+                                 program_commands, trace_commands, log_commands, client_commands}) {
             std::ranges::move(table(), std::back_inserter(joined));
         }
         return joined;

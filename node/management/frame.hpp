@@ -81,6 +81,7 @@ using ManagementCommands = std::vector<ManagementCommand>;
 [[nodiscard]] ManagementCommands subscription_commands();
 [[nodiscard]] ManagementCommands link_commands();
 [[nodiscard]] ManagementCommands route_commands();
+[[nodiscard]] ManagementCommands certificate_commands();
 [[nodiscard]] ManagementCommands program_commands();
 [[nodiscard]] ManagementCommands trace_commands();  // trace and report
 [[nodiscard]] ManagementCommands log_commands();    // and event.ls

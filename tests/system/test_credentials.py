@@ -14,7 +14,7 @@ import termios
 import time
 
 import pytest
-from harness import FERRY, PATIENCE_SECONDS
+from harness import FERRY, PATIENCE_SECONDS, wait_until
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def pki(bench):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_strict_stock_client_accepts_a_certificate_for_its_hosts_only(bench, pki):
@@ -51,7 +51,7 @@ def test_a_strict_stock_client_accepts_a_certificate_for_its_hosts_only(bench, p
         assert round(days_left) == 10
     with pytest.raises(ssl.SSLCertVerificationError):
         certificate_as("centre")
-    assert "hub.crt expires at" in node.stderr
+    wait_until(lambda: "hub.crt expires at" in node.stderr, "the warning")
 
 
 @pytest.mark.parametrize(

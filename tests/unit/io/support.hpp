@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "io/authority.hpp"
 #include "io/connect.hpp"
 #include "io/listener.hpp"
 #include "io/random.hpp"
@@ -46,6 +47,14 @@ struct Authority {
 
     Folder folder;
 };
+
+inline Pem pem_at(const std::string& path) {
+    return read_pem(path).value();
+}
+
+inline Result<SharedTls> mutual_tls(const CredentialFiles& files) {
+    return io::mutual_tls(read_credentials(files).value());
+}
 
 // One end of a connection, and what it has seen.
 struct End {

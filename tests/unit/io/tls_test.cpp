@@ -9,8 +9,8 @@ namespace {
 
 // Signs the certificate again, valid between these days from now.
 void change_validity(const Authority& authority, const CredentialFiles& files, int from_day, int to_day) {
-    const Identity signer = load_identity(authority.folder / "ca.crt", authority.folder / "ca.key").value();
-    const Certificate certificate = std::move(load_certificates(files.cert).value().front());
+    const Identity signer = load_identity(pem_at(files.ca), pem_at(authority.folder / "ca.key")).value();
+    const Certificate certificate = std::move(load_certificates(pem_at(files.cert)).value().front());
     X509_time_adj_ex(X509_getm_notBefore(certificate.get()), from_day, 0, nullptr);
     X509_time_adj_ex(X509_getm_notAfter(certificate.get()), to_day, 0, nullptr);
     REQUIRE(X509_sign(certificate.get(), signer.key.get(), EVP_sha256()) > 0);
@@ -64,7 +64,7 @@ TEST_CASE_FIXTURE(Hub, "a certificate from another CA is refused, and both ends 
         const auto [at_server, at_client] = refusals(mutual_tls(stranger).value());
         CHECK(at_server == R"(its certificate, for "leaf", is from another CA)");
         CHECK(at_client == "it refused our certificate, because it trusts another CA");
-        CHECK(mentions(check_trust(stranger).error().message, "is from another CA"));
+        CHECK(mentions(check_credentials(stranger, "leaf").error().message, "is from another CA"));
     }
     SUBCASE("by the client") {
         const auto [at_server, at_client] = refusals(mutual_tls(stranger).value());
@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(Hub, "a certificate outside its dates is refused") {
         change_validity(authority, leaf, 1, 2);
         CHECK(mentions(refusals(mutual_tls(leaf).value()).first, "a clock may be wrong"));
     }
-    CHECK_FALSE(check_trust(leaf));
+    CHECK_FALSE(check_credentials(leaf, "leaf"));
 }
 
 TEST_CASE_FIXTURE(Hub, "a client without a certificate gets no channel") {
@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(Hub, "an application checks that the certificate is for the ho
         host = "127.0.0.2";
         made_out_for_it = false;
     }
-    listen(server_tls(files).value());
+    listen(server_tls(read_credentials(files).value()).value());
     dial(nullptr);
     wait_for(loop, [this] { return client.settled(); });
     client.attempt = connect_tls(loop, std::move(client.stream), *client_tls(files.ca).value(), host,
@@ -145,20 +145,19 @@ TEST_CASE_FIXTURE(Hub, "an application checks that the certificate is for the ho
 
 TEST_CASE_FIXTURE(Hub, "credentials must be readable, belong together and name the node") {
     const CredentialFiles leaf = authority.issue("leaf");
-    CHECK(check_identity(files, "hub"));
-    CHECK(check_trust(files));
-    CHECK(mentions(check_identity(leaf, "hub").error().message, R"(names "leaf", but this node is "hub")"));
-    CHECK(mentions(mutual_tls({files.ca, files.cert, leaf.key}).error().message, "does not match"));
-    CHECK(mentions(check_identity({files.key, files.cert, files.key}, "hub").error().message,
+    CHECK(check_credentials(files, "hub"));
+    CHECK(mentions(check_credentials(leaf, "hub").error().message, R"(names "leaf", but this node is "hub")"));
+    CHECK(mentions(mutual_tls(CredentialFiles{files.ca, files.cert, leaf.key}).error().message, "does not match"));
+    CHECK(mentions(check_credentials({files.key, files.cert, files.key}, "hub").error().message,
                    "no certificate"));
-    CHECK(mentions(check_identity({files.ca, files.cert, files.cert}, "hub").error().message,
+    CHECK(mentions(check_credentials({files.ca, files.cert, files.cert}, "hub").error().message,
                    "no private key"));
     CHECK(client_tls(authority.folder / "missing.crt").error().code == Code::invalid);
 }
 
 TEST_CASE_FIXTURE(Hub, "a certificate is valid on a clock that is a day behind, and its key is private") {
     const WallTime start =
-        wall_time(X509_get0_notBefore(load_certificates(files.cert).value().front().get()));
+        wall_time(X509_get0_notBefore(load_certificates(pem_at(files.cert)).value().front().get()));
     CHECK(start < read_clock().wall - 24h);
     for (const std::string& key : {files.key, authority.folder / "ca.key"}) {
         CHECK(std::filesystem::status(key).permissions() == std::filesystem::perms{0600});

@@ -1,0 +1,288 @@
+// The node's own certificate, and its revocation lists. watch.cpp has the warnings and the neighbours.
+#include "node/certificates/certificates.hpp"
+
+#include "base/text.hpp"
+#include "config/node_config.hpp"
+#include "io/files.hpp"
+#include "node/broker/broker.hpp"
+#include "node/certificates/grapevine.hpp"
+
+namespace ferry::node {
+namespace {
+
+constexpr std::size_t max_installed_bytes = 32 * kibibyte;
+
+std::string list_in_words(const io::RevocationList& list) {
+    return fmt::format("revocation list {} is in force, with {} certificate{}", list.number,
+                       format_count(list.serials.size()), list.serials.size() == 1 ? "" : "s");
+}
+
+std::string certificate_in_words(const Shown& shown) {
+    return fmt::format("the node now shows the certificate {} (serial number {}), valid until {}",
+                       shown.cert.origin, shown.info.serial, format_time(shown.info.expires));
+}
+
+Result<> check_not_older(const io::RevocationList& list, const io::RevocationList& held) {
+    if (list.digest == held.digest) {
+        return {};
+    }
+    return fail(Code::failed,
+                "this node keeps its revocation list {}, as the one that was sent, number {}, is no newer; if "
+                "the CA's folder has fallen behind, `ferry cert revoke` with this node brings it up to date",
+                held.number, list.number);
+}
+
+}  // namespace
+
+Certificates::Certificates(io::Loop& loop, Log& log) : loop_(loop), log_(log), waking_(loop, [] {}) {}
+
+Certificates::~Certificates() = default;
+
+Result<> Certificates::load(const config::NodeConfig& config) {
+    if (!config.tls) {
+        return {};
+    }
+    return read_holdings(config)
+        .and_then([this](Holdings holdings) {
+            holdings_ = std::move(holdings);
+            return holdings_.choose(judge());
+        })
+        .map([this](Shown shown) { shown_ = std::move(shown); });
+}
+
+void Certificates::start(broker::Broker& broker, Links& links) {
+    if (!in_use()) {
+        return;
+    }
+    broker_ = &broker;
+    links_ = &links;
+    worker_.emplace(loop_);
+    grapevine_ = std::make_unique<Grapevine>(
+        loop_, broker.courier(), links,
+        Grapevine::Owner{holdings_, std::bind_front(&Certificates::take_neighbours_list, this),
+                         std::bind_front(&Certificates::hear_of_certificate, this)});
+    broker.watch_channels([this](const std::string& peer) { grapevine_->channel_opened(peer); });
+    links.vet_with(judge(), [this](const io::CertificateInfo& certificate) { meet(certificate); });
+    for (const std::string& damage : holdings_.damage) {
+        log_.warning("{}; the node goes on without it", damage);
+    }
+    if (holdings_.list_file_problem) {
+        log_.warning("{}; the node goes on without it", holdings_.list_file_problem->message);
+    }
+    review(io::read_clock().wall);
+}
+
+Result<Commit> Certificates::prepare(const config::NodeConfig& config, LiveConfig& live) {
+    if (!in_use()) {
+        return Commit();
+    }
+    Result<Holdings> next = read_holdings(config);
+    if (!next || next->list_file_problem) {
+        return fail({Code::invalid, next ? next->list_file_problem->message : next.error().message});
+    }
+    for (const auto& [authority, list] : holdings_.revocations.all()) {
+        next->lists_unsaved |= next->trusts(authority) && next->revocations.adopt(list);
+    }
+    Result<Shown> shown = next->choose(judge());
+    if (!shown) {
+        return fail(shown.error());
+    }
+    const bool new_file = next->files.cert.text != holdings_.files.cert.text;
+    const bool new_trust = next->files.ca.text != holdings_.files.ca.text;
+        if (shown->problem && (new_file || new_trust || !shown->info.is(shown_.info))) {
+        return fail({Code::invalid, *shown->problem});
+    }
+    // The node could do without it, but the operator means it to be used.
+    if (new_file && shown->is_renewal && shown->is_second_choice) {
+        const Result<Shown> tried = next->try_out(next->files.cert, {});
+        if (tried && tried->problem) {
+            return fail({Code::invalid, *tried->problem});
+        }
+    }
+    return [this, &live, holdings = std::move(*next), chosen = std::move(*shown)] { commit(holdings, chosen, live); };
+}
+
+void Certificates::commit(Holdings holdings, Shown shown, LiveConfig& live) {
+    const Holdings before = std::exchange(holdings_, std::move(holdings));
+    if (!shown.info.is(shown_.info)) {
+        live.note(certificate_in_words(shown));
+    }
+    show(std::move(shown));
+    if (holdings_.files.ca.text != before.files.ca.text) {
+        live.note(fmt::format("new channels are checked against the changed {}", holdings_.files.ca.origin));
+    }
+    for (const auto& [authority, list] : holdings_.revocations.all()) {
+        if (before.revocations.is_news(authority, list->number)) {
+            live.note(list_in_words(*list));
+            announce(*list, "the file beside the CA's certificate");
+        }
+    }
+}
+
+void Certificates::show(Shown shown) {
+    const bool changed = !shown.info.is(shown_.info);
+    shown_ = std::move(shown);
+    reviewed_ = {};
+    if (changed) {
+        broker_->applications().raise({"cert.renewed",
+                                       Level::info,
+                                       certificate_in_words(shown_),
+                                       {{"serial", shown_.info.serial}, {"expires", format_time(shown_.info.expires)}}});
+        grapevine_->certificate_changed(shown_.cert.text);
+    }
+}
+
+void Certificates::choose_again() {
+    if (Result<Shown> chosen = holdings_.choose(judge())) {
+        show(std::move(*chosen));
+    }
+}
+
+Result<> Certificates::install(const std::string& certificate, Done done) {
+    const auto chain = certificate.size() <= max_installed_bytes
+                           ? io::describe_certificates({{}, certificate})
+                           : fail(Error{});
+    if (!chain) {
+        return fail(Code::invalid, "what was sent is not a certificate in PEM form of at most {}",
+                    format_size(max_installed_bytes));
+    }
+    if (chain->front().name != holdings_.node) {
+        return fail(Code::invalid, "the certificate that was sent names {}, but this node is {}",
+                    quote(chain->front().name), quote(holdings_.node));
+    }
+    if (chain->front().key != shown_.info.key) {
+        return fail(Code::invalid, "the certificate that was sent is for another key than this node's");
+    }
+    // Only the certificates are kept of it, whatever else the text holds.
+    Renewal renewal{{"that was sent", {}}, holdings_.in_file.serial};
+    for (const io::CertificateInfo& one : *chain) {
+        renewal.cert.text += one.pem;
+    }
+    if (const Result<Shown> tried = holdings_.try_out(renewal.cert, {}); !tried || tried->problem) {
+        return fail({Code::invalid, tried ? *tried->problem : tried.error().message});
+    }
+    renewal.cert.origin = printable(holdings_.renewal_path);
+    worker_->run([path = holdings_.renewal_path,
+                  text = renewal.file_text()] { return io::replace_file(path, text, io::Readers::everyone); },
+                 [this, renewal, done = std::move(done)](const Result<>& saved) {
+                     if (saved) {
+                         holdings_.renewal = renewal;
+                         choose_again();
+                     }
+                     done(saved);
+                 });
+    return {};
+}
+
+void Certificates::take_list_piece(std::uint64_t offset, std::string_view piece, std::uint64_t total_bytes,
+                                   Done done) {
+    if (total_bytes > io::max_list_bytes) {
+        done(fail(Code::too_large, "a revocation list takes at most {}", format_size(io::max_list_bytes)));
+        return;
+    }
+    if ((offset != 0 && offset != handed_list_.size()) || offset + piece.size() > total_bytes) {
+        done(fail(Code::failed, "that is not the next piece of the revocation list; hand it over again"));
+        return;
+    }
+    handed_list_.resize(offset);
+    if (handed_list_.append(piece).size() < total_bytes) {
+        done({});
+        return;
+    }
+    verify_list({"that was sent", std::exchange(handed_list_, {})},
+                [this, done = std::move(done)](const Result<SharedList>& list) {
+                    const Result<> taken = list.and_then([this](const SharedList& sound) {
+                        return adopt(sound, "an operator")
+                                   ? Result<>()
+                                   : check_not_older(*sound, *holdings_.revocations.of(sound->authority));
+                    });
+                    taken ? save_lists(done) : done(taken);
+                });
+}
+
+void Certificates::take_neighbours_list(const std::string& peer, std::string list,
+                                        std::function<void(bool)> done) {
+    verify_list({"from " + peer, std::move(list)},
+                [this, peer, done = std::move(done)](const Result<SharedList>& read) {
+                    if (!read) {
+                        remind("list " + peer, 1h,
+                               {"cert.list_refused", Level::warning, read.error().message, {{"peer", peer}}});
+                    }
+                    // One that was called newer, and is not, earns its sender a rest too.
+                    done(read && adopt(*read, peer));
+                });
+}
+
+// Off the loop, as a long list takes a while to read.
+void Certificates::verify_list(io::Pem list, std::function<void(Result<SharedList>)> done) {
+    worker_->run(
+        [list = std::move(list), ca = holdings_.files.ca] {
+            return io::read_revocation_list(list, ca).map(
+                [](io::RevocationList read) { return std::make_shared<const io::RevocationList>(std::move(read)); });
+        },
+        [this, done = std::move(done)](const Result<SharedList>& read) {
+            done(read && !holdings_.trusts((*read)->authority)
+                     ? fail(Code::invalid, "a reload has taken away the CA of the revocation list")
+                     : read);
+        });
+}
+
+// It is in force before it is synced: to forget it in a crash is better than to wait with it.
+bool Certificates::adopt(const SharedList& list, const std::string& source) {
+    if (!holdings_.revocations.adopt(list)) {
+        return false;
+    }
+    holdings_.lists_unsaved = true;
+    announce(*list, source);
+    return true;
+}
+
+void Certificates::announce(const io::RevocationList& list, const std::string& source) {
+    broker_->applications().raise({"cert.list",
+                                   Level::info,
+                                   fmt::format("{}; it came from {}", list_in_words(list), source),
+                                   {{"number", list.number}, {"revoked", std::uint64_t{list.serials.size()}}}});
+    lists_changed_ = true;
+}
+
+void Certificates::save_lists(Done done) {
+    holdings_.lists_unsaved = false;
+    worker_->run(
+        [path = holdings_.lists_path, lists = holdings_.revocations] {
+            std::string text;
+            for (const auto& [authority, list] : lists.all()) {
+                text += list->pem;
+            }
+            return io::replace_file(path, text, io::Readers::everyone);
+        },
+        [this, done = std::move(done)](const Result<>& saved) {
+            if (!saved) {
+                holdings_.lists_unsaved = true;
+                log_.error("{}; the revocation list is in force, and is saved again in a minute",
+                           saved.error().message);
+            }
+            if (done) {
+                done(saved);
+            }
+        });
+}
+
+// From step(), as a list may come inside a call from one of the channels that it closes.
+void Certificates::enforce_lists() {
+    if (holdings_.revocations.revokes(shown_.info)) {
+        choose_again();
+    }
+    reviewed_ = {};
+    const auto is_revoked = [this](const auto& certificate) { return holdings_.revocations.revokes(certificate); };
+    for (const io::CertificateInfo& certificate : links_->close_revoked(is_revoked)) {
+        broker_->applications().raise(
+            {"cert.refused",
+             Level::warning,
+             fmt::format("closed the channel with {}, as its certificate is revoked (serial number {})",
+                         certificate.name, certificate.serial),
+             {{"peer", certificate.name}, {"serial", certificate.serial}}});
+    }
+    grapevine_->lists_changed();
+}
+
+}  // namespace ferry::node
