@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "config/dead_ends.hpp"
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
 
@@ -144,7 +145,9 @@ struct Member {
 
 class SiteReader {
 public:
-    explicit SiteReader(Problems& problems) : problems_(problems) {}
+    // `finished` gets each node, unless it is null.
+    SiteReader(Problems& problems, std::vector<SiteMember>* finished)
+        : problems_(problems), finished_(finished) {}
 
     Site read(const Value& root) {
         Site site;
@@ -349,11 +352,15 @@ private:
             }
         }
         // The node's folder is not known yet. No absolute path in the file is likely to lie in this one.
-        static_cast<void>(read_node(node, "/SITE/" + member.name, problems_));
+        NodeConfig config = read_node(node, "/SITE/" + member.name, problems_);
+        if (finished_ != nullptr) {
+            finished_->push_back({node, std::move(config)});
+        }
         return {member.name, problems_.empty() ? write_document(node) : "", needs_certificate, member.hosts};
     }
 
     Problems& problems_;
+    std::vector<SiteMember>* finished_;
     Value defaults_;
     std::map<std::string, const Value*> groups_;
     std::vector<std::string> group_names_;
@@ -366,7 +373,14 @@ private:
 }  // namespace
 
 Site read_site(const Value& root, Problems& problems) {
-    return SiteReader(problems).read(root);
+    return SiteReader(problems, nullptr).read(root);
+}
+
+std::vector<SiteMember> read_site_members(const Value& root) {
+    Problems problems;
+    std::vector<SiteMember> members;
+    SiteReader(problems, &members).read(root);
+    return problems.empty() ? members : std::vector<SiteMember>();
 }
 
 }  // namespace ferry::config

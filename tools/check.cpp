@@ -1,10 +1,16 @@
 // `ferry check`: says whether a node file or a site file is right, without running anything.
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 #include "base/text.hpp"
 #include "config/load.hpp"
+#include "config/review.hpp"
 #include "io/certificates.hpp"
 #include "tools/commands.hpp"
+#include "tools/counted.hpp"
+#include "tools/warning.hpp"
 
 namespace ferry::tools {
 namespace {
@@ -14,11 +20,8 @@ struct Verdict {
     nlohmann::json json;
 };
 
-std::string counted(std::size_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
-
-Result<Verdict> judge(const config::NodeConfig& node) {
+Result<Verdict> judge(const config::NodeConfig& node, const std::string& path) {
+    std::ranges::for_each(config::review_node_file(path), warn);
     if (node.tls) {
         const io::CredentialFiles files{node.tls->ca, node.tls->cert, node.tls->key};
         const Result<> usable = io::check_credentials(files, node.node);
@@ -31,7 +34,10 @@ Result<Verdict> judge(const config::NodeConfig& node) {
                    {{"node", node.node}, {"links", node.links.size()}, {"queues", node.queues.size()}}};
 }
 
-Result<Verdict> judge(const config::Site& site) {
+Result<Verdict> judge(const config::Site& site, const std::string& path) {
+    if (const std::vector<std::string> dead_ends = config::review_site_file(path); !dead_ends.empty()) {
+        return fail(Code::invalid, "{}", fmt::join(dead_ends, "\n"));
+    }
     return Verdict{fmt::format("site {} with {}", site.name, counted(site.nodes.size(), "node")),
                    {{"site", site.name}, {"nodes", site.nodes.size()}}};
 }
@@ -39,8 +45,8 @@ Result<Verdict> judge(const config::Site& site) {
 Result<> run_check(const Call& call) {
     const std::string path = call.value("FILE").value_or(call.config_path);
     return config::load_file(path)
-        .and_then([](const config::NodeOrSite& loaded) {
-            return std::visit([](const auto& node_or_site) { return judge(node_or_site); }, loaded);
+        .and_then([&](const config::NodeOrSite& loaded) {
+            return std::visit([&](const auto& node_or_site) { return judge(node_or_site, path); }, loaded);
         })
         .map([&](const Verdict& verdict) {
             const std::string line = call.json

@@ -14,6 +14,9 @@ Command passwd_command();
 // Running a node.
 Command run_command();
 Command stop_command();
+Command backup_command();
+Command restore_command();
+Command verify_command();
 
 // Sending and receiving.
 Command send_command();

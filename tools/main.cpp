@@ -24,6 +24,9 @@ int main(int argc, char** argv) {
             // Running a node.
             run_command(),
             stop_command(),
+            backup_command(),
+            restore_command(),
+            verify_command(),
 
             // Sending and receiving.
             send_command(),

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "config/load.hpp"
+#include "config/review.hpp"
 #include "tools/commands.hpp"
 #include "tools/site_folders.hpp"
 #include "tools/site_runner.hpp"
@@ -52,6 +53,8 @@ Result<> build_site_and(const Call& call, const AfterBuild& then) {
         return fail(out.error());
     }
     return config::load_site_file(*call.value("FILE")).and_then([&](const config::Site& site) {
+        // Only warnings here: a queue can be added to a node while it runs.
+        std::ranges::for_each(config::review_site_file(*call.value("FILE")), warn);
         return write_site_folders(site, *out).and_then([&](const SiteChanges& changes) {
             std::ranges::for_each(changes.warnings, warn);
             return then(site, *out, changes);

@@ -1,70 +1,22 @@
-// The data folder:  ferry.lock, records.mdb and LMDB's records.mdb-lock, bodies/.
 #include "queue/store/disk_store.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-
-#include <filesystem>
-
+#include "queue/store/backup_hold.hpp"
 #include "queue/store/body_files.hpp"
+#include "queue/store/data_folder.hpp"
 #include "queue/store/records.hpp"
 #include "queue/store/workers.hpp"
 
 namespace ferry::store {
 namespace {
 
-Result<> sync_folder(const std::filesystem::path& path) {
-    const io::Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!folder || ::fsync(folder.get()) != 0) {
-        return io::system_failure(errno, "sync the folder", path.native());
-    }
-    return {};
-}
-
-// A new folder survives a power cut only once its parent is synced.
-Result<> make_folder(const std::filesystem::path& path, mode_t mode) {
-    std::error_code unreadable;
-    if (std::filesystem::is_directory(path, unreadable) || !path.has_relative_path()) {
-        return {};
-    }
-    if (auto parent = make_folder(path.parent_path(), 0777); !parent) {
-        return parent;
-    }
-    if (::mkdir(path.c_str(), mode) != 0) {
-        const int error = errno;
-        if (!std::filesystem::is_directory(path, unreadable)) {
-            return io::system_failure(error, "make the folder", path.native());
-        }
-    }
-    return sync_folder(path.parent_path());
-}
-
-Result<io::Descriptor> lock_folder(const std::string& folder) {
-    const std::string path = folder + "/ferry.lock";
-    io::Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (!lock) {
-        return io::system_failure(errno, "open", path);
-    }
-    if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
-        return lock;
-    }
-    if (errno != EWOULDBLOCK) {
-        return io::system_failure(errno, "lock", path);
-    }
-    return fail(Code::unavailable,
-                "the data folder {} is in use by another ferry process; stop that one with `ferry stop`, or "
-                "give this node its own `data`",
-                printable(folder));
-}
-
 class DiskStore final : public Store {
 public:
     DiskStore(const std::string& folder, io::Descriptor lock, io::Descriptor bodies,
               std::function<void()> wake)
         : lock_(std::move(lock)),
-          records_(folder + "/records.mdb"),
-          files_(folder + "/bodies", std::move(bodies)),
+          records_(folder + '/' + records_name),
+          files_(folder + '/' + bodies_name, std::move(bodies)),
+          remover_(folder, [this](BodyId body) { files_.remove(body); }),
           wake_(std::move(wake)) {}
 
     Result<> open() { return records_.open(); }
@@ -93,7 +45,7 @@ public:
     }
 
     void remove_body(BodyId body) override {
-        post(body, [this, body] { files_.remove(body); });
+        post(body, [this, body] { remover_.remove(body); });
     }
 
     Result<std::vector<BodyId>> list_bodies() override { return files_.list(); }
@@ -129,6 +81,7 @@ private:
     io::Descriptor lock_;
     Records records_;
     BodyFiles files_;
+    BodyRemover remover_;
     std::function<void()> wake_;
     std::mutex mutex_;
     std::deque<Completion> completions_;
@@ -144,15 +97,15 @@ Result<std::unique_ptr<Store>> open_disk_store(const std::string& folder, std::f
     if (!lock) {
         return fail(lock.error());
     }
-    const std::string bodies_path = folder + "/bodies";
-    if (const auto made = make_folder(bodies_path, 0700); !made) {
-        return fail(made.error());
-    }
-    io::Descriptor bodies(::open(bodies_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const std::string bodies_path = folder + '/' + bodies_name;
+    auto bodies =
+        check_fit_to_run(folder).and_then([&] { return make_folder(bodies_path, 0700); }).and_then([&] {
+            return open_folder(bodies_path);
+        });
     if (!bodies) {
-        return io::system_failure(errno, "open", bodies_path);
+        return fail(bodies.error());
     }
-    auto store = std::make_unique<DiskStore>(folder, std::move(*lock), std::move(bodies), std::move(wake));
+    auto store = std::make_unique<DiskStore>(folder, std::move(*lock), std::move(*bodies), std::move(wake));
     if (const auto opened = store->open().and_then([&] { return sync_folder(folder); }); !opened) {
         return fail(opened.error());
     }

@@ -1,4 +1,3 @@
-// Every stored value:  | value | fixed: checksum of the value, seeded with the key's checksum |
 // format:              | number: version | text: node name |
 // body:                | number: references |
 // quarantine:          the damaged record's bytes
@@ -7,23 +6,19 @@
 #include <algorithm>
 #include <array>
 
-#include "base/checksum.hpp"
 #include "base/text.hpp"
+#include "queue/store/record_checksum.hpp"
 
 namespace ferry::store {
 namespace {
-
-constexpr std::size_t record_checksum_bytes = 8;
 
 std::string body_key(BodyId body) {
     return key(Table::body).fixed(static_cast<std::uint64_t>(body)).take();
 }
 
 Entry verified(std::string key, const Bytes& stored) {
-    const Bytes value = stored.slice(0, minus(stored.size(), record_checksum_bytes));
-    Decoder trailer(stored.view().substr(value.size()));
-    const bool intact = trailer.fixed() == checksum(value.view(), checksum(key)) && trailer.ok();
-    return {std::move(key), intact ? value : stored, intact};
+    const auto value = checked_value(key, stored.view());
+    return {std::move(key), value ? stored.slice(0, value->size()) : stored, value.has_value()};
 }
 
 }  // namespace
@@ -103,7 +98,7 @@ Result<> Journal::check_format(bool has_bodies) {
 }
 
 void Journal::put(std::string key, std::string value) {
-    value += Encoder().fixed(checksum(value, checksum(key))).take();
+    value += record_trailer(key, value);
     gathered_bytes_ += value.size();
     unwritten_bytes_ += value.size();
     gathering_.insert_or_assign(std::move(key), Bytes(std::move(value)));

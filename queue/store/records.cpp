@@ -78,6 +78,8 @@ Result<std::optional<Record>> Records::seek(std::string_view from, std::string_v
 }
 
 Result<> Records::commit(const Changes& changes) {
+    // A backup that was killed leaves its reader behind, and no page would ever be reused.
+    mdb_reader_check(environment_, nullptr);
     MDB_txn* transaction = nullptr;
     int status = mdb_txn_begin(environment_, nullptr, 0, &transaction);
     for (auto change = changes.begin(); status == 0 && change != changes.end(); ++change) {

@@ -1,0 +1,15 @@
+// A second look at a file that loads: at what is not wrong in itself, and yet will not work as things stand.
+// Each finding is a line `file:line:column: what is wrong, and what would be right`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ferry::config {
+
+// Addresses, routes and managers that lead nowhere.
+[[nodiscard]] std::vector<std::string> review_site_file(const std::string& path);
+// Programs that could not be started on this machine.
+[[nodiscard]] std::vector<std::string> review_node_file(const std::string& path);
+
+}  // namespace ferry::config

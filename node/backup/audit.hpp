@@ -1,0 +1,67 @@
+// Checks each record of a store, and the references between them. It remembers lanes and body files, and
+// nothing of a small message.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "node/backup/backup.hpp"
+#include "queue/store/body.hpp"
+
+namespace ferry::node::backup {
+
+// What the records say of one body file.
+struct BodyUse {
+    std::optional<std::uint64_t> counted;  // references, as the store has them
+    std::uint64_t found = 0;
+    // None if only a damaged or quarantined record names it. The file may be longer: it may still be growing.
+    std::optional<store::Body> body;
+    Damage owner;  // its `sentence` is such as: message "ID" in queue "results"
+};
+
+class Audit {
+public:
+    // `file` is where the records come from.
+    Audit(Findings& findings, std::string file) : findings_(findings), file_(std::move(file)) {}
+
+    // In the order of their keys.
+    void record(std::string_view key, std::string_view stored);
+    // Only if every record has been seen.
+    void check_references();
+
+    // No later record adds a body that the store counts.
+    [[nodiscard]] bool knows_bodies() const { return knows_bodies_; }
+    [[nodiscard]] const std::map<store::BodyId, BodyUse>& bodies() const { return bodies_; }
+    // Fails for a format that this program cannot read.
+    [[nodiscard]] Result<> check_format() const;
+
+private:
+    struct LaneTally {
+        std::string queue;
+        std::uint64_t end = 0;
+        std::uint64_t counted = 0;
+        std::uint64_t found = 0;
+        bool has_stream = false;
+    };
+
+    // These return false if the value makes no sense.
+    bool read(std::string_view key, std::string_view value);
+    bool read_message(std::string_view key, std::string_view value);
+    bool read_streamed(std::string_view key, std::string_view value);
+
+    void refer(const store::Body& body, Damage owner);
+    void report_damaged(std::string_view key);
+    void report(std::string sentence, std::string queue = {});
+
+    Findings& findings_;
+    std::string file_;
+    std::optional<std::uint64_t> format_;
+    std::map<std::uint64_t, LaneTally> lanes_;
+    std::map<store::BodyId, BodyUse> bodies_;
+    bool knows_bodies_ = false;
+    bool any_damaged_ = false;
+};
+
+}  // namespace ferry::node::backup

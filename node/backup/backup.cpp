@@ -1,0 +1,124 @@
+#include "node/backup/backup.hpp"
+
+#include <sys/stat.h>
+
+#include "io/failure.hpp"
+#include "io/files.hpp"
+#include "node/backup/pass.hpp"
+#include "queue/store/data_folder.hpp"
+
+namespace ferry::node::backup {
+namespace {
+
+// Beyond limits.min_free_disk: a backup on the node's own disk must fail before the node refuses a message.
+constexpr std::uint64_t headroom_bytes = 64 * mebibyte;
+
+Result<> check_has_store(const std::string& folder) {
+    return store::open_folder(folder)
+        .and_then([&](const io::Descriptor&) { return store::check_fit_to_run(folder); })
+        .and_then([&]() -> Result<> {
+            if (!store::holds(folder, store::records_name)) {
+                return fail(Code::not_found, "{} has no {}: it has been lost, or no node has ever run there",
+                            printable(folder), store::records_name);
+            }
+            return {};
+        });
+}
+
+Result<> check_target(const std::string& data_folder, const std::string& target) {
+    if (lies_within(target, data_folder)) {
+        return fail(Code::invalid,
+                    "{} lies in the data folder; name a folder elsewhere, best on another disk",
+                    printable(target));
+    }
+    std::error_code error;
+    if (std::filesystem::exists(target, error) &&
+        !(std::filesystem::is_directory(target, error) && std::filesystem::is_empty(target, error))) {
+        return fail(Code::failed,
+                    "{} exists and is not an empty folder; a backup overwrites nothing, so name a new one",
+                    printable(target));
+    }
+    return {};
+}
+
+// Only what a backup makes, and the marker last.
+void discard_backup(const std::filesystem::path& target, bool folder_too) {
+    std::error_code left;
+    for (const char* name : {store::manifest_name, exported_records_name, other_files_name,
+                             store::bodies_name, store::incomplete_name}) {
+        std::filesystem::remove_all(target / name, left);
+    }
+    if (folder_too) {
+        std::filesystem::remove(target, left);
+    }
+}
+
+Result<Findings> fill_backup(const std::string& data_folder, const std::string& target,
+                             const Allowance& allowance, Progress& progress) {
+    const bool shares_disk = on_one_disk(data_folder + "/.", target + "/.");
+    Pass pass(
+        Place::of_node(data_folder),
+        Place{.path = target, .spare_bytes = shares_disk ? plus(allowance.min_free_disk, headroom_bytes) : 0},
+        progress);
+    const Result<Manifest> manifest = pass.over_data_folder(allowance);
+    if (!manifest) {
+        return fail(manifest.error());
+    }
+    Findings findings = pass.findings();
+    if (!pass.read_all_records()) {
+        return fail(Code::damaged, "{} cannot be read to its end, so no backup was made; see `ferry verify`",
+                    printable(data_folder + '/' + store::records_name));
+    }
+    findings.taken = manifest->taken;
+    const std::string marker = target + '/' + store::incomplete_name;
+    return manifest->write(target)
+        .and_then([&] {
+            return ::unlink(marker.c_str()) == 0 ? store::sync_folder(target)
+                                                 : io::system_failure(errno, "remove", marker);
+        })
+        .map([&] { return findings; });
+}
+
+}  // namespace
+
+Result<Findings> back_up(const std::string& data_folder, const std::string& target,
+                         const Allowance& allowance, Progress& progress) {
+    const bool is_new = !store::holds(target, ".");
+    // Of two backups into one folder, only one can make the marker.
+    const Result<> begun =
+        check_has_store(data_folder)
+            .and_then([&] { return check_target(data_folder, target); })
+            .and_then([&] { return store::make_folder(target, 0700); })
+            .and_then([&] {
+                ::chmod(target.c_str(), 0700);  // someone else's folder keeps its mode; all in it is private
+                return io::create_file(
+                    target + '/' + store::incomplete_name,
+                    "This backup was cut short, or is still being taken. It cannot be restored.\n",
+                    io::Readers::owner);
+            });
+    if (!begun) {
+        return fail(begun.error());
+    }
+    Result<Findings> findings = fill_backup(data_folder, target, allowance, progress);
+    if (!findings) {
+        discard_backup(target, is_new);
+    }
+    return findings;
+}
+
+Result<Findings> verify(const std::string& folder, const Allowance& allowance, Progress& progress) {
+    if (store::is_backup(folder) || store::holds(folder, exported_records_name)) {
+        Pass pass({folder}, std::nullopt, progress);
+        return Manifest::read(folder)
+            .and_then([&](const Manifest& manifest) {
+                return pass.over_backup(manifest, [](std::string_view, std::string_view) {});
+            })
+            .map([&] { return pass.findings(); });
+    }
+    Pass pass(Place::of_node(folder), std::nullopt, progress);
+    return check_has_store(folder)
+        .and_then([&] { return pass.over_data_folder(allowance); })
+        .map([&](const Manifest&) { return pass.findings(); });
+}
+
+}  // namespace ferry::node::backup

@@ -1,0 +1,93 @@
+// Backs up, verifies and restores a data folder. All of it runs in the caller's process, with the caller's
+// rights, and blocks: a node is never asked to write anywhere, and need not run.
+//
+// A backup is a folder:
+//     backup.manifest   whose it is and when it was taken, and the size and checksum of the next two
+//     records           every record as of one commit (queue/store/snapshot.hpp)
+//     files/            whatever else the data folder held
+//     bodies/           the body files that the records name, which carry their own checksums
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace ferry::node::backup {
+
+struct Damage {
+    std::string sentence;
+    std::string file;   // within the folder
+    std::string queue;  // these two if they are known
+    std::string message_id;
+};
+
+// What a folder was found to hold.
+struct Findings {
+    static constexpr std::size_t most_listed = 100;
+
+    std::string node;               // empty if the record of it is damaged
+    std::optional<WallTime> taken;  // of a backup
+    std::uint64_t records = 0;
+    std::uint64_t messages = 0;
+    std::uint64_t outgoing = 0;     // those of them in transmit queues
+    std::uint64_t quarantined = 0;  // records that the node has set aside already
+    std::uint64_t bodies = 0;
+    std::uint64_t files = 0;
+    std::uint64_t bytes = 0;
+    std::vector<std::string> skipped;  // symbolic links, which are not followed
+    std::uint64_t problems = 0;
+    std::vector<Damage> damage;  // the first of those
+
+    void add(Damage found) {
+        if (problems++ < most_listed) {
+            damage.push_back(std::move(found));
+        }
+    }
+};
+
+class Progress {
+public:
+    virtual ~Progress() = default;
+    virtual void begin(std::string_view what, std::uint64_t total_bytes) = 0;
+    virtual void advance(std::uint64_t bytes) = 0;
+};
+
+// What reading a data folder may cost its node.
+struct Allowance {
+    std::optional<std::uint64_t>
+        growth_bytes;  // of records.mdb; none: its own size, or 1 GiB if that is more
+    std::uint64_t min_free_disk = 0;
+};
+
+// Paths are absolute. Damage is no failure here: it is among the findings.
+
+// `target` is new or empty. What is damaged is copied as it is. After a failure, `target` is as it was.
+[[nodiscard]] Result<Findings> back_up(const std::string& data_folder, const std::string& target,
+                                       const Allowance& allowance, Progress& progress);
+
+// A data folder or a backup.
+[[nodiscard]] Result<Findings> verify(const std::string& folder, const Allowance& allowance,
+                                      Progress& progress);
+
+struct Restore {
+    std::string backup;
+    std::string node;
+    std::string data_folder;
+    bool replaces_data = false;
+    bool accepts_damage = false;
+};
+
+struct Restored {
+    Findings findings;
+    bool done = false;    // if not, the backup is damaged, and nothing has changed
+    std::string kept_in;  // the folder that now holds what was replaced, if anything was
+};
+
+[[nodiscard]] Result<Restored> restore(const Restore& wanted, Progress& progress);
+
+}  // namespace ferry::node::backup

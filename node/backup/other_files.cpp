@@ -1,0 +1,66 @@
+#include "node/backup/other_files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "io/failure.hpp"
+#include "queue/store/data_folder.hpp"
+
+namespace ferry::node::backup {
+namespace {
+
+Result<> list_below(const std::filesystem::path& data_folder, const std::filesystem::path& within,
+                    OtherFiles& found) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(data_folder / within, error), end; !error && entry != end;
+         entry.increment(error)) {
+        const std::string path = within / entry->path().filename();
+        if (!is_other_file(path)) {
+            continue;
+        }
+        std::error_code gone;
+        if (entry->is_symlink(gone)) {
+            found.links.push_back(path);
+        } else if (entry->is_regular_file(gone)) {
+            found.regular.push_back(path);
+            const std::uint64_t size = entry->file_size(gone);
+            found.bytes += gone ? 0 : size;
+        } else if (Result<> listed =
+                       entry->is_directory(gone) ? list_below(data_folder, path, found) : Result<>();
+                   !listed) {
+            return listed;
+        }
+    }
+    if (error && error.value() != ENOENT) {
+        return io::system_failure(error.value(), "list", (data_folder / within).native());
+    }
+    return {};
+}
+
+}  // namespace
+
+bool stays_in_place(std::string_view name) {
+    return name == store::node_lock_name || name == store::backup_lock_name ||
+           name == store::unfinished_restore_name || name == "lost+found" ||
+           name.starts_with(replaced_prefix) || name.starts_with(draft_prefix);
+}
+
+bool is_other_file(std::string_view path) {
+    const std::string_view top = path.substr(0, path.find('/'));
+    const auto is_plain = [](const std::filesystem::path& part) {
+        return !part.empty() && part != "." && part != ".." && !part.native().starts_with(draft_prefix);
+    };
+    return !top.empty() && path.find('\0') == std::string_view::npos && !stays_in_place(top) &&
+           top != store::records_name && top != store::readers_name && top != store::bodies_name &&
+           std::ranges::all_of(std::filesystem::path(path), is_plain);
+}
+
+Result<OtherFiles> list_other_files(const std::string& data_folder) {
+    OtherFiles found;
+    return list_below(data_folder, "", found).map([&] {
+        std::ranges::sort(found.regular);
+        return std::move(found);
+    });
+}
+
+}  // namespace ferry::node::backup

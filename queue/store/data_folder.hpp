@@ -1,0 +1,38 @@
+// The names that the store owns in a data folder or a backup, and the steps on such folders. Calls block.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+
+#include "base/result.hpp"
+#include "io/descriptor.hpp"
+
+namespace ferry::store {
+
+inline constexpr const char* node_lock_name = "ferry.lock";
+inline constexpr const char* backup_lock_name = "backup.lock";
+inline constexpr const char* records_name = "records.mdb";
+inline constexpr const char* readers_name = "records.mdb-lock";  // LMDB's own
+inline constexpr const char* bodies_name = "bodies";
+// While it exists, the folder may hold a mixture of old and restored data.
+inline constexpr const char* unfinished_restore_name = "restore.unfinished";
+
+// A backup has the first from its start until it is whole, and the second from then on.
+inline constexpr const char* incomplete_name = "INCOMPLETE";
+inline constexpr const char* manifest_name = "backup.manifest";
+
+[[nodiscard]] bool holds(const std::filesystem::path& folder, const char* name);
+[[nodiscard]] bool is_backup(const std::filesystem::path& folder);
+// Refuses a backup, and a folder whose restore was cut.
+[[nodiscard]] Result<> check_fit_to_run(const std::string& folder);
+
+[[nodiscard]] Result<io::Descriptor> open_folder(const std::filesystem::path& path);
+[[nodiscard]] Result<> sync_folder(const std::filesystem::path& path);
+// With its parents, if need be, and so that it survives a power cut. `path` is absolute.
+[[nodiscard]] Result<> make_folder(const std::filesystem::path& path, mode_t mode);
+// The lock that admits one process. Code::unavailable if another has it.
+[[nodiscard]] Result<io::Descriptor> lock_folder(const std::string& folder);
+
+}  // namespace ferry::store

@@ -1,0 +1,269 @@
+#include "queue/store/snapshot.hpp"
+
+#include <fcntl.h>
+#include <lmdb.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/codec.hpp"
+#include "io/failure.hpp"
+#include "io/files.hpp"
+#include "queue/store/data_folder.hpp"
+
+namespace ferry::store {
+namespace {
+
+constexpr std::uint64_t record_header_bytes = 16;
+constexpr std::uint64_t longest_key_bytes = 511;
+// Far above any record. It keeps a damaged size from filling memory.
+constexpr std::uint64_t longest_value_bytes = 64 * mebibyte;
+constexpr int growth_poll_milliseconds = 100;
+
+std::string_view bytes_of(const MDB_val& value) {
+    return {static_cast<const char*>(value.mv_data), value.mv_size};
+}
+
+// The child. It frees nothing, as its process ends with it.
+class SnapshotReader {
+public:
+    SnapshotReader(std::string path, Snapshot::Limits limits, int output)
+        : path_(std::move(path)), limits_(limits), output_(output), first_size_(file_size()) {}
+
+    Result<> run() {
+        const Result<> sent = open().and_then([this] { return send_records(); });
+        // The records that could be read are worth having even after a failure.
+        const Result<> flushed = sent || sent.error().code == Code::damaged ? flush() : Result<>();
+        const Result<> result =
+            sent.and_then([&] { return flushed; }).and_then([this] { return check_free_list(); });
+        mdb_txn_abort(transaction_);
+        return result;
+    }
+
+private:
+    std::uint64_t file_size() const {
+        struct stat file{};
+        return ::stat(path_.c_str(), &file) == 0 ? file.st_size : 0;
+    }
+
+    tl::unexpected<Error> mangled(std::string_view how) const {
+        return fail(Code::damaged, "{} is mangled: {}", printable(path_), how);
+    }
+
+    Result<> checked(int status) const {
+        if (status > 0 && status != EINVAL) {
+            return io::system_failure(status, "read", path_);
+        }
+        if (status == MDB_READERS_FULL || status == MDB_MAP_RESIZED) {
+            return fail(Code::failed, "cannot read {}: {}", printable(path_), mdb_strerror(status));
+        }
+        return status == 0 ? Result<>() : mangled(mdb_strerror(status));
+    }
+
+    Result<> open() {
+        if (first_size_ == 0) {
+            return mangled("it is empty");
+        }
+        int status = mdb_env_create(&environment_);
+        status = status != 0 ? status : mdb_env_set_mapsize(environment_, first_size_ + gibibyte);
+        status = status != 0
+                     ? status
+                     : mdb_env_open(environment_, path_.c_str(), MDB_NOSUBDIR | MDB_NOTLS | MDB_RDONLY, 0600);
+        status = status != 0 ? status : mdb_txn_begin(environment_, nullptr, MDB_RDONLY, &transaction_);
+        return checked(status != 0 ? status : mdb_dbi_open(transaction_, nullptr, 0, &table_));
+    }
+
+    template <class Visit>
+    Result<> each_record(MDB_dbi table, const Visit& visit) {
+        MDB_cursor* cursor = nullptr;
+        MDB_stat counted{};
+        int status = mdb_stat(transaction_, table, &counted);
+        status = status != 0 ? status : mdb_cursor_open(transaction_, table, &cursor);
+        std::uint64_t found = 0;
+        MDB_val key{};
+        MDB_val value{};
+        while (status == 0 && found <= counted.ms_entries &&
+               (status = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
+            ++found;
+            if (Result<> visited = visit(key, value); !visited) {
+                return visited;
+            }
+        }
+        if (status != 0 && status != MDB_NOTFOUND) {
+            return checked(status);
+        }
+        return found == counted.ms_entries ? Result<>() : mangled("its count of records is wrong");
+    }
+
+    Result<> send_records() {
+        return each_record(table_, [this](MDB_val key, const MDB_val& value) -> Result<> {
+            if (key.mv_size == 0 || key.mv_size > longest_key_bytes || value.mv_size > longest_value_bytes) {
+                return mangled("a record has an impossible size");
+            }
+            unsent_ += Encoder().fixed(key.mv_size).fixed(value.mv_size).take();
+            unsent_.append(bytes_of(key)).append(bytes_of(value));
+            // A node searches where this walks, and so depends on pages that a walk does not compare.
+            MDB_val found{};
+            if (mdb_get(transaction_, table_, &key, &found) != 0 || found.mv_data != value.mv_data) {
+                return mangled("a record cannot be found by its key");
+            }
+            return unsent_.size() >= 64 * kibibyte ? flush() : Result<>();
+        });
+    }
+
+    // LMDB's table 0 has lists of page numbers, each led by its length. A node would write over those pages.
+    Result<> check_free_list() {
+        MDB_envinfo info{};
+        mdb_env_info(environment_, &info);
+        return each_record(0, [&](const MDB_val& /*key*/, const MDB_val& list) {
+            const auto word = [&](std::size_t index) {
+                std::size_t value = 0;
+                std::memcpy(&value, bytes_of(list).data() + index * sizeof(value), sizeof(value));
+                return value;
+            };
+            const std::size_t words = list.mv_size / sizeof(std::size_t);
+            bool sound = words > 0 && word(0) < words;
+            for (std::size_t index = 1; sound && index <= word(0); ++index) {
+                sound = word(index) >= 2 && word(index) <= info.me_last_pgno;
+            }
+            return sound ? Result<>() : mangled("its list of free pages is wrong");
+        });
+    }
+
+    Result<> check_growth() const {
+        const std::uint64_t grown = minus(file_size(), first_size_);
+        if (grown > limits_.growth_bytes) {
+            return fail(Code::failed,
+                        "gave up, as {} grew by over {} while it was being read; try at a quieter time or "
+                        "with a faster disk, or raise --max-growth",
+                        printable(path_), format_size(limits_.growth_bytes));
+        }
+        struct statvfs disk{};
+        if (grown > 0 && ::statvfs(path_.c_str(), &disk) == 0 &&
+            std::uint64_t{disk.f_bavail} * disk.f_frsize < limits_.free_bytes) {
+            return fail(Code::full,
+                        "gave up, as {} grows while it is being read, and its disk has under {} left",
+                        printable(path_), format_size(limits_.free_bytes));
+        }
+        return {};
+    }
+
+    Result<> flush() {
+        while (!unsent_.empty()) {
+            if (Result<> within = check_growth(); !within) {
+                return within;
+            }
+            pollfd room{output_, POLLOUT, 0};
+            ::poll(&room, 1, growth_poll_milliseconds);
+            const ssize_t count = ::write(output_, unsent_.data(), unsent_.size());
+            if (count < 0 && errno != EAGAIN && errno != EINTR) {
+                return io::system_failure(errno, "pass on the records of", path_);
+            }
+            unsent_.erase(0, std::max<ssize_t>(count, 0));
+        }
+        return {};
+    }
+
+    std::string path_;
+    Snapshot::Limits limits_;
+    int output_;
+    std::uint64_t first_size_;
+    MDB_env* environment_ = nullptr;
+    MDB_txn* transaction_ = nullptr;
+    MDB_dbi table_ = 0;
+    std::string unsent_;
+};
+
+// It always leaves last words, unless it crashes: | number: 0, or the Code plus one | the message |
+[[noreturn]] void read_as_child(const std::string& path, Snapshot::Limits limits,
+                                const io::Descriptor& output, const io::Descriptor& last_words) {
+    // It ends when its stream is closed, and goes on watching the file while its parent is suspended.
+    for (const int number : {SIGINT, SIGHUP, SIGTSTP, SIGPIPE}) {
+        std::signal(number, SIG_IGN);
+    }
+    // A crash is expected of a mangled file: it must print nothing, and dump no patient's data.
+    const rlimit none{0, 0};
+    ::setrlimit(RLIMIT_CORE, &none);
+    ::dup2(::open("/dev/null", O_WRONLY), STDERR_FILENO);
+    ::fcntl(output.get(), F_SETFL, O_NONBLOCK);
+    const Result<> result = SnapshotReader(path, limits, output.get()).run();
+    Encoder words;
+    words.number(result ? 0 : static_cast<std::uint64_t>(result.error().code) + 1);
+    ::_exit(io::write_all(last_words, words.raw(result ? "" : result.error().message).take()) ? 0 : 1);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Snapshot>> Snapshot::take(const std::string& data_folder, Limits limits) {
+    std::unique_ptr<Snapshot> snapshot(new Snapshot);
+    snapshot->path_ = data_folder + '/' + records_name;
+    const auto make_pipe = [](io::Descriptor& read_end) {
+        std::array<int, 2> ends{-1, -1};
+        read_end = io::Descriptor(::pipe2(ends.data(), O_CLOEXEC) == 0 ? ends[0] : -1);
+        return io::Descriptor(ends[1]);
+    };
+    const io::Descriptor output = make_pipe(snapshot->stream_);
+    const io::Descriptor last_words = make_pipe(snapshot->last_words_);
+    snapshot->reader_ = output && last_words ? ::fork() : -1;
+    if (snapshot->reader_ < 0) {
+        return io::system_failure(errno, "start a process to read", snapshot->path_);
+    }
+    if (snapshot->reader_ == 0) {
+        ::close(snapshot->stream_.release());
+        read_as_child(snapshot->path_, limits, output, last_words);
+    }
+    return snapshot;
+}
+
+Snapshot::~Snapshot() {
+    stream_ = io::Descriptor();
+    if (reader_ > 0) {
+        ::waitpid(reader_, nullptr, 0);
+    }
+}
+
+Result<> Snapshot::outcome() {
+    int status = 0;
+    ::waitpid(std::exchange(reader_, -1), &status, 0);
+    std::string words(8 * kibibyte, '\0');
+    words.resize(std::max<ssize_t>(::read(last_words_.get(), words.data(), words.size()), 0));
+    if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
+        return fail(Code::failed, "the process that read {} was killed", printable(path_));
+    }
+    if (words.empty()) {
+        return fail(Code::damaged, "{} is mangled or cut short: its pages point to where there are none",
+                    printable(path_));
+    }
+    Decoder in(words);
+    const std::uint64_t code = in.number();
+    return code == 0 ? Result<>() : fail(Error{static_cast<Code>(code - 1), std::string(in.rest())});
+}
+
+void RecordParser::feed(std::string_view bytes) {
+    if (lost_) {
+        return;
+    }
+    std::string_view unread = rest_.append(bytes);
+    while (!lost_ && unread.size() >= record_header_bytes) {
+        Decoder in(unread);
+        const std::uint64_t key_bytes = in.fixed();
+        const std::uint64_t value_bytes = in.fixed();
+        lost_ = key_bytes == 0 || key_bytes > longest_key_bytes || value_bytes > longest_value_bytes;
+        const std::string_view key = in.raw(key_bytes);
+        const std::string_view stored = in.raw(value_bytes);
+        if (lost_ || !in.ok()) {
+            break;
+        }
+        visit_(key, stored);
+        unread = in.rest();
+    }
+    rest_.erase(0, rest_.size() - unread.size());
+}
+
+}  // namespace ferry::store

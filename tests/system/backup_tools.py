@@ -1,0 +1,60 @@
+"""What the tests of backup, restore and verify share."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import KIB, checksum, random_file, wait_until
+from layouts import numbered
+
+
+@pytest.fixture(scope="module")
+def halting(tmp_path_factory):
+    """The environment for halt_at_step.c."""
+    library = tmp_path_factory.mktemp("halt") / "halt_at_step.so"
+    source = Path(__file__).with_name("halt_at_step.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+@pytest.fixture
+def node(network, tmp_path):
+    """It runs, with 20 lines in the queue results, and tmp_path/scan in the queue images."""
+    (node,) = network({"centre": {"queues": {"results": {}, "images": {}}}})
+    node.send_lines("results", numbered(20))
+    node.cli("send", "images", "--file", random_file(tmp_path / "scan", 300 * KIB))
+    return node
+
+
+def data_of(node):
+    return node.folder / node.config.get("data", "data")
+
+
+def body_files(folder):
+    return sorted((folder / "bodies").iterdir())
+
+
+def tree(folder):
+    """The checksum of each file, but for the locks."""
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.name.endswith("lock"))
+    return {str(path.relative_to(folder)): checksum(path) for path in files}
+
+
+def flip_bit(path, at):
+    """`at` is an offset, or bytes that are to be damaged wherever they occur."""
+    content = bytearray(path.read_bytes())
+    if isinstance(at, bytes):
+        assert at in content
+        content = content.replace(at, bytes([at[0] ^ 1]) + at[1:])
+    else:
+        content[at] ^= 1
+    path.write_bytes(content)
+
+
+def paused_backup(node, target, environment, call, *options):
+    """Suspended after its records (`call` is fsync), or after their first MiB (sync_file_range)."""
+    backup = node.spawn("backup", target, *options, env=environment | {"PAUSE_IN": call})
+    status = Path(f"/proc/{backup.pid}/status")
+    wait_until(lambda: not backup.running or "T (stopped)" in status.read_text(), "the backup to pause")
+    assert backup.running, backup.stderr
+    return backup
