@@ -4,3 +4,4 @@ find_library(proton_library NAMES qpid-proton-core qpid-proton REQUIRED)
 
 ferry_layer(amqp FOLDERS selector USES base HIDES ${proton_library})
 target_include_directories(ferry_amqp SYSTEM PRIVATE ${proton_include})
+ferry_in_library(ferry_amqp)

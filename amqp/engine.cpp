@@ -147,11 +147,14 @@ void Engine::check_limits() {
             unread_bytes += link->kept_bytes_;
         }
     }
+    // A client has asked for what each of its sessions holds.
+    const std::size_t asked_bytes =
+        options_.side == Side::client ? sessions_.size() * 3 * session_window_bytes : 0;
     if (sessions_.size() > max_sessions || links > max_links) {
         abort(
             {condition::resource_limit,
              fmt::format("a connection may have {} sessions and {} links at most", max_sessions, max_links)});
-    } else if (unread_bytes > max_unread_bytes) {
+    } else if (unread_bytes > std::max(max_unread_bytes, asked_bytes)) {
         abort({condition::resource_limit,
                fmt::format("more than {} of messages are held back on this connection",
                            format_size(max_unread_bytes))});

@@ -80,6 +80,8 @@ public:
 
     [[nodiscard]] bool opened() const { return opened_; }
     [[nodiscard]] std::string peer_container_id() const;
+    // A text among the properties of the peer's open. Empty if there is none.
+    [[nodiscard]] std::string peer_property(std::string_view name) const;
     // When the peer has closed, it gets its answer once every link has been closed.
     [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
     // After take_output(): nothing more will be said or heard.

@@ -46,6 +46,12 @@ std::string Engine::peer_container_id() const {
     return text_of(pn_connection_remote_container(connection_));
 }
 
+std::string Engine::peer_property(std::string_view name) const {
+    const std::string properties = encoding_of(pn_connection_remote_properties(connection_));
+    std::string_view encoded = properties;
+    return std::string(take_value(encoded).value_or(Value()).find(name).text().value_or(""));
+}
+
 std::shared_ptr<Link> Engine::attach(bool sends, const std::string& address,
                                      const std::vector<std::string>& capabilities) {
     return attach_terminus(sends, {.address = address, .capabilities = capabilities});

@@ -15,6 +15,11 @@ constexpr std::size_t max_unframed_bytes = 64 * kibibyte;
 // Proton walks through all that wait each time it is asked for output.
 constexpr int max_unframed_messages = 32;
 
+std::string_view tag_of(pn_delivery_t* delivery) {
+    const pn_delivery_tag_t tag = pn_delivery_tag(delivery);
+    return {tag.start, tag.size};
+}
+
 }  // namespace
 
 Link::Link(Engine& engine, Session& session, pn_link_t* link)
@@ -157,6 +162,10 @@ bool Link::on_transfer() {
               .aborted = pn_delivery_aborted(delivery),
               .presettled = pn_delivery_settled(delivery),
               .transaction = current_transaction_};
+    if (const std::string_view tag = tag_of(delivery);
+        tag.size() == sizeof(TransferId) + sizeof(part.serial)) {
+        part.serial = read_big_endian(tag.substr(sizeof(TransferId)));
+    }
     part.last = part.aborted || !pn_delivery_partial(delivery);
     if (!part.aborted) {
         part.bytes.resize(pn_delivery_pending(delivery));
@@ -227,10 +236,13 @@ bool Link::can_begin() {
     return current_ == nullptr && credit() > 0 && !congested();
 }
 
-TransferId Link::begin(const std::optional<std::string>& transaction) {
+TransferId Link::begin(const std::optional<std::string>& transaction, std::uint64_t serial) {
     FERRY_ASSERT(sends_ && usable() && current_ == nullptr);
     std::string tag;
     append_big_endian(tag, next_id_, sizeof(TransferId));
+    if (serial != 0) {
+        append_big_endian(tag, serial, sizeof(serial));
+    }
     current_ = pn_delivery(link_, pn_dtag(tag.data(), tag.size()));
     if (transaction) {
         write_local_state(current_, {.transaction = transaction});
@@ -280,8 +292,7 @@ std::optional<std::uint64_t> Link::peer_max_message_bytes() const {
 }
 
 void Link::on_disposition(pn_delivery_t* delivery) {
-    const pn_delivery_tag_t tag = pn_delivery_tag(delivery);
-    const TransferId id = read_big_endian({tag.start, tag.size});
+    const TransferId id = read_big_endian(tag_of(delivery).substr(0, sizeof(TransferId)));
     if (!pn_delivery_updated(delivery) || !unsettled_.contains(id)) {
         return;
     }

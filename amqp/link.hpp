@@ -36,6 +36,14 @@ constexpr std::string_view management_error_property = "error";
 constexpr std::string_view await_arrival_capability = "ferry-await-arrival";
 // With this one, a message that repeats an idempotency key gets `modified` in place of `accepted`.
 constexpr std::string_view tell_repeats_capability = "ferry-tell-repeats";
+// With this one, a link's name stands for its sender through reconnections, and a delivery's tag may end in a
+// serial number, under which the node stores a message only once. As the link closes, the node answers for
+// what it has stored and drops the rest.
+constexpr std::string_view serial_numbers_capability = "ferry-serial-numbers";
+// A number this far below the highest that is stored counts as a repeat.
+constexpr std::uint64_t serial_number_span = 4096;
+// In a node's open: for how long it knows a repeat, such as "86400000ms".
+constexpr std::string_view key_lifetime_property = "ferry-key-lifetime";
 
 // How the peer, or the loss of the connection, ended a link or a connection.
 struct Ending {
@@ -55,6 +63,7 @@ struct Part {
     bool aborted = false;     // with `last`: forget the message
     bool presettled = false;  // with `last`: the sender wants no outcome
     std::optional<std::string> transaction;
+    std::uint64_t serial = 0;  // the second half of a tag of 16 bytes
 };
 
 class Link {
@@ -101,7 +110,7 @@ public:
 
     // Sending: begin(), write() until all is taken, then end() or abort().
     [[nodiscard]] bool can_begin();
-    TransferId begin(const std::optional<std::string>& transaction = std::nullopt);
+    TransferId begin(const std::optional<std::string>& transaction = std::nullopt, std::uint64_t serial = 0);
     // Takes as many bytes as there is room for, and returns their number.
     [[nodiscard]] std::size_t write(std::string_view bytes);
     void end();

@@ -1,6 +1,5 @@
 #include "amqp/typed_text.hpp"
 
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -29,10 +28,7 @@ Result<std::string> encode_number_text(std::string_view text) {
     if (!fraction || !std::isfinite(*fraction) || text.find_first_of(".eE") == std::string_view::npos) {
         return fail(Code::invalid, "{} is not a number of 64 bits, such as 63 or -0.5", quote(text));
     }
-    constexpr char code_of_a_double = '\x82';
-    std::string encoded(1, code_of_a_double);
-    append_big_endian(encoded, std::bit_cast<std::uint64_t>(*fraction), sizeof(double));
-    return encoded;
+    return Writer().floating(*fraction).take();
 }
 
 Result<std::string> encode_boolean_text(std::string_view text) {

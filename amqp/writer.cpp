@@ -1,5 +1,7 @@
 #include "amqp/writer.hpp"
 
+#include <bit>
+
 #include "amqp/codes.hpp"
 #include "base/result.hpp"
 
@@ -31,6 +33,11 @@ Writer& Writer::ulong(std::uint64_t value) {
 
 Writer& Writer::signed_long(std::int64_t value) {
     return fixed(type_code::signed_long, static_cast<std::uint64_t>(value), 8);
+}
+
+Writer& Writer::floating(double value) {
+    constexpr std::uint8_t code_of_a_double = 0x82;
+    return fixed(code_of_a_double, std::bit_cast<std::uint64_t>(value), sizeof(double));
 }
 
 Writer& Writer::timestamp(std::int64_t epoch_ms) {

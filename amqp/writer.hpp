@@ -18,6 +18,7 @@ public:
     Writer& uint(std::uint32_t value);
     Writer& ulong(std::uint64_t value);
     Writer& signed_long(std::int64_t value);
+    Writer& floating(double value);
     Writer& timestamp(std::int64_t epoch_ms);
     Writer& binary(std::string_view bytes);
     Writer& string(std::string_view text);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "client/wire.hpp"
-
 namespace ferry::client {
 namespace {
 
@@ -13,92 +11,189 @@ constexpr Duration drain_timeout = 5s;
 }  // namespace
 
 Result<std::unique_ptr<Receiver>> Receiver::open(Connection& connection, const amqp::Source& source,
-                                                 Options options) {
-    return connection.wire_->attach_receiver(source).map([&](std::shared_ptr<amqp::Link> link) {
-        return std::make_unique<Receiver>(*connection.wire_, std::move(link), options);
-    });
-}
-
-Receiver::Receiver(Wire& wire, std::shared_ptr<amqp::Link> link, Options options)
-    : wire_(wire), link_(std::move(link)), options_(options) {
-    grant_credit();
-}
-
-Receiver::~Receiver() {
-    link_->close();
-}
-
-void Receiver::grant_credit() {
-    const std::uint64_t open = link_->credit() + link_->unread_messages();
-    const std::uint64_t more = minus(std::min(options_.prefetch, minus(options_.limit, taken_)), open);
-    if (more > 0 && more >= std::min(open, grant_batch)) {
-        link_->grant(more);
+                                                 Options options, Timeout timeout) {
+    auto receiver = std::make_unique<Receiver>(connection.wire_, source, std::move(options));
+    Lock lock = connection.wire_->lock();
+    if (const Result<> opened = receiver->tether_.open(lock, receiver->options_.cancel, timeout); !opened) {
+        return fail(opened.error());
     }
+    return receiver;
+}
+
+Receiver::Receiver(std::shared_ptr<Wire> wire, amqp::Source source, Options options)
+    : wire_(std::move(wire)),
+      source_(std::move(source)),
+      options_(std::move(options)),
+      tether_(wire_,
+              {.attach = [this](amqp::Engine& engine) { return engine.attach_receiver(source_); },
+               .on_attached = [this](amqp::Link& link) { on_attached(link); }},
+              options_.ends_with_link) {}
+
+void Receiver::on_attached(amqp::Link& link) {
+    const bool unnamed_subscription =
+        source_.address.starts_with(topic_prefix) && source_.subscription.empty();
+    restarted_ = links_++ > 0 && (source_.browse || source_.dynamic || unnamed_subscription);
+    address_ = link.terminus()->address;
+    generation_ = wire_->generation();
+    first_number_ = next_number_;
+    inside_message_ = inside_head_ = settled_ = false;
+    grant_credit(options_.prefetch);
+}
+
+void Receiver::grant_credit(std::uint64_t ahead) {
+    amqp::Link* link = tether_.link();
+    if (link == nullptr) {
+        return;
+    }
+    const std::uint64_t open = link->credit() + link->unread_messages();
+    const std::uint64_t more = minus(std::min(ahead, minus(options_.limit, taken_)), open);
+    if (more > 0 && more >= std::min(open, grant_batch)) {
+        link->grant(more);
+        wire_->wake();
+    }
+}
+
+std::string Receiver::address() const {
+    const Lock lock = wire_->lock();
+    return address_;
+}
+
+Tie Receiver::tie() const {
+    const Lock lock = wire_->lock();
+    return {generation_};
+}
+
+bool Receiver::attached() const {
+    const Lock lock = wire_->lock();
+    return tether_.link() != nullptr;
+}
+
+bool Receiver::take_restart() {
+    const Lock lock = wire_->lock();
+    return std::exchange(restarted_, false);
+}
+
+// The link, if it has a part to give. The rest of a message that has come is given even after the end.
+amqp::Link* Receiver::readable_link() const {
+    const bool any = options_.read_after_end || (inside_message_ && !wire_->reconnects());
+    amqp::Link* link = any ? tether_.last_link() : tether_.link();
+    return link != nullptr && link->readable() ? link : nullptr;
+}
+
+amqp::Part Receiver::take_part(amqp::Link& link) {
+    amqp::Part part = *link.read();
+    inside_message_ = !part.last;
+    part.id += first_number_;
+    next_number_ = part.id + 1;
+    taken_ += part.last && !part.aborted ? 1 : 0;
+    // Transfers may be waiting for the room that this has made.
+    if (!part.last) {
+        wire_->wake();
+    }
+    return part;
+}
+
+// Of a message that was not read to its end.
+void Receiver::pass_over_parts() {
+    while (inside_message_ && !inside_head_ && readable_link() != nullptr) {
+        static_cast<void>(take_part(*readable_link()));
+    }
+}
+
+Result<bool> Receiver::await_message(Lock& lock, Timeout timeout) {
+    if (wire_->cancelled(options_.cancel)) {
+        return interruption();
+    }
+    bool coming = false;
+    const auto over = wire_->wait(lock, options_.cancel, timeout, [&] {
+        pass_over_parts();
+        grant_credit(std::max<std::uint64_t>(options_.prefetch, 1));
+        coming = !restarted_ && readable_link() != nullptr;
+        return coming || restarted_ || tether_.failure();
+    });
+    if (over && !coming && !restarted_ && tether_.failure()) {
+        return fail(*tether_.failure());
+    }
+    return over.map([&](bool) { return coming; });
 }
 
 Result<bool> Receiver::ready(Timeout timeout) {
-    while (more_parts_) {
-        if (const auto skipped = next_part(); !skipped) {
-            return fail(skipped.error());
-        }
-    }
-    grant_credit();
-    const auto there = [&] {
-        return link_->readable() && (options_.read_after_end || (!link_->ending() && !wire_.ended()));
-    };
-    return there() ? true : wire_.wait(link_.get(), timeout, there);
+    Lock lock = wire_->lock();
+    return await_message(lock, timeout);
 }
 
-Result<bool> Receiver::drain() {
-    link_->drain();
-    return wire_
-        .wait(link_.get(), drain_timeout,
-              [&] { return link_->readable() || (link_->credit() == 0 && !link_->ending()); })
-        .and_then([&](bool answered) -> Result<bool> {
-            if (!answered) {
-                return fail(Code::timed_out, "the node has stopped answering");
-            }
-            return link_->readable();
-        });
+Result<bool> Receiver::drain(Lock& lock) {
+    if (tether_.link() == nullptr || restarted_) {
+        return false;
+    }
+    tether_.link()->drain();
+    const auto answered = wire_->wait(lock, options_.cancel, drain_timeout, [&, links = links_] {
+        pass_over_parts();
+        const amqp::Link* link = tether_.link();
+        return link == nullptr || links != links_ || link->readable() || link->credit() == 0;
+    });
+    if (!answered || tether_.failure()) {
+        return fail(answered ? *tether_.failure() : answered.error());
+    }
+    if (!*answered) {
+        return fail(Code::timed_out, "the node has stopped answering");
+    }
+    return !restarted_ && readable_link() != nullptr;
 }
 
 Result<const Received*> Receiver::next(Timeout timeout) {
-    const auto coming = ready(timeout).and_then([&](bool there) { return there ? true : drain(); });
-    if (!coming) {
-        return fail(coming.error());
-    }
-    if (!*coming) {
-        return nullptr;
-    }
-    return read_head().map([&]() -> const Received* { return &received_; });
-}
-
-Result<amqp::Part> Receiver::next_part() {
-    if (!link_->readable()) {
-        if (const auto there = wire_.wait(link_.get(), std::nullopt, [&] { return link_->readable(); });
-            !there) {
-            return fail(there.error());
+    const Patience patience(timeout);
+    Lock lock = wire_->lock();
+    for (;;) {
+        const auto coming = await_message(lock, patience.left()).and_then([&](bool there) {
+            return there ? true : drain(lock);
+        });
+        if (!coming || !*coming) {
+            return coming.map([](bool) -> const Received* { return nullptr; });
+        }
+        const std::uint64_t links = links_;
+        const Result<> head = read_head(lock);
+        // A message that was cut off comes again.
+        if (head || tether_.failure() || (links == links_ && tether_.link() != nullptr)) {
+            return head.map([&]() -> const Received* { return &received_; });
         }
     }
-    amqp::Part part = *link_->read();
+}
+
+Result<amqp::Part> Receiver::next_part(Lock& lock, Timeout timeout) {
+    const auto cut_off = [&, links = links_] { return links != links_ || tether_.link() == nullptr; };
+    const auto there =
+        wire_->wait(lock, options_.cancel, timeout, [&] { return readable_link() != nullptr || cut_off(); });
+    if (!there || !*there) {
+        return there ? Patience(timeout).timed_out() : fail(there.error());
+    }
+    if (cut_off() && (readable_link() == nullptr || tether_.link() != nullptr)) {
+        return fail(tether_.trouble());
+    }
+    amqp::Part part = take_part(*readable_link());
     more_parts_ = !part.last;
     if (part.aborted) {
         return fail(Code::failed, "the server took back a message that it had begun to send");
     }
-    taken_ += part.last ? 1 : 0;
     return part;
 }
 
-Result<> Receiver::read_head() {
-    head_bytes_.clear();
+// After an interruption it goes on where it was.
+Result<> Receiver::read_head(Lock& lock) {
+    if (!std::exchange(inside_head_, true)) {
+        head_bytes_.clear();
+    }
+    unread_ = {};
     body_ = {};
     for (;;) {
-        const auto part = next_part();
+        const auto part = next_part(lock, std::nullopt);
         if (!part) {
+            inside_head_ = inside_head_ && inside_message_;
             return fail(part.error());
         }
         head_bytes_ += part->bytes;
         const auto head = amqp::scan_head(head_bytes_, part->last, amqp::max_delivered_head_bytes);
+        inside_head_ = head && !*head;
         if (!head) {
             return fail(Code::failed, "{}", head.error().message);
         }
@@ -110,10 +205,11 @@ Result<> Receiver::read_head() {
     }
 }
 
-Result<std::string_view> Receiver::read() {
+Result<std::string_view> Receiver::read(Timeout timeout) {
     while (!unread_.empty() || more_parts_) {
         if (unread_.empty()) {
-            auto part = next_part();
+            Lock lock = wire_->lock();
+            auto part = received_.number < first_number_ ? fail(tether_.trouble()) : next_part(lock, timeout);
             if (!part) {
                 return fail(part.error());
             }
@@ -143,26 +239,59 @@ Result<std::string> Receiver::read_all(std::size_t max_bytes) {
     }
 }
 
-void Receiver::accept(std::uint64_t number) {
-    link_->settle(number, {.state = amqp::State::accepted});
+bool Receiver::holds(std::uint64_t number) const {
+    const Lock lock = wire_->lock();
+    return number >= first_number_ && tether_.link() != nullptr;
 }
 
-void Receiver::put_back(std::uint64_t number) {
-    link_->settle(number, {.state = amqp::State::modified, .failed = true});
+bool Receiver::settle(std::uint64_t number, const amqp::Disposition& outcome, bool makes_room) {
+    if (number < first_number_ || tether_.link() == nullptr) {
+        return false;
+    }
+    tether_.link()->settle(number - first_number_, outcome);
+    options_.limit = plus(options_.limit, makes_room ? 1 : 0);
+    settled_ = settled_ || !outcome.transaction;
+    wire_->wake();
+    return true;
 }
 
-void Receiver::pass_over(std::uint64_t number) {
-    link_->settle(number, {.state = amqp::State::modified, .failed = true, .undeliverable_here = true});
-    options_.limit = plus(options_.limit, 1);
+bool Receiver::accept(std::uint64_t number, const std::optional<Tie>& tie) {
+    const Lock lock = wire_->lock();
+    if (!tie) {
+        return settle(number, {.state = amqp::State::accepted}, false);
+    }
+    if (tie->generation != generation_ ||
+        !settle(number, {.state = amqp::State::accepted, .transaction = tie->transaction}, false)) {
+        return false;
+    }
+    // It is on another session than the commit, which must not overtake it.
+    wire_->engine().gather_output();
+    return true;
 }
 
-void Receiver::reject(std::uint64_t number, const Error& why) {
-    link_->settle(number, {.state = amqp::State::rejected, .error = amqp::to_condition(why)});
-    options_.limit = plus(options_.limit, 1);
+bool Receiver::put_back(std::uint64_t number) {
+    const Lock lock = wire_->lock();
+    return settle(number, {.state = amqp::State::modified, .failed = true}, false);
+}
+
+bool Receiver::pass_over(std::uint64_t number) {
+    const Lock lock = wire_->lock();
+    return settle(number, {.state = amqp::State::modified, .failed = true, .undeliverable_here = true}, true);
+}
+
+bool Receiver::reject(std::uint64_t number, const Error& why) {
+    const Lock lock = wire_->lock();
+    return settle(number, {.state = amqp::State::rejected, .error = amqp::to_condition(why)}, true);
+}
+
+bool Receiver::has_settled() const {
+    const Lock lock = wire_->lock();
+    return settled_;
 }
 
 Result<> Receiver::close(Timeout timeout) {
-    return wire_.detach(*link_, timeout);
+    Lock lock = wire_->lock();
+    return tether_.close(lock, timeout);
 }
 
 }  // namespace ferry::client

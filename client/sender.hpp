@@ -1,110 +1,100 @@
-// Sends messages to one address, without waiting for each: receipts follow as the node answers.
+// Sends messages to one address, without waiting for each: receipts follow as the node answers. On a
+// connection that reconnects, what has no answer is sent again, in order, and the node stores it once.
 //
-// Only a receipt says that a message is safe. One that has none when the sender ends may or may not
-// have been committed.
+// Only a receipt says that a message is safe. One thread at a time may use a sender, and any may close it.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "amqp/link.hpp"
 #include "client/connection.hpp"
+#include "client/outbox.hpp"
+#include "client/tether.hpp"
 
 namespace ferry::client {
 
-// Empty texts are left out.
-struct Envelope {
-    Priority priority = default_priority;
-    std::optional<Duration> time_to_live;
-    std::vector<std::pair<std::string, std::string>> properties;
-    std::vector<std::pair<std::string, std::string>> typed_properties;  // from amqp/typed_text.hpp
-    std::string id;  // empty: the sender's id_of() its number
-    bool persistent = true;
-    std::optional<Duration> delay;
-    std::string group;
-    std::string subject;
-    std::string content_type;
-    std::string reply_to;
-    std::string correlation_id;
-};
+// A node remembers which of so many serial numbers it has stored.
+constexpr std::size_t max_window = amqp::serial_number_span;
 
-struct Receipt {
-    enum class Kind {
-        committed,
-        refused,
-        arrived,  // these two follow `committed`, if the sender awaits arrival
-        dead,
-    };
-    std::uint64_t number = 0;  // counts the sender's messages from zero
-    Kind kind = Kind::committed;
-    Error error;            // why it was refused, or became a dead letter
-    bool repeated = false;  // its key had been used; with await_arrival, only `arrived` is sure to tell
-};
-
-// It dies before its connection.
 class Sender {
 public:
     struct Options {
         bool await_arrival = false;
-        Timeout timeout;                                 // the longest wait for room or for a receipt
-        std::function<void(const Receipt&)> on_receipt;  // called inside the sender's own calls
+        // For the node's own words. It is called inside the sender's calls.
+        std::function<void(const Receipt&)> on_receipt;
         bool tell_repeats = false;
-        std::function<void()> on_idle;  // called every few seconds of a wait; it may use the connection
+        std::function<void()> on_idle;    // called every few seconds of a wait; it may use the connection
+        std::size_t window = max_window;  // messages without a last receipt
+        // It takes messages for which the node has no room yet, or while it reconnects, and asks for serial
+        // numbers even if it does not reconnect, so that await() can take a message back.
+        bool buffers = false;
+        bool coordinator = false;  // of transactions, which has no address
+        Cancel cancel;
     };
 
+    // Without an address, each envelope has its own.
     [[nodiscard]] static Result<std::unique_ptr<Sender>> open(Connection& connection,
-                                                              const std::string& address, Options options);
-    Sender(Wire& wire, std::shared_ptr<amqp::Link> link, Options options);
-    ~Sender();
-    Sender(const Sender&) = delete;
-    Sender& operator=(const Sender&) = delete;
+                                                              const std::string& address, Options options,
+                                                              Timeout timeout);
+    Sender(std::shared_ptr<Wire> wire, std::string address, Options options);
 
-    // A string body, or a binary one if the text is not UTF-8. Returns the message's id.
-    [[nodiscard]] Result<std::string> send_text(const Envelope& envelope, std::string_view text);
+    // Returns once the message is in the window or, if its body is not in memory, all on the link. After an
+    // error it is not stored. Without an envelope, the body is all of it.
+    using Sent = Result<std::shared_ptr<Parcel>>;
+    [[nodiscard]] Sent send(const Envelope* envelope, Body body, Patience& patience,
+                            std::optional<Tie> tie = std::nullopt, bool pipelined = false);
+    // The message's last receipt. If the wait ends first, the message is taken back as far as that can be
+    // done.
+    [[nodiscard]] Receipt await(Parcel& parcel, Patience& patience);
+    // Both of them.
+    [[nodiscard]] Receipt send_and_await(const Envelope* envelope, Body body, Patience& patience,
+                                         std::optional<Tie> tie = std::nullopt);
 
-    // A binary body of any size: begin(), write() exactly `size` bytes, then end(); or abort().
-    // After an error the message has been aborted.
-    [[nodiscard]] Result<std::string> begin(const Envelope& envelope, std::uint64_t size);
-    [[nodiscard]] Result<> write(std::string_view bytes);
-    void end();
-    void abort();
-
-    // Sends what is gathered and takes in receipts, without waiting.
+    // Returns the connection's generation, once the sender has a link on it.
+    [[nodiscard]] Result<std::uint64_t> await_link(Patience& patience);
+    // Takes in receipts, without waiting.
     [[nodiscard]] Result<> poll();
-    // Waits for every message's last receipt. The error may be the first refusal.
-    [[nodiscard]] Result<> flush();
-    // Takes in the last receipts. The node drops what it was still holding back.
+    // Waits for every message's last receipt.
+    [[nodiscard]] Result<> flush(Patience& patience);
+    // The oldest failure of a pipelined message that it has not yet given.
+    [[nodiscard]] std::optional<Receipt> take_failure();
+    // Waits for the last receipts, and cannot be interrupted.
+    void drain(Timeout timeout);
+    // The node answers for what it has stored, and drops what it was still holding back.
     Result<> close(Timeout timeout);
 
+    [[nodiscard]] bool usable() const;
     [[nodiscard]] std::string id_of(std::uint64_t number) const;
 
 private:
-    [[nodiscard]] Result<std::string> start(const Envelope& envelope, std::string_view body);
-    [[nodiscard]] Result<> put(std::string_view bytes);
-    [[nodiscard]] Result<> wait_for(const std::function<bool()>& done);
-    bool take_receipts();
-    void report(std::uint64_t number, Receipt::Kind kind, const Error& error = {}, bool repeated = false);
+    [[nodiscard]] std::shared_ptr<amqp::Link> attach(amqp::Engine& engine) const;
+    [[nodiscard]] std::shared_ptr<Parcel> wrap(const Envelope* envelope, Body body);
+    [[nodiscard]] bool has_room(std::size_t bytes) const;
+    [[nodiscard]] Result<> wait_for(Lock& lock, Patience& patience, const std::function<bool()>& done);
+    void read_piece(Lock& lock, const Outbox::Want& want);
+    void write();
+    void withdraw(Lock& lock, Parcel& parcel, const Error& why);
+    void note(const Parcel& parcel, const Receipt& receipt);
+    void tell_receipts(Lock& lock);
 
-    Wire& wire_;
-    std::shared_ptr<amqp::Link> link_;
+    std::shared_ptr<Wire> wire_;
+    std::string address_;
     Options options_;
-    std::string topic_;  // the address, if it is one: a subscriber to a pattern reads it from `to`
-    std::string id_prefix_;
+    std::string name_;  // of its links, by which the node knows whose serial numbers they are
     std::uint64_t begun_ = 0;
-    std::map<std::uint64_t, bool> open_;  // messages without a last receipt, and whether each is committed
-    std::optional<Error> first_failure_;
-
-    bool writing_ = false;
-    std::optional<Error> refused_midway_;
-    std::uint64_t left_in_body_ = 0;
-    std::uint64_t left_in_section_ = 0;
+    std::vector<Receipt> untold_;
+    std::deque<Receipt> failures_;
+    Outbox outbox_;
+    Tether tether_;
 };
+
+// A string body, or a binary one if the text is not UTF-8. It is under 4 GiB.
+[[nodiscard]] Body text_body(std::string_view text);
 
 }  // namespace ferry::client

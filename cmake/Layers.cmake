@@ -11,13 +11,21 @@ function(ferry_sources variable)
     set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-# ferry_layer(NAME [FOLDERS subfolder...] [USES layer...] [HIDES library...]): the library ferry_NAME.
+# ferry_layer(NAME [FOLDERS subfolder...] [EXCEPT file...] [USES layer...] [HIDES library...]): the library ferry_NAME.
 # What it USES is passed on to its own users; what it HIDES is seen by this layer alone.
 function(ferry_layer name)
-    cmake_parse_arguments(layer "" "" "FOLDERS;USES;HIDES" ${ARGN})
+    cmake_parse_arguments(layer "" "" "FOLDERS;EXCEPT;USES;HIDES" ${ARGN})
     ferry_sources(sources ${layer_FOLDERS})
+    list(TRANSFORM layer_EXCEPT PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+    list(REMOVE_ITEM sources ${layer_EXCEPT})
     add_library(ferry_${name} STATIC ${sources})
     list(TRANSFORM layer_USES PREPEND ferry_)
     target_include_directories(ferry_${name} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(ferry_${name} PUBLIC ${layer_USES} PRIVATE ${layer_HIDES})
+endfunction()
+
+# ferry_in_library(TARGET...): their objects also go into libferry, which exports none of their symbols.
+function(ferry_in_library)
+    set_target_properties(${ARGN} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                          VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

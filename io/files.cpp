@@ -3,12 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cstdio>
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "io/random.hpp"
 
 namespace ferry::io {
@@ -44,30 +42,6 @@ Result<> write_through_draft(const std::string& path, std::string_view content, 
 }
 
 }  // namespace
-
-Result<std::string> read_file(const std::string& path, std::size_t max_bytes) {
-    const auto refuse = [&](int error_number) {
-        return fail(error_number == ENOENT ? Code::not_found : Code::failed, "cannot read {}: {}",
-                    printable(path), system_reason(error_number));
-    };
-    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) {
-        return refuse(errno);
-    }
-    std::string content;
-    std::array<char, 16 * kibibyte> block{};
-    while (content.size() <= max_bytes) {
-        const ssize_t count = ::read(file.get(), block.data(), block.size());
-        if (count == 0) {
-            return content;
-        }
-        if (count < 0 && errno != EINTR) {
-            return refuse(errno);
-        }
-        content.append(block.data(), std::max<ssize_t>(count, 0));
-    }
-    return fail(Code::too_large, "{} is larger than {}", printable(path), format_size(max_bytes));
-}
 
 Result<> replace_file(const std::string& path, std::string_view content, Readers readers) {
     return write_through_draft(path, content, readers, std::rename);

@@ -1,8 +1,8 @@
-// The loop, timers and signals on libuv. A loop that cannot be made aborts: nothing works without one.
+// The loop, timers and signals on libuv.
 #include "io/loop.hpp"
 
-#include <csignal>
 #include <ctime>
+#include <stdexcept>
 #include <utility>
 
 #include "base/result.hpp"
@@ -98,9 +98,9 @@ void Loop::State::awake() {
 }
 
 Loop::Loop() : state_(std::make_unique<State>()) {
-    std::signal(SIGPIPE, SIG_IGN);
-    const int made_loop = uv_loop_init(&state_->loop);
-    FERRY_ASSERT(made_loop == 0);
+    if (const int made = uv_loop_init(&state_->loop); made != 0) {
+        throw std::runtime_error(uv_strerror(made));
+    }
     state_->loop.data = state_.get();
     const int made_bell = uv_async_init(&state_->loop, &state_->bell, [](uv_async_t* bell) {
         run_tasks(state_of(bell), state_of(bell).mailbox->collect());

@@ -16,7 +16,7 @@ namespace ferry::io {
 
 class Loop {
 public:
-    // The first loop makes the process ignore SIGPIPE.
+    // It throws if the process is out of descriptors. Its thread must ignore or block SIGPIPE.
     Loop();
     // Drops the streams that are still closing, and waits for the jobs that have started.
     ~Loop();

@@ -1,10 +1,12 @@
 // sent key:  | time: first sent | number: copies still on their way | text: why one did not arrive |
 //            its key is | fixed: checksum of the user | fixed: checksum of the address | the sender's key |
+//            a sender's has | text: its serial numbers, see serials.hpp | too, and the time of its latest
 // key age:   empty; the key says it all
 #include "queue/sent_keys.hpp"
 
 #include "base/checksum.hpp"
 #include "queue/lane.hpp"
+#include "queue/serials.hpp"
 
 namespace ferry::queue {
 namespace {
@@ -29,6 +31,31 @@ std::string SentKeys::record_for(std::string_view user, std::string_view address
     return store::key(store::Table::sent_key).fixed(checksum(user)).fixed(checksum(address)).raw(key).take();
 }
 
+// No address has a "/".
+std::string SentKeys::record_for_sender(std::string_view user, std::string_view sender) {
+    return record_for(user, "/sender", sender);
+}
+
+std::string SentKeys::record_for_serial(std::string_view user, std::string_view sender,
+                                        std::uint64_t serial) {
+    return record_for(user, "/serial", Encoder().text(sender).number(serial).take());
+}
+
+// A damaged record has no numbers, so a message may then be doubled, but none is lost.
+bool SentKeys::has_serial(const std::string& record, std::uint64_t serial) {
+    return Serials(read(record).value_or(Entry()).serials).has(serial);
+}
+
+void SentKeys::add_serial(const std::string& record, std::uint64_t serial) {
+    const std::string before = read(record).value_or(Entry()).serials;
+    if (before.empty()) {
+        add(record, 0);
+    }
+    Serials serials(before);
+    serials.add(serial);
+    write(record, {.sent = journal_.context().clock(), .serials = serials.encode()});
+}
+
 // A damaged record still shows that the key was used.
 std::optional<SentKeys::Entry> SentKeys::read(const std::string& record) {
     const auto stored = journal_.get(record);
@@ -37,6 +64,7 @@ std::optional<SentKeys::Entry> SentKeys::read(const std::string& record) {
     }
     Decoder in(stored->value.view());
     Entry entry{in.time(), in.number(), std::string(in.text())};
+    entry.serials = in.more() ? in.text() : "";
     if (!stored->intact || !in.finished()) {
         return Entry{.failure = "outcome unknown: the record of its key is damaged"};
     }
@@ -45,7 +73,9 @@ std::optional<SentKeys::Entry> SentKeys::read(const std::string& record) {
 }
 
 void SentKeys::write(const std::string& record, const Entry& entry) {
-    journal_.put(record, Encoder().time(entry.sent).number(entry.travelling).text(entry.failure).take());
+    Encoder out;
+    out.time(entry.sent).number(entry.travelling).text(entry.failure);
+    journal_.put(record, (entry.serials.empty() ? out : out.text(entry.serials)).take());
 }
 
 void SentKeys::add(const std::string& record, std::uint64_t travelling) {
@@ -111,6 +141,8 @@ void SentKeys::sweep() {
             journal_.put(age_key(now, record), {});  // it lasts as long as its message is on its way
         } else if (!entry || entry->sent + lifetime_ <= now) {
             journal_.erase(record);
+        } else if (!entry->serials.empty()) {
+            journal_.put(age_key(entry->sent, record), {});
         }
     }
     journal_.after_commit(lifeline_.guard([this] { sweeping_.soon(); }));

@@ -1,5 +1,7 @@
 // Idempotency keys: under which a user has sent to an address, for `limits.key_lifetime` from the first send.
 // A key's record is in the commit of its message.
+//
+// A sender that numbers its messages costs one record in all, which lasts that long from its latest message.
 #pragma once
 
 #include <map>
@@ -21,6 +23,13 @@ public:
     // `travelling` is how many copies have gone into transmit queues.
     void add(const std::string& record, std::uint64_t travelling);
 
+    // For a sender's serial numbers, and for one of them that needs a record of its own to await an arrival.
+    [[nodiscard]] static std::string record_for_sender(std::string_view user, std::string_view sender);
+    [[nodiscard]] static std::string record_for_serial(std::string_view user, std::string_view sender,
+                                                       std::uint64_t serial);
+    [[nodiscard]] bool has_serial(const std::string& record, std::uint64_t serial);
+    void add_serial(const std::string& record, std::uint64_t serial);
+
     // One of those has arrived, or will not. For a message without a key, `record` is empty.
     void conclude(const std::string& record, const Result<>& outcome);
     // For a repeat that waits for the first message's arrival. The callback comes after a commit.
@@ -31,6 +40,7 @@ private:
         WallTime sent;
         std::uint64_t travelling = 0;
         std::string failure;
+        std::string serials;  // encoded
     };
 
     [[nodiscard]] std::optional<Entry> read(const std::string& record);

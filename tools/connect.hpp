@@ -14,11 +14,12 @@ namespace ferry::tools {
 // A node that is not running is Code::unavailable. A command's own `timeout` shortens the wait for
 // one that does not answer. A wrong node file is an error only if its node cannot be reached.
 [[nodiscard]] Result<std::unique_ptr<client::Connection>> connect(const Call& call,
-                                                                  client::Timeout timeout = std::nullopt);
+                                                                  client::Timeout timeout = std::nullopt,
+                                                                  Duration reconnect_within = {});
 
-// That a command's ADDRESS is well formed. Only a receiver's may be a pattern for topics.
-[[nodiscard]] Result<> check_send_address(const std::string& address);
-[[nodiscard]] Result<> check_receive_address(const std::string& address);
+using client::check_receive_address;
+using client::check_send_address;
+
 // The text again, if it is a selector.
 [[nodiscard]] Result<std::string> checked_selector(const std::string& text);
 

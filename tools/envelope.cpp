@@ -7,6 +7,7 @@
 
 #include "amqp/message.hpp"
 #include "amqp/typed_text.hpp"
+#include "amqp/writer.hpp"
 #include "base/text.hpp"
 #include "node/broker/application.hpp"
 #include "tools/connect.hpp"
@@ -176,7 +177,13 @@ Result<> read_delivery(const Call& call, client::Envelope& envelope) {
             }
             return read_into(envelope.reply_to, call, "--reply-to", parse_reply_address);
         })
-        .and_then([&] { return read_into(envelope.correlation_id, call, "--correlation-id", parse_label); })
+        .and_then([&] {
+            return read_into(envelope.encoded_correlation_id, call, "--correlation-id",
+                             [](std::string_view text) {
+                                 return parse_label(text).map(
+                                     [](const std::string& id) { return amqp::Writer().string(id).take(); });
+                             });
+        })
         .and_then([&] { return check_own_properties(call, envelope); })
         .and_then([&] { return read_receipts(call, envelope); });
 }

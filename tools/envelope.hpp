@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "client/sender.hpp"
+#include "client/parcel.hpp"
 #include "tools/command.hpp"
 
 namespace ferry::tools {

@@ -21,8 +21,7 @@ namespace {
 // For a body that has to be in memory to become JSON.
 constexpr std::size_t max_json_body_bytes = 16 * mebibyte;
 constexpr std::size_t max_structured_body_bytes = mebibyte;
-// It travels in one frame, with the address and the subscription's name.
-constexpr std::size_t max_receiver_selector_bytes = 15 * kibibyte;
+
 // A pause this long in the flow of messages writes out those that are gathered.
 constexpr Duration gathering_pause = 2ms;
 // With no outcome to confirm, closing is only a courtesy.
@@ -53,9 +52,9 @@ Result<RecvPlan> read_recv_plan(const Call& call) {
         .and_then([&] { return call.parsed("--selector", checked_selector); })
         .and_then([&](const std::optional<std::string>& selector) -> Result<> {
             plan.source.selector = selector.value_or("");
-            if (plan.source.selector.size() > max_receiver_selector_bytes) {
+            if (plan.source.selector.size() > client::max_receiver_selector_bytes) {
                 return fail(Code::invalid, "--selector: a receiver's selector may take {} at most",
-                            format_size(max_receiver_selector_bytes));
+                            format_size(client::max_receiver_selector_bytes));
             }
             if (!call.has("--subscription")) {
                 return {};
@@ -262,7 +261,8 @@ Result<> receive(const Call& call, const RecvPlan& plan) {
     // Files take their time, so few are held where another receiver could not have them.
     const client::Receiver::Options options{.limit = plan.count.value_or(unlimited),
                                             .prefetch = plan.folder ? 8U : 256U};
-    const auto receiver = client::Receiver::open(**connection, plan.source, options);
+    const auto receiver =
+        client::Receiver::open(**connection, plan.source, options, (*connection)->target().timeout);
     if (!receiver) {
         return fail(receiver.error());
     }

@@ -1,6 +1,7 @@
 // `ferry request`: sends a message with a temporary queue to reply to, and prints the first reply.
 #include <algorithm>
 
+#include "client/sender.hpp"
 #include "io/loop.hpp"
 #include "tools/commands.hpp"
 #include "tools/connect.hpp"
@@ -21,15 +22,17 @@ public:
         : connection_(connection), timeout_(timeout), deadline_(io::read_clock().instant + timeout) {}
 
     Result<> run(const Call& call, client::Envelope envelope) {
-        const auto replies = client::Receiver::open(connection_, {.dynamic = true}, {.limit = 1});
+        const Duration to_open = connection_.target().timeout;
+        const auto replies = client::Receiver::open(connection_, {.dynamic = true}, {.limit = 1}, to_open);
         if (!replies) {
             return fail(replies.error());
         }
         const auto requests = client::Sender::open(
             connection_, *call.value("ADDRESS"),
             {.await_arrival = true,
-             .timeout = timeout_,
-             .on_receipt = [this](const client::Receipt& receipt) { latest_ = receipt; }});
+
+             .on_receipt = [this](const client::Receipt& receipt) { latest_ = receipt; }},
+            to_open);
         if (!requests) {
             return fail(requests.error());
         }
@@ -37,10 +40,11 @@ public:
         envelope.reply_to = (*replies)->address();
         // Nobody should act on a request whose answer nobody awaits.
         envelope.time_to_live = timeout_;
+        client::Patience patience(timeout_);
         Result<> answered =
-            (*requests)->send_text(envelope, *call.value("TEXT")).and_then([&](const std::string& /*id*/) {
-                return await_reply(**requests, **replies);
-            });
+            (*requests)
+                ->send(&envelope, client::text_body(*call.value("TEXT")), patience)
+                .and_then([&](const auto& /*parcel*/) { return await_reply(**requests, **replies); });
         if (!answered) {
             static_cast<void>(connection_.close(1s));
             return answered;

@@ -37,6 +37,7 @@ struct SendPlan {
     std::string user;
     bool wait = false;
     client::Timeout timeout;
+    Duration reconnect_within{};
     bool json = false;
 };
 
@@ -60,6 +61,10 @@ Result<SendPlan> read_send_plan(const Call& call) {
     return checked.and_then([&] { return call.parsed("--timeout", parse_duration); })
         .and_then([&](client::Timeout timeout) {
             plan.timeout = timeout;
+            return call.parsed("--reconnect", parse_duration);
+        })
+        .and_then([&](client::Timeout within) {
+            plan.reconnect_within = within.value_or(Duration());
             return call.parsed("--key", parse_key);
         })
         .and_then([&](const std::optional<std::string>& key) {
@@ -90,13 +95,14 @@ public:
         StreamHold hold(connection, plan_.address, plan_.envelope.priority);
         client::Sender::Options options{
             .await_arrival = plan_.wait,
-            .timeout = plan_.timeout,
+
             .on_receipt = [this](const client::Receipt& receipt) { note(receipt); },
             .tell_repeats = plan_.key.has_value()};
         if (plan_.wait && isatty(STDERR_FILENO) == 1) {
             options.on_idle = [&] { hold.show_change(); };
         }
-        auto opened = client::Sender::open(connection, plan_.address, std::move(options));
+        auto opened =
+            client::Sender::open(connection, plan_.address, std::move(options), connection.target().timeout);
         if (!opened) {
             return fail(opened.error());
         }
@@ -104,7 +110,7 @@ public:
         Result<> result = hand_over();
         // What went out before a file or a line failed still gets its answer.
         const bool gave_up = !result && result.error().code == Code::timed_out;
-        if (const Result<> flushed = gave_up ? Result<>() : sender_->flush(); result) {
+        if (const Result<> flushed = gave_up ? Result<>() : flush(); result) {
             result = flushed;
         }
         std::string why_held;
@@ -120,10 +126,23 @@ public:
     }
 
 private:
+    [[nodiscard]] client::Patience patience() const {
+        return client::Patience(plan_.timeout, client::Patience::Counts::from_the_last_progress);
+    }
+
+    Result<> flush() {
+        client::Patience wait = patience();
+        return sender_->flush(wait).and_then([&] { return sender_->poll(); });
+    }
+
     Result<> hand_over() {
         const auto send_text = [this](std::string_view text) {
             return may_go_on()
-                .and_then([&] { return sender_->send_text(next_envelope(), text); })
+                .and_then([&] {
+                    const client::Envelope envelope = next_envelope();
+                    client::Patience wait = patience();
+                    return sender_->send(&envelope, client::text_body(text), wait);
+                })
                 .map([&](const auto&) { ++tally_.sent; });
         };
         Result<> result;
@@ -135,7 +154,7 @@ private:
         }
         for (const std::string& path : plan_.files) {
             result = result.and_then([&] { return may_go_on(); })
-                         .and_then([&] { return send_file(*sender_, next_envelope(), path); })
+                         .and_then([&] { return send_file(*sender_, next_envelope(), path, patience()); })
                          .map([&] { ++tally_.sent; });
         }
         all_sent_ = result.has_value();
@@ -163,10 +182,7 @@ private:
             envelope.id = id_of(tally_.sent);
             envelope.properties.emplace_back(amqp::key_property, key_of(tally_.sent));
         }
-        // Whoever replies may be on another node.
-        if (!envelope.reply_to.empty() && envelope.reply_to.find_first_of("@:") == std::string::npos) {
-            envelope.reply_to += '@' + node_;
-        }
+
         return envelope;
     }
 
@@ -300,7 +316,7 @@ private:
 
 Result<> run_send(const Call& call) {
     return read_send_plan(call).and_then([&](const SendPlan& plan) {
-        return connect(call, plan.timeout).and_then([&](const auto& connection) {
+        return connect(call, plan.timeout, plan.reconnect_within).and_then([&](const auto& connection) {
             catch_interrupts();
             connection->watch([] { return !interrupted(); });
             return Sending(plan).run(*connection);
@@ -317,23 +333,26 @@ Command send_command() {
         .examples = {"ferry send results@centre 'HGB 135 g/L'",
                      "ferry send images@centre --file ct-1.dcm ct-2.dcm --priority 2",
                      "ferry send topic:adt.admit 'bed 4' --number age=63 --key visit-1234",
-                     "tail -f export.log | ferry send audit@centre --lines",
+                     "tail -f export.log | ferry send audit@centre --lines --reconnect 5m",
                      "ferry send alerts@centre 'bed 4' --priority 9 --ttl 5m --wait --timeout 30s"},
         .arguments =
             {{.name = "ADDRESS", .help = "QUEUE on this node, QUEUE@NODE or topic:NAME", .required = true},
              {.name = "TEXT", .help = "The message, as typed; for standard input use --lines, not -"}},
-        .options = {{.name = "--file",
-                     .value = "PATH",
-                     .help = "Send each file, or each folder as a whole, as a message under its name",
-                     .repeated = true,
-                     .list = true},
-                    {.name = "--lines",
-                     .help = "Send each line of standard input as a message, and print the count"},
-                    {.name = "--wait", .help = "Return only once it is in its destination queue"},
-                    {.name = "--timeout",
-                     .value = "TIME",
-                     .help =
-                         "Exit 3 after waiting this long for room, a commit or, with --wait, an arrival"}},
+        .options =
+            {{.name = "--file",
+              .value = "PATH",
+              .help = "Send each file, or each folder as a whole, as a message under its name",
+              .repeated = true,
+              .list = true},
+             {.name = "--lines",
+              .help = "Send each line of standard input as a message, and print the count"},
+             {.name = "--wait", .help = "Return only once it is in its destination queue"},
+             {.name = "--timeout",
+              .value = "TIME",
+              .help = "Exit 3 after waiting this long for room, a commit or, with --wait, an arrival"},
+             {.name = "--reconnect",
+              .value = "TIME",
+              .help = "If the node goes away, wait this long for it, and go on without losing or doubling"}},
         .globals = uses_a_node,
         .run = run_send};
     for (const auto& further : {content_options(), delivery_options()}) {

@@ -41,20 +41,59 @@ Result<NamedEntry> open_named(const std::string& path) {
                        facts->kind == io::Facts::Kind::folder}};
 }
 
-Result<> copy_source(io::Source& source, const std::string& path, client::Sender& sender) {
-    ProgressBar progress(path, source.size());
-    while (!source.done()) {
-        const Result<> written = source.read().and_then([&](const std::string& piece) {
-            progress.advance(piece.size());
-            return sender.write(piece);
-        });
-        if (!written) {
-            return written;
+// It is open only while it is read, as many may wait for their answers, and is opened anew after a lost
+// connection.
+class SentFile {
+public:
+    SentFile(std::string path, io::FileLabel label, std::unique_ptr<io::Source> source)
+        : path_(std::move(path)),
+          label_(std::move(label)),
+          size_(source->size()),
+          source_(std::move(source)) {}
+
+    Result<std::string> read(std::uint64_t offset) {
+        if (offset == 0) {
+            if (const Result<> opened = std::exchange(begun_, true) ? reopen() : Result<>(); !opened) {
+                return fail(opened.error());
+            }
+            progress_.emplace(path_, size_);
         }
+        std::string piece;
+        // The end may come after the last byte, and only then is it sure that nothing has changed.
+        while (!source_->done() && (piece.empty() || offset + piece.size() == size_)) {
+            Result<std::string> more = source_->read();
+            if (!more) {
+                return more;
+            }
+            piece = piece.empty() ? std::move(*more) : piece + *more;
+        }
+        progress_->advance(piece.size());
+        if (source_->done()) {
+            progress_->finish();
+            progress_.reset();
+            source_.reset();
+        }
+        return piece;
     }
-    progress.finish();
-    return {};
-}
+
+private:
+    Result<> reopen() {
+        auto entry = open_named(path_);
+        auto source = entry ? io::open_source(std::move(entry->descriptor), path_) : fail(entry.error());
+        if (!source || entry->label.modified != label_.modified || (*source)->size() != size_) {
+            return io::changed_while_read(path_);
+        }
+        source_ = std::move(*source);
+        return {};
+    }
+
+    std::string path_;
+    io::FileLabel label_;
+    std::uint64_t size_;
+    std::unique_ptr<io::Source> source_;
+    bool begun_ = false;
+    std::optional<ProgressBar> progress_;
+};
 
 // Appends what standard input has. False at its end.
 Result<bool> read_input(std::string& buffer, const std::function<Result<>()>& on_idle) {
@@ -80,24 +119,28 @@ Result<> check_sendable(const std::string& path) {
     return open_named(path).map([](const NamedEntry&) {});
 }
 
-Result<> send_file(client::Sender& sender, client::Envelope envelope, const std::string& path) {
-    const auto source = open_named(path).and_then([&](NamedEntry entry) {
-        auto& properties = envelope.properties;
-        for (auto& pair : entry.label.properties()) {
-            if (std::ranges::none_of(properties,
-                                     [&](const auto& given) { return given.first == pair.first; })) {
-                properties.push_back(std::move(pair));
-            }
-        }
-        return io::open_source(std::move(entry.descriptor), path);
-    });
+Result<> send_file(client::Sender& sender, client::Envelope envelope, const std::string& path,
+                   client::Patience patience) {
+    auto entry = open_named(path);
+    auto source = entry ? io::open_source(std::move(entry->descriptor), path) : fail(entry.error());
     if (!source) {
         return fail(Code::failed, "{}", source.error().message);
     }
-    return sender.begin(envelope, (*source)->size())
-        .and_then([&](const std::string& /*id*/) { return copy_source(**source, path, sender); })
-        .map([&] { sender.end(); })
-        .or_else([&](const Error&) { sender.abort(); });
+    auto& properties = envelope.properties;
+    for (auto& pair : entry->label.properties()) {
+        if (std::ranges::none_of(properties, [&](const auto& given) { return given.first == pair.first; })) {
+            properties.push_back(std::move(pair));
+        }
+    }
+    const std::uint64_t size = (*source)->size();
+    const auto file = std::make_shared<SentFile>(path, entry->label, std::move(*source));
+    // An empty one is read only to see that it still is.
+    if (const auto checked = size == 0 ? file->read(0) : ""; !checked) {
+        return fail(checked.error());
+    }
+    const client::Body body{.size = size,
+                            .read = [file](std::uint64_t offset) { return file->read(offset); }};
+    return sender.send(&envelope, body, patience).map([](const auto&) {});
 }
 
 Result<> read_lines(const std::function<Result<>(std::string_view)>& on_line,

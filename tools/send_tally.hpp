@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "client/sender.hpp"
+#include "client/parcel.hpp"
 
 namespace ferry::tools {
 

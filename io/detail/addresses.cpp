@@ -41,6 +41,7 @@ Endpoint endpoint_of(const sockaddr_storage& address) {
 
 bool UnixAddress::point_at(const std::string& path) {
     std::string short_path = path;
+#ifdef O_PATH
     const std::size_t slash = path.rfind('/');
     if (path.size() >= sizeof(address_.sun_path) && slash != std::string::npos) {
         folder_ = Descriptor(::open(path.substr(0, slash + 1).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -49,6 +50,7 @@ bool UnixAddress::point_at(const std::string& path) {
         }
         short_path = fmt::format("/proc/self/fd/{}{}", folder_.get(), path.substr(slash));
     }
+#endif
     if (short_path.size() >= sizeof(address_.sun_path)) {
         errno = ENAMETOOLONG;
         return false;

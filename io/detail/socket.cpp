@@ -215,9 +215,11 @@ void Socket::tune(const TcpOptions& options) {
         };
         set(TCP_KEEPINTVL, probe_interval_seconds);
         set(TCP_KEEPCNT, most_missed_probes);
+#ifdef TCP_NOTSENT_LOWAT
         if (options.unsent_limit_bytes) {
             set(TCP_NOTSENT_LOWAT, *options.unsent_limit_bytes);
         }
+#endif
     }
     sockaddr_storage address{};
     int length = sizeof(address);

@@ -13,15 +13,6 @@ constexpr std::size_t max_file_name_bytes = 255;
 constexpr std::size_t max_extension_bytes = 16;
 constexpr std::string_view folder_filetype = "folder";
 
-std::string format_file_time(FileTime time) {
-    const auto whole = std::chrono::floor<std::chrono::seconds>(time);
-    const std::time_t seconds = whole.time_since_epoch().count();
-    std::tm utc{};
-    gmtime_r(&seconds, &utc);
-    return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", utc.tm_year + 1900, utc.tm_mon + 1,
-                       utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec, (time - whole).count());
-}
-
 std::optional<FileTime> parse_file_time(const std::string& text) {
     constexpr std::time_t most_seconds = 9'000'000'000;  // as nanoseconds, they still fit 64 bits
     std::tm utc{};

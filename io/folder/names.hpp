@@ -2,7 +2,6 @@
 // the folder that the file lands in.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "io/large_file.hpp"
 
 namespace ferry::io {
 
@@ -26,8 +26,6 @@ constexpr std::string_view filename_property = "filename";
 constexpr std::string_view filepath_property = "filepath";  // relative, with the name, parted by "/"
 constexpr std::string_view filetime_property = "filetime";  // 2030-01-31T08:00:00.123456789Z
 constexpr std::string_view filetype_property = "filetype";  // "folder": the body is a pax archive of it
-
-using FileTime = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
 
 struct FileLabel {
     std::string path;

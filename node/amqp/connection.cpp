@@ -134,7 +134,9 @@ void AmqpConnection::admit(const std::string& user_name, config::User user) {
                          amqp::sole_connection_capability},
         .idle_timeout = local_ ? std::nullopt : std::optional(network_idle_timeout),
         // JMS then writes a topic as Ferry does, also in a reply-to, where any client can use it.
-        .properties = {{"topic-prefix", std::string(topic_prefix)}},
+        .properties = {{"topic-prefix", std::string(topic_prefix)},
+                       {std::string(amqp::key_lifetime_property),
+                        fmt::format("{}ms", facilities_.config.limits.key_lifetime / 1ms)}},
         .admit = [this](const amqp::Greeting& greeting) { return greet(greeting); },
         .on_dropped =
             [this](const std::string& transaction) { transactions_.spoil_for_closed_link(transaction); }});

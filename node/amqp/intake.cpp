@@ -35,12 +35,16 @@ public:
           address_(std::move(address)),
           awaits_arrival_(link_->terminus()->has(amqp::await_arrival_capability)),
           tells_repeats_(link_->terminus()->has(amqp::tell_repeats_capability)),
+          numbered_(link_->terminus()->has(amqp::serial_numbers_capability)),
           producer_(std::move(producer)) {}
 
     bool step(Now now) override {
         while (link_->readable() && !fatal_ && (incoming_.refusal || !producer_->backed_up())) {
             take(*link_->read(), now.wall);
             progressed_ = true;
+        }
+        if (numbered_ && link_->ending()) {
+            withdraw();
         }
         link_->report_kept(incoming_.start.size());
         if (fatal_ || (link_->ending() && ready_to_close(now.instant))) {
@@ -138,6 +142,10 @@ private:
             return amqp::to_condition(send.error());
         }
         send->on_committed = [this, id = part.id](const Result<>& result) { committed(id, result); };
+        if (numbered_) {
+            send->sender = link_->name();
+            send->serial = part.serial;
+        }
         if (tells_repeats_ && !transaction && !send->key.empty()) {
             send->on_repeated = [this, id = part.id] { repeats_.insert(id); };
         }
@@ -205,21 +213,34 @@ private:
         }
     }
 
-    void spoil_for_what_is_dropped() {
-        const Error why{Code::failed, "a link closed before its messages were taken"};
+    // What is left to answer for is then sure to be stored, so the sender knows that the rest is not.
+    void withdraw() {
+        drop_unread();
+        for (std::size_t count = producer_->withdraw(); count > 0; --count) {
+            committing_.erase(std::prev(committing_.end()));
+        }
+    }
+
+    static Error closed_early() { return {Code::failed, "a link closed before its messages were taken"}; }
+
+    void drop_unread() {
         const auto spoil = [&](const std::optional<std::string>& id) {
             if (id) {
-                caller_.transactions.spoil(*id, why);
+                caller_.transactions.spoil(*id, closed_early());
             }
         };
         spoil(incoming_.answer.transaction_id);
         while (const auto part = link_->read()) {
             spoil(part->transaction);
         }
+    }
+
+    void spoil_for_what_is_dropped() {
+        drop_unread();
         // The commit of one of these may have begun, and wait for it.
         for (const auto& [id, answer] : committing_) {
             if (answer.transaction) {
-                answer.transaction->work->spoil(why);
+                answer.transaction->work->spoil(closed_early());
             }
         }
     }
@@ -248,6 +269,9 @@ private:
         if (committing_.empty() && !link_->readable()) {
             return true;
         }
+        if (numbered_) {
+            return false;
+        }
         if (std::exchange(progressed_, false) || presettling_ || !producer_->backed_up()) {
             give_up_at_.reset();
         }
@@ -262,6 +286,7 @@ private:
     std::string address_;
     bool awaits_arrival_;
     bool tells_repeats_;
+    bool numbered_;
     std::unique_ptr<broker::Producer> producer_;
 
     Incoming incoming_;
@@ -279,6 +304,10 @@ private:
 }  // namespace
 
 NewService serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link, const amqp::Terminus& asked) {
+    if (asked.has(amqp::serial_numbers_capability) && link->name().size() > broker::max_key_bytes) {
+        return fail(Code::invalid, "the name of a link with {} may take {} bytes at most",
+                    amqp::serial_numbers_capability, broker::max_key_bytes);
+    }
     const std::string address = address_of(asked);
     auto producer = caller.applications.open_producer(caller.client, caller.wake);
     // The link that holds a temporary queue seldom sends, so it is no sender until it does.
@@ -292,7 +321,7 @@ NewService serve_intake(const Caller& caller, std::shared_ptr<amqp::Link> link, 
     amqp::Terminus honoured{
         .address = asked.address, .capabilities = honoured_kind(asked, address), .dynamic = asked.dynamic};
     for (const std::string_view capability :
-         {amqp::await_arrival_capability, amqp::tell_repeats_capability}) {
+         {amqp::await_arrival_capability, amqp::tell_repeats_capability, amqp::serial_numbers_capability}) {
         if (asked.has(capability)) {
             honoured.capabilities.emplace_back(capability);
         }

@@ -88,6 +88,10 @@ struct Send {
     std::shared_ptr<Transaction> transaction;
     std::optional<Note> note;      // committed with the message, also if that is a repeat
     std::optional<BodyFile> file;  // in place of write(); the broker owns it from begin() on
+    // In place of a key, outside a transaction: the sender's own name, and its number for the message,
+    // from 1.
+    std::string sender;
+    std::uint64_t serial = 0;
 };
 
 // Sends messages one after another: begin(), any number of write(), then end() or abort().
@@ -105,6 +109,9 @@ public:
     virtual Result<> write(Bytes part) = 0;
     virtual void end() = 0;
     virtual void abort() = 0;
+    // Drops the messages that have ended and are not being committed yet, with no callback. They are the
+    // latest ones, and it returns how many.
+    virtual std::size_t withdraw() = 0;
 
     // True while the disk is behind or a full queue holds messages back. Stop writing until woken.
     [[nodiscard]] virtual bool backed_up() const = 0;

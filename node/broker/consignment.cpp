@@ -25,12 +25,19 @@ bool Consignment::has_persistent() const {
     return std::ranges::any_of(entries_, [](const Entry& entry) { return entry.letter.message.persistent; });
 }
 
+bool Consignment::was_stored(const Letter& letter) const {
+    if (!letter.sender_record.empty()) {
+        return exchange_.keys().has_serial(letter.sender_record, letter.serial);
+    }
+    return !letter.message.key_record.empty() && exchange_.keys().has(letter.message.key_record);
+}
+
 Result<> Consignment::plan() {
     std::set<std::string_view> keys;
     for (Entry& entry : entries_) {
         const Letter& letter = entry.letter;
         const std::string& record = letter.message.key_record;
-        entry.repeated = !record.empty() && (!keys.insert(record).second || exchange_.keys().has(record));
+        entry.repeated = (!record.empty() && !keys.insert(record).second) || was_stored(letter);
         if (entry.repeated) {
             continue;
         }
@@ -59,8 +66,7 @@ void Consignment::put() {
             store_note(exchange_.journal(), *letter.note);
         }
         // Another sender may have used the key while this one waited for room.
-        const std::string& record = letter.message.key_record;
-        if (!entry.repeated && (record.empty() || !exchange_.keys().has(record))) {
+        if (!entry.repeated && !was_stored(letter)) {
             put(entry);
             continue;
         }
@@ -68,7 +74,7 @@ void Consignment::put() {
             letter.on_repeated();
         }
         if (letter.on_arrived) {
-            exchange_.keys().await(record, std::move(letter.on_arrived));
+            exchange_.keys().await(letter.message.key_record, std::move(letter.on_arrived));
         }
     }
 }
@@ -84,6 +90,9 @@ void Consignment::put(Entry& entry) {
         std::ranges::count_if(entry.targets, [](const queue::Target& target) { return !target.queue; }));
     if (!message.key_record.empty()) {
         exchange_.keys().add(message.key_record, travelling);
+    }
+    if (!letter.sender_record.empty()) {
+        exchange_.keys().add_serial(letter.sender_record, letter.serial);
     }
     const queue::OnArrived on_arrived = letter.on_arrived && travelling > 0
                                             ? gather_arrivals(travelling, letter.on_arrived)

@@ -24,6 +24,8 @@ struct Letter {
     std::function<void()> on_repeated;
     // This one runs later, and may do so before the commit that holds the message has been told of.
     queue::OnArrived on_arrived;
+    std::string sender_record;  // empty unless it has a serial number
+    std::uint64_t serial = 0;
 };
 
 class Consignment {
@@ -48,6 +50,7 @@ private:
     };
 
     [[nodiscard]] Result<> plan();
+    [[nodiscard]] bool was_stored(const Letter& letter) const;
     void put(Entry& entry);
 
     queue::Exchange& exchange_;

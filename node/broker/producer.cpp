@@ -33,11 +33,7 @@ public:
         if (current_) {
             ended_.push_back(std::move(*current_));
         }
-        for (const Pending& pending : ended_) {
-            if (QueueTransaction* transaction = transaction_of(pending.send)) {
-                transaction->fail_send({Code::unavailable, "a sender closed before its message was whole"});
-            }
-        }
+        withdraw();
     }
 
     Result<> prepare(std::string_view address) override {
@@ -92,6 +88,17 @@ public:
             current_->sound ? transaction->forget_send() : transaction->fail_send(current_->sound.error());
         }
         current_.reset();
+    }
+
+    std::size_t withdraw() override {
+        first_.reset();
+        for (const Pending& pending : ended_) {
+            backlog_bytes_ -= pending.memory_bytes;
+            if (QueueTransaction* transaction = transaction_of(pending.send)) {
+                transaction->fail_send({Code::unavailable, "a sender closed before its message was whole"});
+            }
+        }
+        return std::exchange(ended_, {}).size();
     }
 
     [[nodiscard]] bool backed_up() const override {
@@ -222,14 +229,21 @@ private:
         message.envelope.arrival_receipt = send.receipts.arrival;
         message.envelope.consumption_receipt = send.receipts.consumption;
         message.envelope.receipts_to = std::move(send.receipts.to);
+        const bool numbered = send.serial != 0 && send.key.empty() && !send.transaction;
         if (!send.key.empty()) {
             message.key_record = queue::SentKeys::record_for(
                 client_.user, without_node(send.address, context_.node), send.key);
+        } else if (numbered && send.on_arrived) {
+            message.key_record = queue::SentKeys::record_for_serial(client_.user, send.sender, send.serial);
         }
         Letter letter{std::move(send.address),   std::min(send.priority, highest_priority),
                       send.time_to_live,         std::move(message),
                       std::move(pending.upload), client_.id,
                       std::move(send.key),       std::move(send.note)};
+        if (numbered && !send.on_arrived) {
+            letter.sender_record = queue::SentKeys::record_for_sender(client_.user, send.sender);
+            letter.serial = send.serial;
+        }
         if (!send.transaction) {
             letter.on_repeated = [this] { repeated_ = true; };
         }

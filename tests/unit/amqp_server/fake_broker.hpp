@@ -87,6 +87,7 @@ private:
     struct Producer final : broker::Producer {
         explicit Producer(FakeBroker& owner) : fake(owner) {}
         Result<> prepare(std::string_view /*address*/) override { return {}; }
+        std::size_t withdraw() override { return 0; }
         void begin(broker::Send send) override { message = {std::move(send), ""}; }
         Result<> write(Bytes part) override {
             message.second += part.view();
