@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-ferry_sources(sources)
+ferry_sources(sources bench)
 add_executable(ferry ${sources})
 target_link_libraries(ferry PRIVATE ferry_client ferry_config ferry_node CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing a command line takes no time worth saving, and optimising the parser takes half a minute.

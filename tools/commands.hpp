@@ -22,6 +22,7 @@ Command verify_command();
 Command send_command();
 Command recv_command();
 Command request_command();
+Command bench_command();
 
 // Looking inside.
 Command status_command();

@@ -80,6 +80,14 @@ Result<std::unique_ptr<client::Connection>> connect_by_socket(const Call& call,
     });
 }
 
+Result<config::Whereabouts> locate(const Call& call) {
+    if (call.user || call.ca) {
+        return fail(Code::invalid, "{} goes with --url: the local socket takes no login",
+                    call.user ? "--user" : "--ca");
+    }
+    return config::locate_node(call.config_path);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Timeout timeout,
@@ -87,12 +95,14 @@ Result<std::unique_ptr<client::Connection>> connect(const Call& call, client::Ti
     if (call.url) {
         return connect_by_url(call, {timeout, reconnect_within});
     }
-    if (call.user || call.ca) {
-        return fail(Code::invalid, "{} goes with --url: the local socket takes no login",
-                    call.user ? "--user" : "--ca");
-    }
-    return config::locate_node(call.config_path).and_then([&](const config::Whereabouts& where) {
+    return locate(call).and_then([&](const config::Whereabouts& where) {
         return connect_by_socket(call, where, {timeout, reconnect_within});
+    });
+}
+
+Result<client::Target> target_of(const Call& call) {
+    return call.url ? remote_target(call) : locate(call).map([](const config::Whereabouts& where) {
+        return client::Target{.socket_path = where.socket_path};
     });
 }
 

@@ -20,6 +20,9 @@ namespace ferry::tools {
 using client::check_receive_address;
 using client::check_send_address;
 
+// Where connect() would go.
+[[nodiscard]] Result<client::Target> target_of(const Call& call);
+
 // The text again, if it is a selector.
 [[nodiscard]] Result<std::string> checked_selector(const std::string& text);
 

@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
             send_command(),
             recv_command(),
             request_command(),
+            bench_command(),
 
             // Looking inside.
             status_command(),

@@ -1,0 +1,68 @@
+"""A row of the table of figures, and what the measurements share."""
+
+import json
+import re
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+from peers import LOGIN
+
+REPEATS = 3
+
+
+@dataclass
+class Row:
+    work: str
+    ferry: str
+    beside: str
+    goal: str
+    met: bool
+    ratio: float | None = None  # above 1: Ferry is ahead of a peer
+
+    def line(self):
+        ratio = "" if self.ratio is None else f"{self.ratio:.1f}"
+        cells = [self.work, self.ferry, self.beside, ratio, self.goal, "met" if self.met else "**missed**"]
+        return f"| {' | '.join(cells)} |"
+
+
+def against(work, ferry, peer, peer_rate, times, unit="msg/s"):
+    goal = f"{times} times" if times != 1 else "ahead"
+    ratio = ferry / peer_rate
+    return Row(work, f"{ferry:,.0f} {unit}", f"{peer}: {peer_rate:,.0f}", goal, ratio >= times, ratio)
+
+
+def median_of(measure):
+    return statistics.median(measure() for _ in range(REPEATS))
+
+
+@dataclass
+class Route:
+    """Where `ferry bench` sends, and where it receives, over TCP and with a login."""
+
+    bench: object
+    url: str
+    address: str
+    from_url: str
+    source: str
+
+    def run(self, *options, only=None):
+        words = ["--from-url", self.from_url, "--from", self.source] if not only else ["--only", only]
+        url, address = (self.from_url, self.source) if only == "receive" else (self.url, self.address)
+        words += ["--url", url, "--user", LOGIN["user"], "--json", *options]
+        done = self.bench.cli(
+            "bench", address, *words, env={"FERRY_PASSWORD": LOGIN["password"]}, timeout=3600
+        )
+        return json.loads(done.stdout)
+
+    def rate(self, *options, only=None):
+        return self.run(*options, only=only)["messages_per_second"]
+
+    def steady_rate(self, *options, seconds=3):
+        """A short run warms it up, and says how many messages take that long."""
+        count = round(self.rate("--count", 3000, *options) * seconds)
+        return median_of(lambda: self.rate("--count", count, *options))
+
+
+def memory_mib(process, kind):
+    return int(re.search(rf"{kind}:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024

@@ -1,0 +1,68 @@
+"""What a node costs when it holds much, or nothing."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from harness import Network, wait_until
+from messages import ferry_route
+from rows import Row, median_of, memory_mib
+
+BACKLOG = 10_000_000
+LINKS = 2000
+
+
+def processor_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def backlog(bench):
+    route, (node,) = ferry_route(bench, ["a"])
+
+    def fill(count):
+        route.run("--count", count, "--size", 256, only="send")
+        return count
+
+    shallow = median_of(lambda: route.rate("--count", fill(100_000), only="receive"))
+    fill(BACKLOG)
+    memory = memory_mib(node.process, "RssAnon")
+    work = "a backlog of 10 million of 256 bytes"
+    yield Row(work, f"{memory:.0f} MiB anonymous", "", "128 MiB", memory < 128)
+    node.kill()
+    start = time.monotonic()
+    node.start()
+    seconds = time.monotonic() - start
+    yield Row("the same, after a kill", f"ready in {seconds:.2f} s", "", "1 s", seconds < 1)
+    deep = route.rate("--count", BACKLOG, only="receive")
+    beside = f"{deep / shallow:.0%} of the rate for 100,000"
+    yield Row("the same, drained", f"{deep:,.0f} msg/s", beside, "80%", deep >= 0.8 * shallow)
+
+
+def idle_node(bench):
+    net = Network(bench, {"a": {"links": ["b"], "queues": {"q": {}}}, "b": {}})
+    net.wait_for_links()
+    memory = memory_mib(net["a"].process, "VmRSS")
+    yield Row("an idle node with a link", f"{memory:.1f} MiB resident", "", "16 MiB", memory < 16)
+
+
+def idle_links(bench):
+    leaves = {f"leaf{number}": {"address": None, "links": ["hub"]} for number in range(LINKS)}
+    hub = Network(bench, {"hub": {"relay": True}} | leaves)["hub"]
+
+    def all_up():
+        return all(
+            link["state"] == "up" for link in json.loads(hub.cli("link", "ls", "--json").stdout)["links"]
+        )
+
+    wait_until(all_up, "the links", 300)
+    time.sleep(10)
+    before = processor_seconds(hub.process)
+    time.sleep(30)
+    share = (processor_seconds(hub.process) - before) / 30
+    memory = memory_mib(hub.process, "VmRSS")
+    figures = f"{memory:.0f} MiB, {share:.1%} of a core"
+    yield Row(
+        "a hub with 2,000 idle links", figures, "", "256 MiB, 5%", all_up() and memory < 256 and share < 0.05
+    )
