@@ -22,6 +22,8 @@ foreach(layer base amqp io config queue/store queue routing channel node/broker 
     add_subdirectory(${layer})
 endforeach()
 add_subdirectory(console)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(FERRY_TESTS)
     enable_testing()

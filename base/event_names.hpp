@@ -8,6 +8,14 @@ namespace ferry {
 
 // clang-format off
 inline constexpr std::array event_names{
+    "cert.expired",
+    "cert.expiring",
+    "cert.list",
+    "cert.list_refused",
+    "cert.refused",
+    "cert.renewed",
+    "cert.revoked",
+    "cert.untrusted",
     "client.connected",
     "client.disconnected",
     "client.refused",

@@ -25,7 +25,7 @@ amqp::Engine::Options engine_options(const Target& target, const std::string& co
                 {"product", "libferry"},
                 {"version", FERRY_VERSION},
                 {"process", printable(target.application.empty() ? io::program_name() : target.application)},
-                {"pid", std::to_string(io::own_process_id())}}};
+                {"pid", std::to_string(io::own_process_number())}}};
 }
 
 // Between half of it and all, so that the clients of a restarted node do not all come at once.

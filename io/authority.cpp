@@ -43,7 +43,8 @@ Result<> make_folder_for_certificates(const Path& folder) {
 
 Result<Pem> read_authority_file(const Path& path) {
     if (is_absent(path)) {
-        return fail(Code::invalid, R"(there is no {}; name the folder of a CA, or make one with "ferry cert init")",
+        return fail(Code::invalid,
+                    R"(there is no {}; name the folder of a CA, or make one with "ferry cert init")",
                     printable(path.string()));
     }
     return read_pem(path);
@@ -51,8 +52,9 @@ Result<Pem> read_authority_file(const Path& path) {
 
 Result<Identity> load_authority(const Path& folder) {
     const Result<Pem> cert = read_authority_file(folder / "ca.crt");
-    Result<Identity> authority = cert.and_then([&](const Pem&) { return read_authority_file(folder / "ca.key"); })
-                                     .and_then([&](const Pem& key) { return load_identity(*cert, key); });
+    Result<Identity> authority =
+        cert.and_then([&](const Pem&) { return read_authority_file(folder / "ca.key"); })
+            .and_then([&](const Pem& key) { return load_identity(*cert, key); });
     if (authority && X509_check_ca(authority->chain.front().get()) == 0) {
         return fail(Code::invalid, "{} is not the certificate of a CA", cert->origin);
     }
@@ -144,7 +146,8 @@ Result<CertificateInfo> keep_copy(const Path& folder, const CertificateInfo& cer
 // One of which there is no copy yet counts as older than all that have.
 Result<> keep_earlier(const Path& folder, const CertificateInfo& certificate) {
     for (const Path& copy : entries_of(folder / copies_folder)) {
-        if (copy.stem().stem() == certificate.name && read_file(copy, certificate.pem.size()) == certificate.pem) {
+        if (copy.stem().stem() == certificate.name &&
+            read_file(copy, certificate.pem.size()) == certificate.pem) {
             return {};
         }
     }
@@ -270,10 +273,15 @@ Result<CertificateInfo> renew_certificate(const std::string& folder, const Certi
                     printable(folder), quote(request.name));
     }
     return sign_for_node(folder, request, X509_get0_pubkey(genuine.get()))
-        .and_then([&](const CertificateInfo& made) { return keep_earlier(folder, describe(genuine.get())).and_then([&] { return keep_copy(folder, made); }); });
+        .and_then([&](const CertificateInfo& made) {
+            return keep_earlier(folder, describe(genuine.get())).and_then([&] {
+                return keep_copy(folder, made);
+            });
+        });
 }
 
-Result<> replace_certificate(const std::string& folder, const std::string& path, const CertificateInfo& next) {
+Result<> replace_certificate(const std::string& folder, const std::string& path,
+                             const CertificateInfo& next) {
     const Result<CertificateInfo> old = read_certificate(path);
     const Result<> kept = old && old->name == next.name ? keep_earlier(folder, *old) : Result<>();
     return kept.and_then([&] { return replace_file(path, next.pem, Readers::everyone); });
@@ -346,7 +354,9 @@ Result<RevocationList> revoke_certificates(const std::string& folder, const std:
     return read_authority_file(Path(folder) / "ca.key")
         .and_then([&](const Pem& key) { return make_revocation_list(*ca, key, number, all); })
         .and_then([&](const RevocationList& list) {
-            return replace_file(Path(folder) / "ca.crl", list.pem, Readers::everyone).map([&] { return list; });
+            return replace_file(Path(folder) / "ca.crl", list.pem, Readers::everyone).map([&] {
+                return list;
+            });
         });
 }
 

@@ -48,7 +48,8 @@ struct CertificateRequest {
                                                         const CertificateInfo& earlier);
 
 // Writes `next` to `path`. The CA keeps a copy of the certificate that was there.
-[[nodiscard]] Result<> replace_certificate(const std::string& folder, const std::string& path, const CertificateInfo& next);
+[[nodiscard]] Result<> replace_certificate(const std::string& folder, const std::string& path,
+                                           const CertificateInfo& next);
 
 struct IssuedCertificate {
     CertificateInfo info;

@@ -35,7 +35,7 @@ std::string program_name() {
     return path.substr(path.find_last_of("/\\") + 1);
 }
 
-int own_process_id() {
+int own_process_number() {
     return uv_os_getpid();
 }
 

@@ -9,7 +9,7 @@ namespace ferry::io {
 
 // Without its folder. Empty if the system does not tell.
 [[nodiscard]] std::string program_name();
-[[nodiscard]] int own_process_id();
+[[nodiscard]] int own_process_number();
 
 // A thread that blocks every signal: it takes none that is meant for the program, and a write to a broken
 // socket only fails.

@@ -30,7 +30,8 @@ Integer integer_of(const std::string& digits) {
 }
 
 std::optional<std::uint64_t> number_of(const X509_CRL* list) {
-    const Integer given(static_cast<ASN1_INTEGER*>(X509_CRL_get_ext_d2i(list, NID_crl_number, nullptr, nullptr)));
+    const Integer given(
+        static_cast<ASN1_INTEGER*>(X509_CRL_get_ext_d2i(list, NID_crl_number, nullptr, nullptr)));
     std::uint64_t number = 0;
     const bool fits =
         given && ASN1_INTEGER_get_uint64(&number, given.get()) == 1 && number <= Decoder::largest_number;
@@ -116,8 +117,9 @@ Result<RevocationList> read_revocation_list(const Pem& list, const Pem& ca) {
                     "the revocation list {} is a delta or has a critical extension; give a whole, plain one",
                     list.origin);
     }
-    RevocationList result{key_digest(X509_get_X509_PUBKEY(signer)), name_digest(X509_get_subject_name(signer)),
-                          *number, serials_in(read.get()), text_of(read.get())};
+    RevocationList result{key_digest(X509_get_X509_PUBKEY(signer)),
+                          name_digest(X509_get_subject_name(signer)), *number, serials_in(read.get()),
+                          text_of(read.get())};
     if (result.pem.size() > max_list_bytes) {
         return fail(Code::too_large, "the revocation list {} is larger than {}", list.origin,
                     format_size(max_list_bytes));
@@ -163,8 +165,8 @@ Result<std::string> parse_serial(std::string text) {
     const Integer number =
         text.size() <= max_serial_digits && !text.starts_with('-') ? integer_of(text) : Integer();
     if (!number) {
-        return fail(Code::invalid, R"({} is not a serial number, in hexadecimal as "ferry cert ls" shows them)",
-                    given);
+        return fail(Code::invalid,
+                    R"({} is not a serial number, in hexadecimal as "ferry cert ls" shows them)", given);
     }
     return serial_text(number.get());
 }

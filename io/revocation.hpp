@@ -39,7 +39,8 @@ struct RevocationList {
 
 // Signs a list, whose date for the next is the end of the CA's certificate.
 [[nodiscard]] Result<RevocationList> make_revocation_list(const Pem& ca, const Pem& ca_key,
-                                                          std::uint64_t number, const RevokedSerials& serials);
+                                                          std::uint64_t number,
+                                                          const RevokedSerials& serials);
 
 // A serial number as people and other programs write it, in the form that it has here.
 [[nodiscard]] Result<std::string> parse_serial(std::string text);

@@ -36,7 +36,8 @@ std::string make_private_key() {
 
 Result<std::string> make_signing_request(const Pem& key, const std::string& name,
                                          const std::vector<std::string>& hosts) {
-    const Result<std::string> names = check_node_name(name).and_then([&] { return alternative_names(hosts); });
+    const Result<std::string> names =
+        check_node_name(name).and_then([&] { return alternative_names(hosts); });
     if (!names) {
         return fail(names.error());
     }
@@ -61,12 +62,12 @@ Result<SigningRequest> read_signing_request(const Pem& pem) {
     const bool genuine = key != nullptr && X509_REQ_verify(request.get(), key) == 1;
     ERR_clear_error();
     if (!request) {
-        return fail(Code::invalid, R"({} holds no signing request in PEM form; "ferry cert request" makes one)",
-                    pem.origin);
+        return fail(Code::invalid,
+                    R"({} holds no signing request in PEM form; "ferry cert request" makes one)", pem.origin);
     }
     if (!genuine) {
-        return fail(Code::invalid, "the request {} is not signed by its own key, so it was damaged or altered",
-                    pem.origin);
+        return fail(Code::invalid,
+                    "the request {} is not signed by its own key, so it was damaged or altered", pem.origin);
     }
     if (EVP_PKEY_get_security_bits(key) < least_security_bits) {
         return fail(Code::invalid,

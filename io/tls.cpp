@@ -62,7 +62,7 @@ Error last_tls_error() {
             return {Code::forbidden, "it refused our certificate, because it trusts another CA"};
         case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
             return {Code::forbidden, "it refused our certificate as expired"};
-                case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+        case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
             return {Code::forbidden, "it refused our certificate as revoked"};
         case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
         case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
@@ -89,7 +89,10 @@ Error last_tls_error() {
 class TlsStream final : public Stream {
 public:
     TlsStream(Loop& loop, std::unique_ptr<Stream> inner, const TlsContext& context)
-        : loop_(loop), inner_(std::move(inner)), session_(SSL_new(context.native.get())), is_revoked_(context.is_revoked) {
+        : loop_(loop),
+          inner_(std::move(inner)),
+          session_(SSL_new(context.native.get())),
+          is_revoked_(context.is_revoked) {
         BIO* bio = BIO_new(shared_buffer_method());
         FERRY_ASSERT(session_ && bio != nullptr);
         BIO_set_data(bio, &input_);
@@ -185,8 +188,8 @@ private:
         if (good == 0) {
             const X509* at_fault = X509_STORE_CTX_get_current_cert(check);
             stream.refusal_ = fmt::format("its certificate, for {}, {}", quote(common_name(shown)),
-                            verification_problem(X509_STORE_CTX_get_error(check),
-                                                 at_fault == nullptr ? shown : at_fault));
+                                          verification_problem(X509_STORE_CTX_get_error(check),
+                                                               at_fault == nullptr ? shown : at_fault));
         }
         return good;
     }
@@ -307,7 +310,7 @@ private:
     Loop& loop_;
     std::unique_ptr<Stream> inner_;
     Owned<SSL, SSL_free> session_;
-        IsRevoked is_revoked_;
+    IsRevoked is_revoked_;
     std::string_view input_;
     std::function<void(Result<>)> on_handshake_;
     std::shared_ptr<const Handlers> handlers_;  // from start() until the end

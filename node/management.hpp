@@ -3,6 +3,7 @@
 //   {"command": "link.stop", "peer": "hub"}
 //
 // Viewers may look, and admins may act. A request that is malformed or not allowed gets an error.
+// With a member `node`, it is passed on to that node.
 // A number or a boolean may be given as text, as in a URL. management/frame.hpp says how to add a command.
 #pragma once
 
@@ -23,6 +24,7 @@ class FolderGateway;
 class Logs;
 class MllpGateway;
 class ProgramControl;
+class Remote;
 
 struct Managed {
     std::string node;
@@ -35,9 +37,10 @@ struct Managed {
     Clients* clients = nullptr;
     ConfigKeeper* keeper = nullptr;
     Certificates* certificates = nullptr;
+    Remote* remote = nullptr;
 };
 
-// Calls `reply` once: at once, or inside a later Broker::advance(). The server has limited the request's
+// Calls `reply` once: at once, or later from the loop. The server has limited the request's
 // size. `rights` need last only for this call.
 void manage(const Managed& managed, std::string_view request, const Rights& rights, ManagementReply reply);
 

@@ -9,8 +9,8 @@
 #include "io/process.hpp"
 #include "io/random.hpp"
 #include "node/amqp/server.hpp"
-#include "node/clients.hpp"
 #include "node/certificates/certificates.hpp"
+#include "node/clients.hpp"
 #include "node/folders/folders.hpp"
 #include "node/gateways.hpp"
 #include "node/http/server.hpp"
@@ -23,6 +23,7 @@
 #include "node/mllp/mllp.hpp"
 #include "node/ports.hpp"
 #include "node/programs/programs.hpp"
+#include "node/remote/remote.hpp"
 #include "node/settings/keeper.hpp"
 #include "queue/store/disk_store.hpp"
 
@@ -102,7 +103,8 @@ private:
     void open_links() {
         links_.emplace(loop_, broker_->connections(), certificates_.channel_tls());
         certificates_.start(*broker_, *links_);
-        live_.follow_reloads([this](const config::NodeConfig& next) { return certificates_.prepare(next, live_); });
+        live_.follow_reloads(
+            [this](const config::NodeConfig& next) { return certificates_.prepare(next, live_); });
     }
 
     void open_logs() {
@@ -113,7 +115,7 @@ private:
         });
     }
 
-    // For the AMQP server and for HTTP.
+    // For the AMQP server, HTTP and other nodes.
     ManagementHandler management() {
         // The reply to `stop` waits for the audit log.
         const auto stop = [this] { logs_.audit().once_synced([this] { ask_to_stop("by request"); }); };
@@ -126,7 +128,10 @@ private:
                                                  .folders = folders_,
                                                  .mllp = mllp_,
                                                  .logs = &logs_,
-.clients = &clients_, .keeper = &*keeper_, .certificates = &certificates_};
+                                                 .clients = &clients_,
+                                                 .keeper = &*keeper_,
+                                                 .certificates = &certificates_,
+                                                 .remote = remote_};
                            manage(managed, request, caller, std::move(reply));
                        });
     }
@@ -144,6 +149,10 @@ private:
             .and_then([&] {
                 return gateways_.add(open_http(around(Component::http), amqp_->logins(), management()),
                                      http_);
+            })
+            .and_then([this] {
+                return gateways_.add<Remote>(std::make_unique<Remote>(*broker_, config_, management()),
+                                             remote_);
             });
     }
 
@@ -172,7 +181,8 @@ private:
             .channel = [this](auto& stream) { return links_->admit(stream); },
             .amqp = [this](auto stream) { amqp_->accept(std::move(stream), AmqpServer::Door::network); },
             .http = [this](auto stream) { http_->accept(std::move(stream)); }};
-        return ports_.open(config_.listen, certificates_.channel_tls(), certificates_.application_tls(), doors);
+        return ports_.open(config_.listen, certificates_.channel_tls(), certificates_.application_tls(),
+                           doors);
     }
 
     Result<> open_local_socket() {
@@ -264,6 +274,7 @@ private:
     FolderGateway* folders_ = nullptr;
     ProgramGateway* programs_ = nullptr;
     MllpGateway* mllp_ = nullptr;
+    Remote* remote_ = nullptr;
     HttpServer* http_ = nullptr;  // null without an HTTP port
     std::optional<ConfigKeeper> keeper_;
     Ports ports_{loop_, *log_};

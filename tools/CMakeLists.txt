@@ -8,4 +8,4 @@ target_link_libraries(ferry PRIVATE ferry_client ferry_config ferry_node CLI11::
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(ferry PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 
-install(TARGETS ferry)
+

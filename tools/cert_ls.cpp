@@ -20,7 +20,8 @@ std::string certificates_table(const JsonValue& listing) {
         add(authority, "CA");
         lists += authority["list_number"]
                      ? fmt::format("{}: revocation list {}, with {} revoked\n", authority.text("name"),
-                                   authority.number("list_number"), format_count(authority.number("revoked_count")))
+                                   authority.number("list_number"),
+                                   format_count(authority.number("revoked_count")))
                      : fmt::format("{}: no revocation list\n", authority.text("name"));
     }
     if (lists.empty()) {
@@ -55,7 +56,8 @@ JsonValue ledger_json(const io::Ledger& ledger) {
     }
     const Json authority = node::authority_json(ledger.authority, ledger.list ? &*ledger.list : nullptr, now);
     return JsonValue::parse(
-        Json::object({{"authorities", Json::list({authority})}, {"certificates", Json::list(certificates)}}).dump());
+        Json::object({{"authorities", Json::list({authority})}, {"certificates", Json::list(certificates)}})
+            .dump());
 }
 
 }  // namespace

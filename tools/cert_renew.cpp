@@ -11,9 +11,10 @@
 namespace ferry::tools {
 namespace {
 
-Result<io::CertificateInfo> sign_again(const Call& call, const std::string& name, const io::CertificateInfo& earlier) {
-    return wanted_certificate(call, name,
-                              call.has("--host") ? call.values("--host") : io::extra_hosts(name, earlier.hosts))
+Result<io::CertificateInfo> sign_again(const Call& call, const std::string& name,
+                                       const io::CertificateInfo& earlier) {
+    return wanted_certificate(
+               call, name, call.has("--host") ? call.values("--host") : io::extra_hosts(name, earlier.hosts))
         .and_then([&](const io::CertificateRequest& wanted) {
             return io::renew_certificate(authority_folder(call), wanted, earlier);
         });
@@ -38,7 +39,8 @@ Result<std::string> file_renewal(const std::filesystem::path& folder, const io::
     return paths.front();
 }
 
-void print_renewal(const Call& call, const io::CertificateInfo& made, const std::string& path, bool installed) {
+void print_renewal(const Call& call, const io::CertificateInfo& made, const std::string& path,
+                   bool installed) {
     const JsonValue result = JsonValue::object({{"name", made.name},
                                                 {"cert", path},
                                                 {"serial", made.serial},
@@ -46,21 +48,24 @@ void print_renewal(const Call& call, const io::CertificateInfo& made, const std:
                                                 {"expires", format_time(made.expires)},
                                                 {"installed", installed}});
     print_result(call, result, [&](const JsonValue&) {
-        return installed ? fmt::format("{} now shows its new certificate, valid until {} (serial number {})\n",
-                                       made.name, day_of(made.expires), made.serial)
-                         : fmt::format("wrote {}, valid until {}\nput it in place of the node's certificate, "
-                                       "and run \"ferry reload\" there\n",
-                                       printable(path), day_of(made.expires));
+        return installed
+                   ? fmt::format("{} now shows its new certificate, valid until {} (serial number {})\n",
+                                 made.name, day_of(made.expires), made.serial)
+                   : fmt::format(
+                         "wrote {}, valid until {}\nput it in place of the node's certificate, "
+                         "and run \"ferry reload\" there\n",
+                         printable(path), day_of(made.expires));
     });
 }
 
 Result<> renew_in_folder(const Call& call, const std::string& name, const io::Ledger& ledger) {
     const std::vector<io::CertificateInfo> standing = ledger.standing(name);
     if (standing.empty()) {
-        return fail(Code::failed,
-                    "the CA in {} knows no certificate of {} that is not revoked; a new one comes from \"ferry "
-                    "cert request\" and \"ferry cert sign\"",
-                    printable(authority_folder(call)), quote(name));
+        return fail(
+            Code::failed,
+            "the CA in {} knows no certificate of {} that is not revoked; a new one comes from \"ferry "
+            "cert request\" and \"ferry cert sign\"",
+            printable(authority_folder(call)), quote(name));
     }
     return sign_again(call, name, standing.back()).and_then([&](const io::CertificateInfo& made) {
         return file_renewal(authority_folder(call), made).map([&](const std::string& path) {
@@ -81,7 +86,8 @@ Result<io::CertificateInfo> certificate_to_renew(const JsonValue& reply, const s
         return fail({Code::failed, present.error().message});
     }
     if (asked->name != name || asked->key != present->key) {
-        return fail(Code::failed, "the request that came is not for the name and key of {}; nothing was signed",
+        return fail(Code::failed,
+                    "the request that came is not for the name and key of {}; nothing was signed",
                     quote(name));
     }
     const std::vector<io::CertificateInfo> standing = ledger.standing(name);
@@ -104,7 +110,8 @@ Result<> renew_on_node(const Call& call, client::Connection& connection, const s
     if (!made) {
         return fail(made.error());
     }
-    if (const auto installed = ask_node(call, connection, {{"command", "cert.install"}, {"certificate", made->pem}});
+    if (const auto installed =
+            ask_node(call, connection, {{"command", "cert.install"}, {"certificate", made->pem}});
         !installed) {
         return fail(installed.error().code == Code::timed_out ? Code::timed_out : Code::failed,
                     "the certificate was signed, but {} has not confirmed that it took it: {}", name,

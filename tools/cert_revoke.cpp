@@ -22,10 +22,12 @@ Result<std::vector<std::string>> serials_given(const Call& call, const io::Ledge
         if (!serial) {
             return fail(serial.error());
         }
-        const auto found = std::ranges::find(ledger.issued, *serial, [](const auto& one) { return one.info.serial; });
+        const auto found =
+            std::ranges::find(ledger.issued, *serial, [](const auto& one) { return one.info.serial; });
         if (found == ledger.issued.end() && !call.has("--force")) {
             return fail(Code::not_found,
-                        "the CA has no record of the serial number {}; if it is right, give --force", *serial);
+                        "the CA has no record of the serial number {}; if it is right, give --force",
+                        *serial);
         }
         if (found != ledger.issued.end() && call.has("NAME") && call.value("NAME") != found->info.name) {
             return fail(Code::invalid, "the serial number {} is of {}, not of {}", *serial,
@@ -42,8 +44,9 @@ Result<std::vector<std::string>> serials_to_revoke(const Call& call, const io::L
     }
     const std::string name = *call.value("NAME");
     if (std::ranges::none_of(ledger.issued, [&](const auto& one) { return one.info.name == name; })) {
-        return fail(Code::not_found, R"(the CA has signed no certificate for {}; see "ferry cert ls --dir {}")",
-                    quote(name), printable(authority_folder(call)));
+        return fail(Code::not_found,
+                    R"(the CA has signed no certificate for {}; see "ferry cert ls --dir {}")", quote(name),
+                    printable(authority_folder(call)));
     }
     std::vector<std::string> serials;
     for (const io::CertificateInfo& certificate : ledger.standing(name)) {
@@ -58,35 +61,40 @@ Result<std::vector<std::string>> serials_to_revoke(const Call& call, const io::L
 // A node that has not taken its newest certificate would be shut out, and out of reach for the cure.
 Result<> check_superseded(const Call& call, const Reached& reached, const std::vector<std::string>& serials) {
     const std::string name = *call.value("NAME");
-    const Result<JsonValue> reply = reached ? ask_node(addressed_to(call, name, (*reached)->node()), **reached,
-                                                       {{"command", "cert.ls"}})
-                                            : fail(reached.error());
+    const Result<JsonValue> reply =
+        reached ? ask_node(addressed_to(call, name, (*reached)->node()), **reached, {{"command", "cert.ls"}})
+                : fail(reached.error());
     if (!reply) {
-        return fail(Code::failed,
-                    "nothing was revoked, as {} cannot be asked which certificate it shows ({}); --force revokes "
-                    "without asking",
-                    name, reply.error().message);
+        return fail(
+            Code::failed,
+            "nothing was revoked, as {} cannot be asked which certificate it shows ({}); --force revokes "
+            "without asking",
+            name, reply.error().message);
     }
     if (std::ranges::count(serials, (*reply)["certificate"].text("serial")) > 0) {
-        return fail(Code::failed,
-                    "nothing was revoked, as {0} still shows an earlier certificate; run \"ferry cert renew {0}\" "
-                    "first",
-                    name);
+        return fail(
+            Code::failed,
+            "nothing was revoked, as {0} still shows an earlier certificate; run \"ferry cert renew {0}\" "
+            "first",
+            name);
     }
     return {};
 }
 
-Result<std::string> fetch_list(const Call& call, client::Connection& connection, const std::string& authority) {
+Result<std::string> fetch_list(const Call& call, client::Connection& connection,
+                               const std::string& authority) {
     std::string text;
     for (bool whole = false; !whole;) {
         const Result<JsonValue> reply = ask_node(
-            call, connection, {{"command", "cert.crl"}, {"authority", authority}, {"offset", std::uint64_t{text.size()}}});
+            call, connection,
+            {{"command", "cert.crl"}, {"authority", authority}, {"offset", std::uint64_t{text.size()}}});
         if (!reply) {
             return fail(reply.error());
         }
         const std::string piece = reply->exact_text("list");
         text += piece;
-        whole = piece.empty() || text.size() >= std::min<std::uint64_t>(reply->number("total_bytes"), io::max_list_bytes);
+        whole = piece.empty() ||
+                text.size() >= std::min<std::uint64_t>(reply->number("total_bytes"), io::max_list_bytes);
     }
     return text;
 }
@@ -153,7 +161,8 @@ void print_list(const Call& call, const io::RevocationList& list, const std::str
 std::string revoked_in_words(const io::Ledger& ledger, const std::vector<std::string>& serials) {
     std::string text = serials.empty() ? "there is nothing more to revoke\n" : "";
     for (const std::string& serial : serials) {
-        const auto found = std::ranges::find(ledger.issued, serial, [](const auto& one) { return one.info.serial; });
+        const auto found =
+            std::ranges::find(ledger.issued, serial, [](const auto& one) { return one.info.serial; });
         text += fmt::format("revoked {}{}\n", serial,
                             found == ledger.issued.end() ? "" : " of " + printable(found->info.name));
     }
@@ -163,7 +172,8 @@ std::string revoked_in_words(const io::Ledger& ledger, const std::vector<std::st
 // The list is signed even if the node is out of reach, since a revocation may be urgent.
 Result<> revoke_serials(const Call& call, const io::Ledger& ledger, const std::vector<std::string>& serials) {
     const bool with_node = names_a_node(call);
-    const Reached reached = with_node ? connect(call) : fail(Code::unavailable, "no node was named, as with -c");
+    const Reached reached =
+        with_node ? connect(call) : fail(Code::unavailable, "no node was named, as with -c");
     if (call.has("--superseded") && !serials.empty() && !call.has("--force")) {
         if (Result<> safe = check_superseded(call, reached, serials); !safe) {
             return safe;
@@ -182,8 +192,8 @@ Result<> revoke_serials(const Call& call, const io::Ledger& ledger, const std::v
     }
     const Result<std::string> node = ahead ? hand_over(call, **reached, list->pem) : fail(ahead.error());
     if (with_node && !node) {
-        return fail(Code::failed, "revocation list {} is in {}, but no node has taken it: {}; {}", list->number,
-                    printable(list_file(call)), node.error().message, how_to_push(call));
+        return fail(Code::failed, "revocation list {} is in {}, but no node has taken it: {}; {}",
+                    list->number, printable(list_file(call)), node.error().message, how_to_push(call));
     }
     if (reached) {
         (*reached)->close();

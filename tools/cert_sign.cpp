@@ -17,9 +17,8 @@ Result<> write_key_and_request(const std::filesystem::path& key_path, const std:
                                const std::optional<io::Pem>& new_key, const std::string& request) {
     std::error_code ignored;  // the write says what is wrong
     std::filesystem::create_directories(key_path.parent_path(), ignored);
-    return (new_key ? io::create_file(key_path, new_key->text, io::Readers::owner) : Result<>()).and_then([&] {
-        return io::replace_file(request_path, request, io::Readers::everyone);
-    });
+    return (new_key ? io::create_file(key_path, new_key->text, io::Readers::owner) : Result<>())
+        .and_then([&] { return io::replace_file(request_path, request, io::Readers::everyone); });
 }
 
 // A bare name stands for its request in the CA's folder.
@@ -37,17 +36,19 @@ Result<> check_claim(const Call& call, const io::Ledger& ledger, const io::Signi
                     quote(*call.value("--name")));
     }
     if (ledger.distrusts_key(asked.key)) {
-        return fail(Code::failed,
-                    "the request's key is that of a revoked certificate; move that key away, and make another "
-                    "with \"ferry cert request\"");
+        return fail(
+            Code::failed,
+            "the request's key is that of a revoked certificate; move that key away, and make another "
+            "with \"ferry cert request\"");
     }
     const std::vector<io::CertificateInfo> standing = ledger.standing(asked.name);
     const bool known_key = std::ranges::count(standing, asked.key, &io::CertificateInfo::key) > 0;
     if (!standing.empty() && !known_key && !call.has("--replace")) {
-        return fail(Code::failed,
-                    "{} has a certificate already, for another key; if this request does come from that node, "
-                    "give --replace",
-                    quote(asked.name));
+        return fail(
+            Code::failed,
+            "{} has a certificate already, for another key; if this request does come from that node, "
+            "give --replace",
+            quote(asked.name));
     }
     return check_name_for_files(asked.name);
 }
@@ -75,16 +76,17 @@ std::vector<std::string> granted_hosts(const Call& call, const io::SigningReques
         if (call.has("--accept-hosts")) {
             hosts.push_back(host);
         } else {
-            warn(fmt::format("the request asks for the host {}, which is left out; --host or --accept-hosts "
-                             "grants it",
-                             quote(host)));
+            warn(
+                fmt::format("the request asks for the host {}, which is left out; --host or --accept-hosts "
+                            "grants it",
+                            quote(host)));
         }
     }
     return hosts;
 }
 
-Result<> sign_and_print(const Call& call, const io::SigningRequest& asked, const io::CertificateRequest& wanted,
-                        const std::string& path) {
+Result<> sign_and_print(const Call& call, const io::SigningRequest& asked,
+                        const io::CertificateRequest& wanted, const std::string& path) {
     JsonValue::Members result{{"name", asked.name}, {"key_sha256", asked.key}};
     std::string text =
         fmt::format("node   {}\nkey    {}\nhosts  {}\n", asked.name, asked.key,
@@ -95,7 +97,8 @@ Result<> sign_and_print(const Call& call, const io::SigningRequest& asked, const
     } else {
         const std::string folder = authority_folder(call);
         const Result<io::CertificateInfo> made = io::sign_certificate(folder, wanted, asked);
-        if (Result<> saved = made.and_then([&](const auto&) { return io::replace_certificate(folder, path, *made); });
+        if (Result<> saved =
+                made.and_then([&](const auto&) { return io::replace_certificate(folder, path, *made); });
             !saved) {
             return saved;
         }
@@ -124,8 +127,12 @@ Result<> request_certificate(const Call& call) {
                 return file_exists(key_path) ? io::read_pem(key_path)
                                              : new_key.emplace(io::Pem{key_path, io::make_private_key()});
             })
-            .and_then([&](const io::Pem& key) { return io::make_signing_request(key, name, call.values("--host")); });
-    return request.and_then([&](const auto&) { return write_key_and_request(key_path, request_path, new_key, *request); })
+            .and_then([&](const io::Pem& key) {
+                return io::make_signing_request(key, name, call.values("--host"));
+            });
+    return request
+        .and_then(
+            [&](const auto&) { return write_key_and_request(key_path, request_path, new_key, *request); })
         .and_then([&] { return io::read_signing_request({request_path, *request}); })
         .map([&](const io::SigningRequest& made) {
             const JsonValue result = JsonValue::object({{"name", name},
@@ -135,7 +142,8 @@ Result<> request_certificate(const Call& call) {
                                                         {"hosts", made.hosts}});
             print_result(call, result, [&](const JsonValue&) {
                 return fmt::format(
-                    "wrote {0} {1} {2}\nkey    {3}\nsend {4}.csr, and never the key, to whoever runs \"ferry cert "
+                    "wrote {0} {1} {2}\nkey    {3}\nsend {4}.csr, and never the key, to whoever runs \"ferry "
+                    "cert "
                     "sign\"; then add to the node file: tls: {{ca: ca.crt, cert: {4}.crt, key: {4}.key}}\n",
                     printable(request_path), new_key ? "and the new key" : "for the existing key",
                     printable(key_path), made.key, name);
@@ -144,7 +152,8 @@ Result<> request_certificate(const Call& call) {
 }
 
 Result<> sign_request(const Call& call) {
-    const Result<io::SigningRequest> asked = io::read_pem(request_file(call)).and_then(io::read_signing_request);
+    const Result<io::SigningRequest> asked =
+        io::read_pem(request_file(call)).and_then(io::read_signing_request);
     if (!asked) {
         return fail(asked.error());
     }
@@ -154,7 +163,8 @@ Result<> sign_request(const Call& call) {
         .and_then([&](const io::Ledger& ledger) { return check_claim(call, ledger, *asked); })
         .and_then([&] { return check_room_for(path, *asked); })
         .and_then([&] { return wanted_certificate(call, asked->name, granted_hosts(call, *asked)); })
-        .and_then([&](const io::CertificateRequest& wanted) { return sign_and_print(call, *asked, wanted, path); });
+        .and_then(
+            [&](const io::CertificateRequest& wanted) { return sign_and_print(call, *asked, wanted, path); });
 }
 
 }  // namespace ferry::tools

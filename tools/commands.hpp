@@ -14,6 +14,8 @@ Command passwd_command();
 // Running a node.
 Command run_command();
 Command stop_command();
+Command reload_command();
+Command config_command();
 Command backup_command();
 Command restore_command();
 Command verify_command();
@@ -27,10 +29,14 @@ Command bench_command();
 // Looking inside.
 Command status_command();
 Command queue_command();
+Command message_command();
 Command subscription_command();
 Command link_command();
 Command route_command();
+Command client_command();
+Command user_command();
 Command program_command();
+Command log_command();
 Command trace_command();
 Command report_command();
 

@@ -30,8 +30,8 @@ public:
     explicit operator bool() const;  // it is not null
     [[nodiscard]] JsonValue operator[](const char* name) const;
 
-    [[nodiscard]] std::string text(const char* name) const;  // made printable()
-        [[nodiscard]] std::string exact_text(const char* name) const;  // not for showing
+    [[nodiscard]] std::string text(const char* name) const;        // made printable()
+    [[nodiscard]] std::string exact_text(const char* name) const;  // not for showing
     [[nodiscard]] std::uint64_t number(const char* name) const;
     [[nodiscard]] Duration seconds(const char* name) const;
     [[nodiscard]] bool flag(const char* name) const;

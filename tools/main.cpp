@@ -24,6 +24,8 @@ int main(int argc, char** argv) {
             // Running a node.
             run_command(),
             stop_command(),
+            reload_command(),
+            config_command(),
             backup_command(),
             restore_command(),
             verify_command(),
@@ -37,10 +39,14 @@ int main(int argc, char** argv) {
             // Looking inside.
             status_command(),
             queue_command(),
+            message_command(),
             subscription_command(),
             link_command(),
             route_command(),
+            client_command(),
+            user_command(),
             program_command(),
+            log_command(),
             trace_command(),
             report_command(),
 

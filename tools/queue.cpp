@@ -1,10 +1,11 @@
-// `ferry queue`: `ls`, `add` and `rm`. The verbs for messages are in queue_messages.cpp.
+// `ferry queue`: the verbs for queues as a whole. Those for messages are in queue_messages.cpp.
 #include <algorithm>
 
 #include "node/management/json.hpp"
 #include "tools/commands.hpp"
 #include "tools/manage.hpp"
 #include "tools/queue_messages.hpp"
+#include "tools/settings.hpp"
 #include "tools/status_text.hpp"
 
 namespace ferry::tools {
@@ -47,26 +48,22 @@ node::Json member_setting(const std::string& member) {
                                                            {"weight", member.substr(star + 1)}});
 }
 
-std::string queue_settings(const Call& call) {
-    node::Json::Members settings;
+node::Json::Members queue_settings(const Call& call) {
+    node::Json::Members settings = given_settings(call, queue_setting_options());
+    std::erase_if(settings, [](const auto& setting) { return setting.first == "member"; });
+    if (call.has("--member")) {
+        settings.emplace_back("members", node::Json::list(call.values("--member"), member_setting));
+    }
+    return settings;
+}
+
+std::string new_queue_settings(const Call& call) {
+    node::Json::Members settings = queue_settings(call);
     for (const auto& [option, type] :
          {std::pair{"--target", "remote"}, {"--member", "cluster"}, {"--events", "event"}}) {
-        if (call.has(option) && !call.has("--type") && settings.empty()) {
-            settings.emplace_back("type", type);
-        }
-    }
-    for (const Parameter& option : queue_setting_options()) {
-        const std::vector<std::string>& values = call.values(option.name);
-        if (values.empty()) {
-            continue;
-        }
-        std::string key = option.name.substr(2);
-        std::ranges::replace(key, '-', '_');
-        if (key == "member") {
-            settings.emplace_back("members", node::Json::list(values, member_setting));
-        } else {
-            settings.emplace_back(key,
-                                  option.repeated ? node::Json::texts(values) : node::Json(values.front()));
+        if (call.has(option) && !call.has("--type")) {
+            settings.emplace(settings.begin(), "type", type);
+            break;
         }
     }
     return node::Json::object(settings).dump();
@@ -80,8 +77,15 @@ Result<> add_queue(const Call& call) {
     const std::string name = *call.value("QUEUE");
     return check_queue_name(name).and_then([&] {
         return tell_node(
-            call, {{"command", "queue.add"}, {"queue", name}, {"settings", queue_settings(call)}},
+            call, {{"command", "queue.add"}, {"queue", name}, {"settings", new_queue_settings(call)}},
             [](const JsonValue& result) { return fmt::format("queue {} is added\n", result.text("added")); });
+    });
+}
+
+Result<> set_queue(const Call& call) {
+    return settings_to_set(call, queue_settings(call)).and_then([&](const std::string& settings) {
+        return change_node(
+            call, {{"command", "queue.set"}, {"queue", *call.value("QUEUE")}, {"settings", settings}});
     });
 }
 
@@ -113,41 +117,51 @@ Command queue_switch(const std::string& verb, std::string summary) {
 
 Command queue_command() {
     const Parameter name{.name = "QUEUE", .help = "Its name", .required = true};
-    return {.name = "queue",
-            .summary = "List, add and remove queues; browse, purge, move and retry their messages",
-            .examples = {"ferry queue ls", "ferry queue browse sys.dead-letters", "ferry queue retry",
-                         "ferry queue add results --max-messages 1000"},
-            .subcommands = {
-                {.name = "ls",
-                 .summary = "List the queues, with what they hold",
-                 .examples = {"ferry queue ls", "ferry queue ls --all --json"},
-                 .options = {{.name = "--all",
-                              .help = "Also temporary queues, and those of plain subscriptions"}},
-                 .globals = reaches_a_node,
-                 .run = list_queues},
-                queue_browse_command(),
-                queue_purge_command(),
-                queue_move_command(),
-                queue_retry_command(),
-                queue_switch("stop", "Have a queue take messages and hand none out, also across restarts"),
-                queue_switch("start", "Let a stopped queue hand out its messages again"),
-                {.name = "add",
-                 .summary = "Add a queue to the running node; it lasts through restarts",
-                 .examples = {"ferry queue add results --max-messages 1000 --when-full reject",
-                              "ferry queue add lab --target results@centre",
-                              "ferry queue add intake --member intake@dc1 --member intake@dc2 --policy hash"},
-                 .arguments = {name},
-                 .options = queue_setting_options(),
-                 .globals = reaches_a_node,
-                 .run = add_queue},
-                {.name = "rm",
-                 .summary = "Remove a queue that was added, or that the node file no longer declares",
-                 .examples = {"ferry queue rm results", "ferry queue rm results --force"},
-                 .arguments = {name},
-                 .options = {{.name = "--force",
-                              .help = "Also if it has messages, which are lost, or receivers"}},
-                 .globals = reaches_a_node,
-                 .run = remove_queue}}};
+    return {
+        .name = "queue",
+        .summary = "List, add, change and remove queues; browse, purge, move and retry their messages",
+        .examples = {"ferry queue ls", "ferry queue browse sys.dead-letters", "ferry queue retry",
+                     "ferry queue add results --max-messages 1000"},
+        .subcommands = {
+            {.name = "ls",
+             .summary = "List the queues, with what they hold",
+             .examples = {"ferry queue ls", "ferry queue ls --all --json"},
+             .options = {{.name = "--all",
+                          .help = "Also temporary queues, and those of plain subscriptions"}},
+             .globals = reaches_a_node,
+             .run = list_queues},
+            queue_browse_command(),
+            queue_purge_command(),
+            queue_move_command(),
+            queue_retry_command(),
+            queue_switch("stop", "Have a queue take messages and hand none out, also across restarts"),
+            queue_switch("start", "Let a stopped queue hand out its messages again"),
+            {.name = "add",
+             .summary = "Add a queue to the running node; it lasts through restarts",
+             .examples = {"ferry queue add results --max-messages 1000 --when-full reject",
+                          "ferry queue add lab --target results@centre",
+                          "ferry queue add intake --member intake@dc1 --member intake@dc2 --policy hash"},
+             .arguments = {name},
+             .options = queue_setting_options(),
+             .globals = reaches_a_node,
+             .run = add_queue},
+            show_entry_command("queue", "queue", name, "results"),
+            {.name = "set",
+             .summary = "Change a queue's settings on the running node; the change lasts through restarts",
+             .examples = {"ferry queue set results --max-messages 5000",
+                          "ferry queue set results --unset max_age"},
+             .arguments = {name},
+             .options = with_unset_option(queue_setting_options()),
+             .globals = reaches_a_node,
+             .run = set_queue},
+            {.name = "rm",
+             .summary = "Remove a queue from the running node",
+             .examples = {"ferry queue rm results", "ferry queue rm results --force"},
+             .arguments = {name},
+             .options = {{.name = "--force",
+                          .help = "Also if it has messages, which are lost, or receivers"}},
+             .globals = reaches_a_node,
+             .run = remove_queue}}};
 }
 
 }  // namespace ferry::tools

@@ -14,7 +14,8 @@ std::string how_to_replace(const io::CredentialFiles& files) {
 }
 
 bool is_near_its_end(const io::CertificateInfo& certificate) {
-    const node::Standing standing = node::standing_by_dates(certificate, node::Holder::node, io::read_clock().wall);
+    const node::Standing standing =
+        node::standing_by_dates(certificate, node::Holder::node, io::read_clock().wall);
     return standing == node::Standing::expiring || standing == node::Standing::expired;
 }
 
@@ -63,7 +64,8 @@ Result<> SiteCredentials::ensure_certificate(const config::SiteNode& node) {
         return bring_up_to_date(node, *left);
     }
     if (!file_exists(files.cert) && !file_exists(files.key)) {
-        return io::issue_certificate(out_, {node.name, node.hosts}, files.cert, files.key).map([](const auto&) {});
+        return io::issue_certificate(out_, {node.name, node.hosts}, files.cert, files.key)
+            .map([](const auto&) {});
     }
     // check() says what is wrong with any other.
     const Result<io::CertificateInfo> kept = io::read_certificate(files.cert);
@@ -78,7 +80,8 @@ Result<> SiteCredentials::bring_up_to_date(const config::SiteNode& node, const i
     }
     if (ledger_->list && ledger_->list->revokes(newest)) {
         warnings_.push_back(fmt::format(
-            "the certificate of node {} is revoked, so others refuse it; take the node out of the site, or {}",
+            "the certificate of node {} is revoked, so others refuse it; take the node out of the site, or "
+            "{}",
             quote(node.name),
             file_exists(files.key) ? how_to_replace(files) : R"(sign a new request with "ferry cert sign")"));
     } else if (is_near_its_end(newest)) {
@@ -88,7 +91,8 @@ Result<> SiteCredentials::bring_up_to_date(const config::SiteNode& node, const i
                 : fail(Code::failed, "the CA's own ends then");
         warnings_.push_back(fmt::format(
             "the certificate of node {} is valid only until {}, {}", quote(node.name), day_of(newest.expires),
-            renewed ? fmt::format(R"(so {} is a new one; copy it to the node, and run "ferry reload" there)", quote(files.cert))
+            renewed ? fmt::format(R"(so {} is a new one; copy it to the node, and run "ferry reload" there)",
+                                  quote(files.cert))
                     : "and cannot be renewed: " + renewed.error().message));
         newest = renewed.value_or(newest);
     }
@@ -98,10 +102,11 @@ Result<> SiteCredentials::bring_up_to_date(const config::SiteNode& node, const i
 
 Result<> SiteCredentials::check(const config::SiteNode& node) {
     const io::CredentialFiles files = credentials_in(out_, node.name);
-    const Result<> usable =
-        signed_elsewhere(node.name)
-            ? io::read_pem(files.cert).and_then([&](const io::Pem& cert) { return io::check_trust(ledger_->ca, cert); })
-            : io::check_credentials(files, node.name);
+    const Result<> usable = signed_elsewhere(node.name)
+                                ? io::read_pem(files.cert).and_then([&](const io::Pem& cert) {
+                                      return io::check_trust(ledger_->ca, cert);
+                                  })
+                                : io::check_credentials(files, node.name);
     // One that has lapsed has had its warning, and must not hold up the other nodes.
     const Result<io::CertificateInfo> there = io::read_certificate(files.cert);
     if (!usable && !(there && there->name == node.name && there->expires <= io::read_clock().wall)) {
@@ -110,10 +115,11 @@ Result<> SiteCredentials::check(const config::SiteNode& node) {
     // Only a warning, because links between nodes do not look at hosts.
     return io::hosts_missing_from(files.cert, node.hosts).map([&](const std::vector<std::string>& hosts) {
         for (const std::string& host : hosts) {
-            warnings_.push_back(fmt::format(
-                "the certificate of node {} does not name {}, so amqps clients that dial that host will refuse "
-                "it, though links will work; renew it with --host, or {}",
-                quote(node.name), quote(host), how_to_replace(files)));
+            warnings_.push_back(
+                fmt::format("the certificate of node {} does not name {}, so amqps clients that dial that "
+                            "host will refuse "
+                            "it, though links will work; renew it with --host, or {}",
+                            quote(node.name), quote(host), how_to_replace(files)));
         }
     });
 }

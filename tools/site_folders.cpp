@@ -45,7 +45,8 @@ Result<> ensure_authority(const config::Site& site, const fs::path& out) {
     return io::create_authority(out).map([](const io::CertificateInfo&) {});
 }
 
-Result<> write_node_folder(const config::SiteNode& node, const fs::path& out, SiteCredentials& credentials, SiteChanges& changes) {
+Result<> write_node_folder(const config::SiteNode& node, const fs::path& out, SiteCredentials& credentials,
+                           SiteChanges& changes) {
     const std::string path = node_file_path(out, node.name);
     const bool existed = file_exists(path);
     const Result<bool> new_credentials = make_site_folder(out / node.name).and_then([&]() -> Result<bool> {
@@ -84,7 +85,7 @@ std::string node_file_path(const std::string& out, const std::string& node) {
 }
 
 Result<SiteChanges> write_site_folders(const config::Site& site, const std::string& out) {
-        SiteChanges changes;
+    SiteChanges changes;
     SiteCredentials credentials(out, changes.warnings);
 
     Result<> written = make_site_folder(out).and_then([&] { return ensure_authority(site, out); });

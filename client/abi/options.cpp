@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "amqp/link.hpp"
 #include "amqp/terminus.hpp"
 #include "client/target.hpp"
 

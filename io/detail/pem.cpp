@@ -140,7 +140,8 @@ std::string serial_text(const ASN1_INTEGER* serial) {
 
 std::string sha256_hex(std::string_view bytes) {
     std::array<unsigned char, 32> digest{};
-    const bool done = EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1;
+    const bool done =
+        EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1;
     FERRY_ASSERT(done);
     return to_hex(std::string(digest.begin(), digest.end()));
 }
@@ -182,7 +183,8 @@ std::string verification_problem(int error, const X509* certificate) {
             return fmt::format("is not valid before {}, so a clock may be wrong",
                                format_time(wall_time(X509_get0_notBefore(certificate))));
         case X509_V_ERR_CERT_REVOKED:
-            return fmt::format("is revoked (serial number {})", serial_text(X509_get0_serialNumber(certificate)));
+            return fmt::format("is revoked (serial number {})",
+                               serial_text(X509_get0_serialNumber(certificate)));
         case X509_V_ERR_HOSTNAME_MISMATCH:
         case X509_V_ERR_IP_ADDRESS_MISMATCH:
             return "is not made out for the host that was dialled";

@@ -29,7 +29,8 @@ Result<> show_identity(SSL_CTX* native, const Credentials& credentials) {
         usable = SSL_CTX_add1_chain_cert(native, identity->chain[i].get()) == 1;
     }
     if (!usable) {
-        return fail(Code::invalid, "{} cannot be used for TLS: {}", credentials.cert.origin, openssl_reason());
+        return fail(Code::invalid, "{} cannot be used for TLS: {}", credentials.cert.origin,
+                    openssl_reason());
     }
     return {};
 }
@@ -56,9 +57,10 @@ Result<SharedTls> client_tls(const std::optional<std::string>& ca_path) {
         SSL_CTX_set_default_verify_paths(context->native.get());
         return context;
     }
-    return read_pem(*ca_path).and_then([&](const Pem& ca) { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), ca); }).map([&] {
-        return SharedTls(context);
-    });
+    return read_pem(*ca_path)
+        .and_then(
+            [&](const Pem& ca) { return load_trusted(SSL_CTX_get_cert_store(context->native.get()), ca); })
+        .map([&] { return SharedTls(context); });
 }
 
 }  // namespace ferry::io

@@ -26,10 +26,11 @@ Result<> check_not_older(const io::RevocationList& list, const io::RevocationLis
     if (list.digest == held.digest) {
         return {};
     }
-    return fail(Code::failed,
-                "this node keeps its revocation list {}, as the one that was sent, number {}, is no newer; if "
-                "the CA's folder has fallen behind, `ferry cert revoke` with this node brings it up to date",
-                held.number, list.number);
+    return fail(
+        Code::failed,
+        "this node keeps its revocation list {}, as the one that was sent, number {}, is no newer; if "
+        "the CA's folder has fallen behind, `ferry cert revoke` with this node brings it up to date",
+        held.number, list.number);
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ Result<Commit> Certificates::prepare(const config::NodeConfig& config, LiveConfi
     }
     const bool new_file = next->files.cert.text != holdings_.files.cert.text;
     const bool new_trust = next->files.ca.text != holdings_.files.ca.text;
-        if (shown->problem && (new_file || new_trust || !shown->info.is(shown_.info))) {
+    if (shown->problem && (new_file || new_trust || !shown->info.is(shown_.info))) {
         return fail({Code::invalid, *shown->problem});
     }
     // The node could do without it, but the operator means it to be used.
@@ -99,7 +100,9 @@ Result<Commit> Certificates::prepare(const config::NodeConfig& config, LiveConfi
             return fail({Code::invalid, *tried->problem});
         }
     }
-    return [this, &live, holdings = std::move(*next), chosen = std::move(*shown)] { commit(holdings, chosen, live); };
+    return [this, &live, holdings = std::move(*next), chosen = std::move(*shown)] {
+        commit(holdings, chosen, live);
+    };
 }
 
 void Certificates::commit(Holdings holdings, Shown shown, LiveConfig& live) {
@@ -124,10 +127,11 @@ void Certificates::show(Shown shown) {
     shown_ = std::move(shown);
     reviewed_ = {};
     if (changed) {
-        broker_->applications().raise({"cert.renewed",
-                                       Level::info,
-                                       certificate_in_words(shown_),
-                                       {{"serial", shown_.info.serial}, {"expires", format_time(shown_.info.expires)}}});
+        broker_->applications().raise(
+            {"cert.renewed",
+             Level::info,
+             certificate_in_words(shown_),
+             {{"serial", shown_.info.serial}, {"expires", format_time(shown_.info.expires)}}});
         grapevine_->certificate_changed(shown_.cert.text);
     }
 }
@@ -217,8 +221,9 @@ void Certificates::take_neighbours_list(const std::string& peer, std::string lis
 void Certificates::verify_list(io::Pem list, std::function<void(Result<SharedList>)> done) {
     worker_->run(
         [list = std::move(list), ca = holdings_.files.ca] {
-            return io::read_revocation_list(list, ca).map(
-                [](io::RevocationList read) { return std::make_shared<const io::RevocationList>(std::move(read)); });
+            return io::read_revocation_list(list, ca).map([](io::RevocationList read) {
+                return std::make_shared<const io::RevocationList>(std::move(read));
+            });
         },
         [this, done = std::move(done)](const Result<SharedList>& read) {
             done(read && !holdings_.trusts((*read)->authority)
@@ -238,10 +243,11 @@ bool Certificates::adopt(const SharedList& list, const std::string& source) {
 }
 
 void Certificates::announce(const io::RevocationList& list, const std::string& source) {
-    broker_->applications().raise({"cert.list",
-                                   Level::info,
-                                   fmt::format("{}; it came from {}", list_in_words(list), source),
-                                   {{"number", list.number}, {"revoked", std::uint64_t{list.serials.size()}}}});
+    broker_->applications().raise(
+        {"cert.list",
+         Level::info,
+         fmt::format("{}; it came from {}", list_in_words(list), source),
+         {{"number", list.number}, {"revoked", std::uint64_t{list.serials.size()}}}});
     lists_changed_ = true;
 }
 
@@ -273,7 +279,9 @@ void Certificates::enforce_lists() {
         choose_again();
     }
     reviewed_ = {};
-    const auto is_revoked = [this](const auto& certificate) { return holdings_.revocations.revokes(certificate); };
+    const auto is_revoked = [this](const auto& certificate) {
+        return holdings_.revocations.revokes(certificate);
+    };
     for (const io::CertificateInfo& certificate : links_->close_revoked(is_revoked)) {
         broker_->applications().raise(
             {"cert.refused",

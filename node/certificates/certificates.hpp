@@ -31,8 +31,6 @@ class Certificates {
 public:
     using Done = std::function<void(Result<>)>;
 
-    
-
     Certificates(io::Loop& loop, Log& log);
     ~Certificates();
 
@@ -78,7 +76,7 @@ private:
     void meet(const io::CertificateInfo& certificate);
     void hear_of_certificate(const std::string& peer, std::string certificate);
 
-        void commit(Holdings holdings, Shown shown, LiveConfig& live);
+    void commit(Holdings holdings, Shown shown, LiveConfig& live);
     void show(Shown shown);
     void choose_again();
     void verify_list(io::Pem list, std::function<void(Result<SharedList>)> done);

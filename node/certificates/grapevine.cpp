@@ -51,7 +51,8 @@ void Grapevine::certificate_changed(std::string certificate) {
 
 Result<std::string> Grapevine::answer(const std::string& peer, std::string_view query) {
     if (!links_.has_channel(peer)) {
-        return fail(Code::forbidden, "{} speaks of certificates only with its neighbours", owner_.holdings.node);
+        return fail(Code::forbidden, "{} speaks of certificates only with its neighbours",
+                    owner_.holdings.node);
     }
     Decoder decoder(query);
     return decoder.choice(CertificateQuery::piece) == CertificateQuery::news ? hear_news(peer, decoder)
@@ -104,7 +105,8 @@ void Grapevine::proceed(const std::string& peer) {
         return;
     }
     Peer& state = found->second;
-    std::erase_if(state.offers, [this](const auto& offer) { return !wants(offer.first, offer.second.number); });
+    std::erase_if(state.offers,
+                  [this](const auto& offer) { return !wants(offer.first, offer.second.number); });
     const bool connected = links_.has_channel(peer);
     if (connected && io::read_clock().instant < state.rests_until) {
         if (!std::exchange(waking_soon_, true)) {
@@ -136,10 +138,11 @@ void Grapevine::tell(const std::string& peer) {
     Peer& state = peers_.at(peer);
     state.untold = false;
     state.busy = true;
-    courier_.ask(peer, routing::Service::certificates, news.take(), [this, peer](const Result<std::string>& heard) {
-        peers_.at(peer).untold |= !heard;
-        finish(peer, heard.has_value());
-    });
+    courier_.ask(peer, routing::Service::certificates, news.take(),
+                 [this, peer](const Result<std::string>& heard) {
+                     peers_.at(peer).untold |= !heard;
+                     finish(peer, heard.has_value());
+                 });
 }
 
 void Grapevine::fetch(const std::string& peer, const std::string& authority, const Offer& offer) {

@@ -26,7 +26,8 @@ public:
     struct Owner {
         const Holdings& holdings;
         // `done` says whether the list was sound.
-        std::function<void(const std::string& peer, std::string list, std::function<void(bool)> done)> on_list;
+        std::function<void(const std::string& peer, std::string list, std::function<void(bool)> done)>
+            on_list;
         std::function<void(const std::string& peer, std::string certificate)> on_certificate;
     };
 

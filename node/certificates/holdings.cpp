@@ -172,7 +172,8 @@ Result<> check_certificates(const config::NodeConfig& config) {
     return read_holdings(config).and_then([](const Holdings& holdings) {
         return holdings.choose({}).and_then([&](const Shown& shown) -> Result<> {
             if (shown.problem || holdings.list_file_problem) {
-                return fail({Code::invalid, shown.problem ? *shown.problem : holdings.list_file_problem->message});
+                return fail(
+                    {Code::invalid, shown.problem ? *shown.problem : holdings.list_file_problem->message});
             }
             return {};
         });

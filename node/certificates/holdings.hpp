@@ -27,7 +27,7 @@ using SharedList = std::shared_ptr<const io::RevocationList>;
 // The newest list of each CA.
 class Revocations {
 public:
-        // It holds neither that number of that CA's, nor a higher one.
+    // It holds neither that number of that CA's, nor a higher one.
     [[nodiscard]] bool is_news(const std::string& authority, std::uint64_t number) const;
     // False unless it is news.
     bool adopt(const SharedList& list);

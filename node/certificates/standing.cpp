@@ -41,8 +41,10 @@ std::string what_to_do(const Finding& finding) {
         case Standing::expiring:
             return fmt::format("renew it with {}, which takes no restart", renewing);
         case Standing::expired:
-            return fmt::format("other nodes refuse it; run {} with --offline where the CA is, copy the result to "
-                               "the node, and run `ferry reload`", renewing);
+            return fmt::format(
+                "other nodes refuse it; run {} with --offline where the CA is, copy the result to "
+                "the node, and run `ferry reload`",
+                renewing);
         case Standing::not_yet_valid:
             return "expect other nodes to refuse this one; check the clock";
         default:
@@ -57,7 +59,8 @@ Level level_of(const Finding& finding) {
 
 // The word that an alarm's code and an event's name end with.
 std::string_view kind_of(const Finding& finding) {
-    return standing_name(finding.standing == Standing::not_yet_valid ? Standing::untrusted : finding.standing);
+    return standing_name(finding.standing == Standing::not_yet_valid ? Standing::untrusted
+                                                                     : finding.standing);
 }
 
 }  // namespace

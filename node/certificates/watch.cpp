@@ -123,7 +123,8 @@ void Certificates::step(Now now) {
 void Certificates::review(WallTime now) {
     // Time alone can make a certificate usable or unusable.
     if (shown_.problem || shown_.is_second_choice ||
-        std::ranges::any_of(own_findings(now), [](const Finding& one) { return one.standing >= Standing::expired; })) {
+        std::ranges::any_of(own_findings(now),
+                            [](const Finding& one) { return one.standing >= Standing::expired; })) {
         choose_again();
     }
     reviewed_ = now;

@@ -75,7 +75,8 @@ Result<> Links::admit(std::unique_ptr<io::Stream>& stream) {
         return fail(Code::forbidden, "its certificate names {}, which is not a node name", quote(peer));
     }
     return vet(*stream).and_then([&](const io::CertificateInfo& certificate) {
-        return connections_.accept(peer).map([&](broker::ConnectionId id) { attach(id, std::move(stream), certificate); });
+        return connections_.accept(peer).map(
+            [&](broker::ConnectionId id) { attach(id, std::move(stream), certificate); });
     });
 }
 
@@ -124,7 +125,8 @@ void Links::on_dialled(const broker::Command& command, Result<std::unique_ptr<io
     }
 }
 
-void Links::attach(broker::ConnectionId id, std::unique_ptr<io::Stream> stream, io::CertificateInfo certificate) {
+void Links::attach(broker::ConnectionId id, std::unique_ptr<io::Stream> stream,
+                   io::CertificateInfo certificate) {
     stream->start({.on_data = [this, id](std::string_view bytes) { connections_.receive(id, bytes); },
                    .on_drained = [this, id] { ready_.insert(id); },
                    .on_end = [this, id](const Error& why) { lose(id, why.message); }});

@@ -19,7 +19,7 @@ constexpr io::TcpOptions channel_tcp_options{.unsent_limit_bytes = 16 * 1024};
 
 class Links {
 public:
-        using OnCertificate = std::function<void(const io::CertificateInfo&)>;
+    using OnCertificate = std::function<void(const io::CertificateInfo&)>;
 
     // `tls` is read afresh for every dial.
     Links(io::Loop& loop, broker::Connections& connections, const io::SharedTls& tls);
@@ -63,7 +63,7 @@ private:
 
     io::Loop& loop_;
     broker::Connections& connections_;
-        const io::SharedTls& tls_;
+    const io::SharedTls& tls_;
     io::IsRevoked is_revoked_;
     OnCertificate on_met_;
     std::map<broker::ConnectionId, Channel> channels_;

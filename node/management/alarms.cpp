@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "node/certificates/certificates.hpp"
 #include "node/folders/folders.hpp"
 #include "node/mllp/mllp.hpp"
 #include "node/programs/programs.hpp"
@@ -111,6 +112,7 @@ void add_gateway_alarms(const Managed& managed, Alarms& alarms) {
 
 std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status) {
     Alarms alarms = status.alarms;
+    std::ranges::move(managed.certificates->alarms(), std::back_inserter(alarms));
     add_link_alarms(status.links, alarms);
     for (const broker::QueueStatus& queue : status.queues) {
         add_queue_alarms(queue, alarms);

@@ -8,7 +8,8 @@
 
 namespace ferry::node {
 
-[[nodiscard]] inline Json::Members certificate_members(const io::CertificateInfo& certificate, Standing standing) {
+[[nodiscard]] inline Json::Members certificate_members(const io::CertificateInfo& certificate,
+                                                       Standing standing) {
     return {{"name", certificate.name},
             {"serial", certificate.serial},
             {"hosts", Json::texts(certificate.hosts)},
@@ -21,7 +22,8 @@ namespace ferry::node {
 // `list` is null if the CA has revoked nothing.
 [[nodiscard]] inline Json authority_json(const io::CertificateInfo& authority, const io::RevocationList* list,
                                          WallTime now) {
-    Json::Members members = certificate_members(authority, standing_by_dates(authority, Holder::authority, now));
+    Json::Members members =
+        certificate_members(authority, standing_by_dates(authority, Holder::authority, now));
     members.insert(members.end(), {{"list_number", list != nullptr ? Json(list->number) : Json()},
                                    {"list_digest", list != nullptr ? Json(list->digest) : Json()},
                                    {"revoked_count", list != nullptr ? list->serials.size() : 0}});

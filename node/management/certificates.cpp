@@ -56,7 +56,8 @@ Result<> take_revocation_list(const Managed& managed, const Request& request, co
     const std::uint64_t offset = request.count("offset");
     const std::uint64_t received = plus(offset, piece.size());
     const std::uint64_t total = request.has("total_bytes") ? request.count("total_bytes") : received;
-    managed.certificates->take_list_piece(offset, piece, total, answer.once_done({{"complete", received == total}}));
+    managed.certificates->take_list_piece(offset, piece, total,
+                                          answer.once_done({{"complete", received == total}}));
     return {};
 }
 
@@ -91,7 +92,10 @@ ManagementCommands certificate_commands() {
     return {{"cert.ls", config::Role::viewer, {}, list_certificates},
             {"cert.crl", config::Role::viewer, {{"authority"}, offset}, with_tls<give_revocation_list>},
             {"cert.request", config::Role::admin, {}, with_tls<give_signing_request>},
-            {"cert.install", config::Role::admin, {{"certificate", Kind::text, true}}, with_tls<install_certificate>},
+            {"cert.install",
+             config::Role::admin,
+             {{"certificate", Kind::text, true}},
+             with_tls<install_certificate>},
             {"cert.push",
              config::Role::admin,
              {{"list", Kind::text, true}, offset, {"total_bytes", Kind::count}},

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "node/management/frame.hpp"
+#include "node/remote/remote.hpp"
 
 namespace ferry::node {
 namespace {
@@ -10,9 +11,10 @@ namespace {
 const ManagementCommands& all_management_commands() {
     static const ManagementCommands all = [] {
         ManagementCommands joined;
-        for (const auto table : {process_commands, queue_commands, message_commands, history_commands,
-                                 subscription_commands, link_commands, route_commands, certificate_commands,
-                                 program_commands, trace_commands, log_commands, client_commands}) {
+        for (const auto table :
+             {process_commands, network_commands, config_commands, entry_commands, queue_commands,
+              message_commands, history_commands, subscription_commands, link_commands, route_commands,
+              certificate_commands, program_commands, trace_commands, log_commands, client_commands}) {
             std::ranges::move(table(), std::back_inserter(joined));
         }
         return joined;
@@ -81,24 +83,49 @@ Result<> check_members(Request& request, const ManagementCommand& command) {
     return {};
 }
 
-Result<> dispatch_request(const Managed& managed, Request& request, const Answer& answer) {
-    if (Result<> named = check_member(request, {.name = "command", .required = true}); !named) {
-        return named;
+Result<> check_role(const Rights& rights, config::Role least) {
+    if (rights.role() < least) {
+        return fail(Code::forbidden,
+                    "this user may not do that; it takes {} under \"users\" in the node file",
+                    least == config::Role::admin ? "role: admin" : "role: viewer or role: admin");
     }
+    return {};
+}
+
+// The other node checks the rest, as it may have commands that this one lacks.
+Result<> pass_request_on(const Managed& managed, const Request& request, std::string_view text,
+                         const Answer& answer) {
+    if (!request.rights.via().empty()) {
+        return fail(Code::forbidden, "it passes no other node's request on");
+    }
+    return check_role(request.rights, config::Role::viewer).map([&] {
+        managed.remote->pass_on(request.text("node"), text, !only_looks(request.text("command")),
+                                request.rights, answer.reply);
+    });
+}
+
+Result<> dispatch_request(const Managed& managed, Request& request, std::string_view text,
+                          const Answer& answer) {
+    Result<> addressed =
+        managed.remote->admit(request.rights)
+            .and_then([&] { return check_member(request, {.name = "command", .required = true}); })
+            .and_then([&] { return check_member(request, {"node", RequestMember::Kind::node_name}); });
+    if (!addressed) {
+        return addressed;
+    }
+    if (request.has("node") && request.text("node") != managed.node) {
+        return pass_request_on(managed, request, text, answer);
+    }
+    request.members.erase("node");
     const std::string name = request.text("command");
     const ManagementCommands& commands = all_management_commands();
     const auto command = std::ranges::find(commands, name, &ManagementCommand::name);
     if (command == commands.end()) {
         return fail(Code::invalid, "this node, of version " FERRY_VERSION ", has no command {}", quote(name));
     }
-    if (request.rights.role() < command->least_role) {
-        return fail(
-            Code::forbidden, "this user may not do that; it takes {} under \"users\" in the node file",
-            command->least_role == config::Role::admin ? "role: admin" : "role: viewer or role: admin");
-    }
-    return check_members(request, *command).and_then([&] {
-        return command->carry_out(managed, request, answer);
-    });
+    return check_role(request.rights, command->least_role)
+        .and_then([&] { return check_members(request, *command); })
+        .and_then([&] { return command->carry_out(managed, request, answer); });
 }
 
 }  // namespace
@@ -122,7 +149,7 @@ bool is_command(std::string_view command) {
 void manage(const Managed& managed, std::string_view request, const Rights& rights, ManagementReply reply) {
     const Answer answer{managed.node, std::move(reply)};
     Request read{rights, read_json_object(request).value_or(decltype(Request::members)())};
-    if (const Result<> dispatched = dispatch_request(managed, read, answer); !dispatched) {
+    if (const Result<> dispatched = dispatch_request(managed, read, request, answer); !dispatched) {
         answer.refuse(dispatched.error());
     }
 }

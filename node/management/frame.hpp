@@ -75,6 +75,9 @@ struct ManagementCommand {
 using ManagementCommands = std::vector<ManagementCommand>;
 
 [[nodiscard]] ManagementCommands process_commands();  // status and stop
+[[nodiscard]] ManagementCommands network_commands();
+[[nodiscard]] ManagementCommands config_commands();
+[[nodiscard]] ManagementCommands entry_commands();  // that edit links, routes, queues and users
 [[nodiscard]] ManagementCommands queue_commands();
 [[nodiscard]] ManagementCommands message_commands();
 [[nodiscard]] ManagementCommands history_commands();  // of messages

@@ -8,6 +8,7 @@
 #include "base/log_names.hpp"
 #include "base/text.hpp"
 #include "node/logs/system_log.hpp"
+#include "node/management/changes.hpp"
 #include "node/management/log_query.hpp"
 #include "node/management/logs.hpp"
 
@@ -129,6 +130,26 @@ Result<> show_log_levels(const Managed& managed, const Request& /*request*/, con
     return {};
 }
 
+// It is a change to the configuration like any other, and so outlasts a restart.
+Result<> set_log_level(const Managed& managed, const Request& request, const Answer& answer) {
+    const std::string level = request.text("level");
+    config::Path path{"log", "level"};
+    if (request.has("component")) {
+        if (const Result<Component> known = parse_component(request.text("component")); !known) {
+            return fail(known.error());
+        }
+        path = {"log", "levels", request.text("component")};
+    }
+    if (const Result<Level> known = parse_level(level); !known && level != "default") {
+        return fail(known.error());
+    }
+    change_setting(managed, request, path, level == "default" ? std::nullopt : std::optional(level),
+                   [logs = managed.logs, answer](const Result<>& done) {
+                       answer.once_done(log_levels_json(logs->settings()))(done);
+                   });
+    return {};
+}
+
 }  // namespace
 
 ManagementCommands log_commands() {
@@ -139,6 +160,7 @@ ManagementCommands log_commands() {
         {"log.audit", Role::admin, log_query_members({"user", "action", "outcome"}),
          search_one_log<LogKind::audit>, true},
         {"log.show", Role::viewer, {}, show_log_levels},
+        {"log.set", Role::admin, {{.name = "level", .required = true}, {"component"}}, set_log_level},
         message_log_command(),
         metrics_command()};
 }

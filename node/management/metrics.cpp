@@ -2,10 +2,12 @@
 // be passed on to a node that only dials out.
 #include "base/event_names.hpp"
 #include "base/log_names.hpp"
+#include "node/certificates/certificates.hpp"
 #include "node/clients.hpp"
 #include "node/folders/folders.hpp"
 #include "node/logs/audit_log.hpp"
 #include "node/logs/logs.hpp"
+#include "node/management/alarms.hpp"
 #include "node/management/logs.hpp"
 #include "node/metrics/sources.hpp"
 #include "node/mllp/mllp.hpp"
@@ -27,6 +29,16 @@ void add_alarm_metrics(const std::vector<broker::Alarm>& alarms, Exposition& out
             out.add({"ferry_alarm", "Present for as long as the alarm lasts."},
                     {{"level", name_of(alarm.level)}, {"code", alarm.cause.code}, {"subject", alarm.subject}},
                     1);
+        }
+    }
+}
+
+void add_certificate_metrics(const Certificates& certificates, Exposition& out) {
+    for (const auto& [whose, expires] :
+         {std::pair("node", certificates.expires()), {"ca", certificates.authority_expires()}}) {
+        if (expires) {
+            out.add({"ferry_certificate_expiry_timestamp_seconds", "When the certificate stops being valid."},
+                    {{"certificate", whose}}, Duration(expires->time_since_epoch()));
         }
     }
 }
@@ -80,7 +92,8 @@ Result<> report_metrics(const Managed& managed, const Request& /*request*/, cons
     for (const auto& [protocol, count] : managed.clients->count_by_protocol()) {
         out.add({"ferry_clients", "Applications that are connected."}, {{"protocol", protocol}}, count);
     }
-    add_alarm_metrics(status.alarms, out);
+    add_alarm_metrics(alarms_of(managed, status), out);
+    add_certificate_metrics(*managed.certificates, out);
     add_log_metrics(*managed.logs, out);
     add_gateway_metrics(managed, out);
     add_process_metrics(out);

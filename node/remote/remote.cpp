@@ -24,7 +24,7 @@ bool Remote::is_manager(const std::string& node) const {
 }
 
 Result<> Remote::admit(const Rights& caller) const {
-    if (!is_manager(caller.via())) {
+    if (!caller.via().empty() && !is_manager(caller.via())) {
         return fail(Code::forbidden, R"({} is not under "managed_by" in the node file of {})", caller.via(),
                     config_.node);
     }

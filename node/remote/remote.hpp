@@ -21,11 +21,10 @@ public:
     // The broker and the configuration outlive it. The configuration may change in place.
     Remote(broker::Broker& broker, const config::NodeConfig& config, ManagementHandler manage);
 
-    // Whether a caller that has come by way of another node may ask anything.
+    // Refuses a caller that has come by way of a node outside `managed_by`.
     [[nodiscard]] Result<> admit(const Rights& caller) const;
     // Whether a search should ask all nodes, or only those that the messages lead to. A node that is managed
-    // and
-    // manages none would only collect refusals, and leave one in every audit log.
+    // and manages none would only collect refusals, and leave one in every audit log.
     [[nodiscard]] bool searches_everywhere() const;
     void pass_on(const std::string& node, std::string_view request, bool acts, const Rights& caller,
                  ManagementReply reply);

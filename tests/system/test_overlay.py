@@ -52,7 +52,12 @@ def test_changes_last_through_a_reload_and_a_kill_and_say_where_they_came_from(n
     }
     assert node.link("spare") and ask(node, "route", "show", "centre")["settings"] == ["spare", "hub"]
     node.send_lines("orders", range(6))
-    assert json.loads(node.cli("send", "检验.结果", "--lines", "--json", input="1\n2\n3\n", expect=1).stdout)["count"] == 2
+    assert (
+        json.loads(node.cli("send", "检验.结果", "--lines", "--json", input="1\n2\n3\n", expect=1).stdout)[
+            "count"
+        ]
+        == 2
+    )
 
     assert changes(ask(node, "config", "reset", "links.hub")) == {
         "links.hub.cost": "changed",

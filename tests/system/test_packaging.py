@@ -19,8 +19,19 @@ def check_transfer(bench, ferry):
     (bench.folder / "site.yaml").write_text(SITE.format(port=bench.free_port()))
     bench.spawn("site", "run", "site.yaml", program=ferry).wait_for_output("ready")
     scan = random_file(bench.folder / "scan.dcm", 2 * MIB)
-    bench.cli("-c", "site.nodes/hospital/node.yaml", "send", "images@centre", "--file", scan, "--wait", program=ferry)
-    bench.cli("-c", "site.nodes/centre/node.yaml", "recv", "images", "--dir", "in", "--count", 1, program=ferry)
+    bench.cli(
+        "-c",
+        "site.nodes/hospital/node.yaml",
+        "send",
+        "images@centre",
+        "--file",
+        scan,
+        "--wait",
+        program=ferry,
+    )
+    bench.cli(
+        "-c", "site.nodes/centre/node.yaml", "recv", "images", "--dir", "in", "--count", 1, program=ferry
+    )
     assert checksum(bench.folder / "in" / scan.name) == checksum(scan)
 
 
@@ -32,7 +43,9 @@ def test_an_installation_is_whole_and_names_no_other_place(bench):
         "share/zsh/site-functions/_ferry": ["completion", "zsh"],
     }
     for path, words in printed.items():
-        assert (ferry.prefix / path).read_text() == bench.cli(*words, program=ferry.prefix / "bin/ferry").stdout
+        assert (ferry.prefix / path).read_text() == bench.cli(
+            *words, program=ferry.prefix / "bin/ferry"
+        ).stdout
     assert bench.cli("--version").stdout.split() == ["ferry", *ferry.pkg_config("--modversion")]
     for path in [*ferry.libraries.glob("pkgconfig/*"), *ferry.libraries.glob("cmake/ferry/*")]:
         assert str(REPOSITORY) not in path.read_text()
@@ -65,7 +78,15 @@ def test_a_c_project_finds_the_package_and_links_either_library(bench):
 
 def test_the_debian_package_is_in_order_and_carries_a_file_between_two_nodes(bench):
     installation()  # Skips a build with sanitizers.
-    tool("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", bench.folder, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=gzip")
+    tool(
+        "cpack",
+        "--config",
+        BUILD / "CPackConfig.cmake",
+        "-B",
+        bench.folder,
+        "-D",
+        "CPACK_DEBIAN_COMPRESSION_TYPE=gzip",
+    )
     (package,) = bench.folder.glob("ferry_*.deb")
     root = bench.folder / "root"
     tool("dpkg-deb", "--raw-extract", package, root)

@@ -79,7 +79,9 @@ def test_a_change_that_cuts_the_node_off_is_rolled_back(net, how):
     assert "back" in failed.stderr
     wait_for_the_trial_to_end(hospital)
     assert len(take_events(hospital, "config.rolled_back")) == 1
-    wait_until(lambda: centre.cli("status", "--node", "hospital", expect=None).returncode == 0, "it to be back")
+    wait_until(
+        lambda: centre.cli("status", "--node", "hospital", expect=None).returncode == 0, "it to be back"
+    )
     assert values(centre, "--changed", "--node", "hospital") == {}
 
 

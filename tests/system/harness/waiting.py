@@ -1,9 +1,10 @@
 """Tests wait for conditions, never for a fixed time."""
 
+import os
 import time
 
 # Long enough for a slow and loaded machine. Only a failing test waits it out.
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = int(os.environ.get("FERRY_PATIENCE_SECONDS", 90))
 
 
 def wait_until(condition, what, timeout=PATIENCE_SECONDS):

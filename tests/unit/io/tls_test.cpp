@@ -146,8 +146,10 @@ TEST_CASE_FIXTURE(Hub, "an application checks that the certificate is for the ho
 TEST_CASE_FIXTURE(Hub, "credentials must be readable, belong together and name the node") {
     const CredentialFiles leaf = authority.issue("leaf");
     CHECK(check_credentials(files, "hub"));
-    CHECK(mentions(check_credentials(leaf, "hub").error().message, R"(names "leaf", but this node is "hub")"));
-    CHECK(mentions(mutual_tls(CredentialFiles{files.ca, files.cert, leaf.key}).error().message, "does not match"));
+    CHECK(
+        mentions(check_credentials(leaf, "hub").error().message, R"(names "leaf", but this node is "hub")"));
+    CHECK(mentions(mutual_tls(CredentialFiles{files.ca, files.cert, leaf.key}).error().message,
+                   "does not match"));
     CHECK(mentions(check_credentials({files.key, files.cert, files.key}, "hub").error().message,
                    "no certificate"));
     CHECK(mentions(check_credentials({files.ca, files.cert, files.cert}, "hub").error().message,
