@@ -8,6 +8,7 @@
 #include "io/listener.hpp"
 #include "io/process.hpp"
 #include "io/random.hpp"
+#include "io/service_manager.hpp"
 #include "node/amqp/server.hpp"
 #include "node/certificates/certificates.hpp"
 #include "node/clients.hpp"
@@ -181,8 +182,8 @@ private:
             .channel = [this](auto& stream) { return links_->admit(stream); },
             .amqp = [this](auto stream) { amqp_->accept(std::move(stream), AmqpServer::Door::network); },
             .http = [this](auto stream) { http_->accept(std::move(stream)); }};
-        return ports_.open(config_.listen, certificates_.channel_tls(), certificates_.application_tls(),
-                           doors);
+        return ports_.emplace(loop_, *log_, logs_.audit())
+            .open(config_.listen, certificates_.channel_tls(), certificates_.application_tls(), doors);
     }
 
     Result<> open_local_socket() {
@@ -198,7 +199,7 @@ private:
 
     void log_start() {
         log_->info("node {} has started: version {}, data in {}{}", config_.node, FERRY_VERSION, config_.data,
-                   ports_.list());
+                   ports_->list());
         if (descriptor_limit_ < plus(config_.limits.connections, config_.links.size() + spare_descriptors)) {
             log_->warning(
                 "this process may open {} files, too few for its links and limits.connections: {}; "
@@ -236,7 +237,8 @@ private:
     // have acknowledged is among what the broker saves.
     void stop_in_order() {
         log_->info("stopping {}", *stop_cause_);
-        ports_.close();
+        io::notify_stopping();
+        ports_->close();
         keeper_->stop();
         step_until([this] { return keeper_->stopped(); });
         gateways_.stop();
@@ -277,7 +279,8 @@ private:
     Remote* remote_ = nullptr;
     HttpServer* http_ = nullptr;  // null without an HTTP port
     std::optional<ConfigKeeper> keeper_;
-    Ports ports_{loop_, *log_};
+    std::optional<Ports> ports_;
+    io::Watchdog watchdog_{loop_};
 };
 
 }  // namespace
@@ -289,6 +292,7 @@ Result<> run_node(const config::Layers& layers, const std::function<void()>& on_
     Node node(layers.config);
     return node.start(layers).and_then([&] {
         on_ready();
+        io::notify_ready();
         return node.serve();
     });
 }

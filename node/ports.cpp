@@ -30,7 +30,8 @@ void Ports::close() {
 
 io::OnAccept Ports::through_gate(const io::SharedTls& tls, const std::string& name,
                                  const TlsGate::Admit& admit) {
-    TlsGate* gate = gates_.emplace_back(std::make_unique<TlsGate>(loop_, tls, log_, name, admit)).get();
+    TlsGate* gate =
+        gates_.emplace_back(std::make_unique<TlsGate>(loop_, tls, log_, audit_, name, admit)).get();
     return [gate](std::unique_ptr<io::Stream> stream) { gate->accept(std::move(stream)); };
 }
 

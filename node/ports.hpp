@@ -21,7 +21,7 @@ public:
         io::OnAccept http;
     };
 
-    Ports(io::Loop& loop, Log& log) : loop_(loop), log_(log) {}
+    Ports(io::Loop& loop, Log& log, Audit& audit) : loop_(loop), log_(log), audit_(audit) {}
 
     // Applications show no certificate, so they have a TLS context of their own.
     [[nodiscard]] Result<> open(const config::Listen& listen, const io::SharedTls& channel_tls,
@@ -38,6 +38,7 @@ private:
 
     io::Loop& loop_;
     Log& log_;
+    Audit& audit_;
     std::vector<std::unique_ptr<TlsGate>> gates_;
     std::vector<std::unique_ptr<io::Listener>> listeners_;
     std::string list_;

@@ -14,9 +14,11 @@ constexpr Duration refusal_close_deadline = 1s;
 
 }  // namespace
 
-TlsGate::TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, std::string port_name, Admit admit)
+TlsGate::TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, Audit& audit, std::string port_name,
+                 Admit admit)
     : loop_(loop),
       tls_(tls),
+      audit_(audit),
       port_name_(std::move(port_name)),
       admit_(std::move(admit)),
       refusals_(loop, log, fmt::format("at the {} port", port_name_)) {}
@@ -67,6 +69,7 @@ std::string TlsGate::dismiss(Callers::iterator caller) {
 }
 
 void TlsGate::log_refusal(const std::string& address, const std::string& why) {
+    audit_.refusal({.address = address}, "connect", fmt::format("at the {} port: {}", port_name_, why));
     refusals_.note(address, fmt::format("refused a connection from {} to the {} port", address, port_name_),
                    why);
 }

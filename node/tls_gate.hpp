@@ -12,6 +12,7 @@
 
 #include "base/log.hpp"
 #include "io/tls.hpp"
+#include "node/logs/audit.hpp"
 #include "node/refusal_log.hpp"
 
 namespace ferry::node {
@@ -22,7 +23,8 @@ public:
     using Admit = std::function<Result<>(std::unique_ptr<io::Stream>&)>;
 
     // `port_name` is the port's key under `listen`. `tls` is read afresh for every caller.
-    TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, std::string port_name, Admit admit);
+    TlsGate(io::Loop& loop, const io::SharedTls& tls, Log& log, Audit& audit, std::string port_name,
+            Admit admit);
 
     void accept(std::unique_ptr<io::Stream> stream);
 
@@ -40,6 +42,7 @@ private:
 
     io::Loop& loop_;
     const io::SharedTls& tls_;
+    Audit& audit_;
     std::string port_name_;
     Admit admit_;
 

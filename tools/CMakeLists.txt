@@ -4,8 +4,6 @@ find_package(nlohmann_json REQUIRED)
 ferry_sources(sources bench)
 add_executable(ferry ${sources})
 target_link_libraries(ferry PRIVATE ferry_client ferry_config ferry_node CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Parsing a command line takes no time worth saving, and optimising the parser takes half a minute.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(ferry PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 
 

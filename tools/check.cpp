@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/layers.hpp"
 #include "config/load.hpp"
 #include "config/review.hpp"
 #include "io/certificates.hpp"
@@ -20,7 +21,23 @@ struct Verdict {
     nlohmann::json json;
 };
 
+// The changes that were made by command must fit the file. Not everyone who checks may read them.
+Result<> check_overlay(const std::string& path) {
+    const Result<config::Layers> layers = config::load_layers(path);
+    if (layers) {
+        std::ranges::for_each(layers->overruled, warn);
+    } else if (layers.error().code != Code::invalid) {
+        warn("the changes made by command are not checked: " + layers.error().message);
+    } else {
+        return fail(layers.error());
+    }
+    return {};
+}
+
 Result<Verdict> judge(const config::NodeConfig& node, const std::string& path) {
+    if (const Result<> fits = check_overlay(path); !fits) {
+        return fail(fits.error());
+    }
     std::ranges::for_each(config::review_node_file(path), warn);
     if (node.tls) {
         const io::CredentialFiles files{node.tls->ca, node.tls->cert, node.tls->key};

@@ -60,10 +60,10 @@ bool AmqpConnection::step(Now now) {
         }
     }
     if (engine_) {
-        serve(now);
-        if (dismissed_) {
-            engine_->abort({amqp::condition::forced, "an operator has closed this connection"});
+        if (dismissal_) {
+            engine_->abort(*dismissal_);
         }
+        serve(now);
         flush();
         if (engine_->finished() || stream_end_) {
             end();
@@ -242,8 +242,18 @@ ClientStatus AmqpConnection::describe() const {
 }
 
 void AmqpConnection::disconnect() {
-    dismissed_ = true;
+    dismissal_ = {amqp::condition::forced, "an operator has closed this connection"};
     wake_();
+}
+
+void AmqpConnection::review_user() {
+    if (!caller_ || local_) {
+        return;
+    }
+    if (const Result<> kept = caller_->rights.follow(facilities_.config.users); !kept) {
+        dismissal_ = amqp::to_condition(kept.error());
+        wake_();
+    }
 }
 
 void AmqpConnection::stop(Now now) {

@@ -44,6 +44,8 @@ public:
     [[nodiscard]] std::optional<Instant> next_deadline() const;
     // Ends it now, telling the client that the node stops.
     void stop(Now now);
+    // After a change to `users`: it ends if its own has lost any right.
+    void review_user();
 
 private:
     [[nodiscard]] std::string_view protocol() const override;
@@ -67,7 +69,7 @@ private:
 
     std::string input_;
     bool paused_ = false;
-    bool dismissed_ = false;
+    std::optional<amqp::Condition> dismissal_;
     std::optional<Error> stream_end_;
     std::optional<Instant> open_by_;
 

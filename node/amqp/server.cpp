@@ -72,9 +72,9 @@ public:
         return due == Instant::max() ? std::nullopt : std::optional(due);
     }
 
-    void wake_all() {
-        for (auto& [id, entry] : connections_) {
-            wake(id, entry);
+    void review_users() {
+        for (const auto& [id, entry] : connections_) {
+            entry.connection->review_user();
         }
     }
 
@@ -154,7 +154,7 @@ Logins& AmqpServer::logins() {
 }
 
 void AmqpServer::review_users() {
-    state_->wake_all();
+    state_->review_users();
 }
 
 void AmqpServer::step(Now now) {

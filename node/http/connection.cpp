@@ -53,6 +53,9 @@ bool Connection::step(Now now) {
     if (phase_ == Phase::login) {
         await_login();
     }
+    if (current_->call && current_->logged_in) {
+        review_user();
+    }
     if (phase_ == Phase::work) {
         work();
     }
@@ -182,6 +185,16 @@ void Connection::begin_work(std::string user_name, config::User user) {
                               wake_, now_});
     phase_ = Phase::work;
     deadline_.reset();
+}
+
+// A request may wait, or stream, for longer than its user lasts.
+void Connection::review_user() {
+    const Result<> kept = current_->call->rights.follow(services_.around.config.users);
+    if (!kept && phase_ == Phase::work) {
+        respond(login_refusal(current_->parser.request(), kept.error()));
+    } else if (!kept && current_->response_bytes_left > 0) {
+        phase_ = Phase::over;
+    }
 }
 
 void Connection::work() {

@@ -63,6 +63,7 @@ private:
     void admit_by_password();
     void await_login();
     void begin_work(std::string user_name, config::User user);
+    void review_user();
     void work();
     [[nodiscard]] std::optional<Response> step_exchange();
     void respond(Response response);

@@ -17,6 +17,8 @@ constexpr std::size_t max_waiting_log_searches = 16;
 // Of log.max_bytes. The system log has the rest.
 constexpr std::uint64_t events_share = 4;
 
+}  // namespace
+
 // One log on disk.
 class Book {
 public:
@@ -63,8 +65,6 @@ std::string event_line(const Event& event) {
 std::string event_loss_note(std::uint64_t lost) {
     return event_line({"", Level::error, fmt::format("{} events were not kept here", format_count(lost))});
 }
-
-}  // namespace
 
 struct Logs::State {
     State(io::Loop& loop, config::Logging given)

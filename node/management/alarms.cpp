@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "node/certificates/certificates.hpp"
 #include "node/folders/folders.hpp"
+#include "node/logs/logs.hpp"
 #include "node/mllp/mllp.hpp"
 #include "node/programs/programs.hpp"
 
@@ -87,6 +88,17 @@ void add_program_alarms(const std::vector<ProgramStatus>& programs, Alarms& alar
     }
 }
 
+void add_log_alarms(Logs& logs, Alarms& alarms) {
+    for (const LogHealth& log : logs.health()) {
+        if (log.trouble) {
+            alarms.push_back({Level::error,
+                              log.name,
+                              {"log-failing", log.trouble->message,
+                               "make room or mend the folder; lines wait in memory, up to a limit"}});
+        }
+    }
+}
+
 void add_gateway_alarms(const Managed& managed, Alarms& alarms) {
     if (managed.folders != nullptr) {
         for (const FolderStatus& folder : managed.folders->status()) {
@@ -118,6 +130,7 @@ std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Statu
         add_queue_alarms(queue, alarms);
     }
     add_gateway_alarms(managed, alarms);
+    add_log_alarms(*managed.logs, alarms);
     std::ranges::stable_sort(alarms, std::ranges::greater(), &broker::Alarm::level);
     return alarms;
 }

@@ -53,7 +53,8 @@ std::string audited_members(const FlatObject& request, bool looks) {
     constexpr std::array paging{"after", "before", "offset", "length", "limit", "count"};
     std::vector<std::string> words;
     for (const auto& [name, value] : request.members) {
-        if (name != "command" && !(looks && std::ranges::count(paging, name) > 0)) {
+        const bool says_nothing = name == "command" || (name == "settings" && request.text(name) == "{}");
+        if (!says_nothing && !(looks && std::ranges::count(paging, name) > 0)) {
             words.push_back(audited_text(name) + '=' +
                             (is_withheld(request, name) ? "(withheld)" : audited_value(value)));
         }

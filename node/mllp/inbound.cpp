@@ -38,7 +38,8 @@ std::string Inbound::Fingerprint::text() const {
 }
 
 Inbound::Inbound(Roster::Wake wake, Listener& listener, std::unique_ptr<io::Stream> stream)
-    : wake_(wake),
+    : Clients::Member(listener.around().clients),
+      wake_(wake),
       listener_(listener),
       stream_(std::move(stream)),
       inflow_(*stream_, wake),

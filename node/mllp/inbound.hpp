@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "node/clients.hpp"
 #include "node/inflow.hpp"
 #include "node/mllp/framing.hpp"
 #include "node/mllp/header.hpp"
@@ -14,7 +15,7 @@
 
 namespace ferry::node::mllp {
 
-class Inbound final : public Roster::Member {
+class Inbound final : public Roster::Member, private Clients::Member {
 public:
     Inbound(Roster::Wake wake, Listener& listener, std::unique_ptr<io::Stream> stream);
 
@@ -53,6 +54,12 @@ private:
         bool wants_answer = true;  // if it is stored
         std::optional<Submission> submission;
     };
+
+    [[nodiscard]] std::string_view protocol() const override { return "mllp"; }
+    [[nodiscard]] ClientStatus describe() const override {
+        return {.address = peer_address(), .sends_to = {listener_.settings().to}};
+    }
+    void disconnect() override { dismiss(); }
 
     [[nodiscard]] Result<> read_frame(Now now);
     void keep(std::string_view bytes);

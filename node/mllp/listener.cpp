@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "node/host.hpp"
+#include "node/logs/audit.hpp"
 #include "node/mllp/inbound.hpp"
 
 namespace ferry::node::mllp {
@@ -47,7 +48,10 @@ bool Listener::allows(const std::string& peer) const {
 void Listener::accept(std::unique_ptr<io::Stream> stream) {
     const std::string& peer = stream->peer_address();
     if (!allows(peer)) {
-        report("mllp.denied", "refused a connection", peer, "`allow` does not cover that address");
+        const std::string why = "`allow` does not cover that address";
+        report("mllp.denied", "refused a connection", peer, why);
+        around_.audit.refusal({.address = peer}, "connect",
+                              fmt::format("at the MLLP listener on {}: {}", settings_.endpoint.text(), why));
     } else if (!make_room()) {
         report("mllp.denied", "refused a connection", peer,
                fmt::format("all its connections are busy (max_connections: {})", settings_.max_connections));

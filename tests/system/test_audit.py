@@ -88,7 +88,7 @@ def test_no_password_or_hash_is_recorded(bench, hub):
     act("/v1/user/set", 400, user="two", settings="password_hash: third secret")
     act("/v1/config/set", None, key="users.one.password_hash", value=digest)
     one, two, *others = [detail for (detail,) in told(hub, "--action", "user.*", members=["detail"])]
-    assert "role: viewer" in one and "admin" in two and len(others) == 2
+    assert "role: viewer" in one and "(withheld)" in two and len(others) == 2
     logged = on_disk(hub) + hub.log()
     assert not [word for word in ["secret", digest[-20:], PASSWORD] if word in logged]
 

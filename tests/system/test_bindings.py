@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 from harness import FREE_PORT, MIB, REPOSITORY, checksum, random_file
 from installed import installation
+from libferry import CONSTANTS, HEADER
 from stock_client import account
 
 HERE = Path(__file__).resolve().parent
 CLIENT = REPOSITORY / "client"
-HEADER = re.sub(r"/\*.*?\*/", "", (CLIENT / "include/ferry/ferry.h").read_text(), flags=re.S)
-CONSTANTS = {name: int(value) for name, value in re.findall(r"#define (FERRY_\w+) \(?(-?\d+)", HEADER)}
 
 # How each language passes a value, for those that are not the size of a pointer.
 C_VALUES = {"ferry_status": "i32", "int32_t": "i32", "int64_t": "i64", "double": "f64"}

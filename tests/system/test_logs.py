@@ -92,15 +92,17 @@ def test_pages_and_following_give_each_entry_once(network, log):
     while pages[0]["older"]:
         pages.insert(0, page("--before", pages[0]["older"]))
     assert [entry for each in pages for entry in each["entries"]] == everything
-    assert len(everything) == 5 and page("--after", pages[0]["newer"])["entries"] == pages[1]["entries"]
+    each = 1 if log == "events" else 2  # a message is accepted, and delivered
+    assert len(everything) == 5 * each
+    assert page("--after", pages[0]["newer"])["entries"] == pages[1]["entries"]
 
     follower = hub.spawn("log", log, "--follow", "--json", "--limit", 1)
     wait_until(lambda: follower.stdout, "the newest entry")
     add(5)
     add(6)
-    wait_until(lambda: follower.stdout.count("\n") >= 3, "the new entries")
+    wait_until(lambda: follower.stdout.count("\n") >= 1 + 2 * each, "the new entries")
     follower.signal(signal.SIGINT)
-    assert list(map(json.loads, follower.wait().stdout.splitlines())) == entries(hub, log)[4:]
+    assert list(map(json.loads, follower.wait().stdout.splitlines())) == entries(hub, log)[5 * each - 1 :]
 
 
 def test_the_message_log_lists_steps_by_queue_and_text(network):
@@ -109,8 +111,10 @@ def test_the_message_log_lists_steps_by_queue_and_text(network):
     hub.cli("send", "orders", "PATIENT")
     hub.receive("results", 1)
     found = entries(hub, "messages", "--queue", "results")
-    assert [(entry["id"], entry["step"]) for entry in found] == [(first, "accepted"), (first, "consumed")]
-    assert entries(hub, "messages", "--text", "consumed") == found[1:]
+    assert [(entry["id"], entry["step"]) for entry in found] == [
+        (first, step) for step in ("accepted", "delivered", "consumed")
+    ]
+    assert entries(hub, "messages", "--text", "consumed") == found[2:]
     assert entries(hub, "messages", "--until", "1d") == []
     shown = hub.cli("log", "messages").stdout
     assert f"consumed  {first} results" in shown and "PATIENT" not in shown + on_disk(hub)

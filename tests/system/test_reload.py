@@ -81,7 +81,7 @@ def test_sighup_applies_limits_subscriptions_and_the_log_level(network):
     node.cli("send", "q", "x" * 2000, expect=1)
     node.cli("send", "topic:adt.admit", "bed 4")
     assert node.depth("sys.subscription.audit") == 1
-    assert ask(node, "log", "show")["level"] == "debug"
+    assert ask(node, "log", "level")["level"] == "debug"
 
 
 def test_keys_that_need_a_restart_are_named_until_it_comes(network, bench):
@@ -164,10 +164,12 @@ def test_a_changed_mllp_sender_goes_on_in_order(network, bench):
             reload(node)
         node.wait_for_depth("q", 0)
         assert receiver.ids == ids
+        node.cli("send", "q", mllp.message("next"))
+        receiver.wait_for(61)
         connections = receiver.connections
         reload(node)
         node.cli("send", "q", mllp.message("last"))
-        receiver.wait_for(61)
+        receiver.wait_for(62)
         assert receiver.connections == connections
 
 

@@ -122,6 +122,7 @@ def test_root_leaves_nothing_that_the_nodes_user_cannot_open(bench, tmp_path):
         bench.cli("send", "images", "--file", random_file(tmp_path / "scan", MIB), cwd=folder)
         (folder / "data/other").mkdir()
         (folder / "data/other/file").touch()
+        os.chown(folder / "data/other", 65534, 65534)
         bench.cli("backup", tmp_path / "copy", cwd=folder)
         bench.cli("stop", cwd=folder)
         bench.cli("restore", tmp_path / "copy", "--force", cwd=folder)

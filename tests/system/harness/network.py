@@ -28,7 +28,7 @@ class Network:
         self.bench = bench
         self.folder = Path(tempfile.mkdtemp(prefix="net", dir=bench.folder))  # holds ca.crt and ca.key
         self._proxies = {}
-        nodes = copy.deepcopy(nodes)
+        nodes = {name: copy.deepcopy(node) for name, node in nodes.items()}
         self._give_ports(nodes)
         self._insert_proxies(nodes)
         site = {"site": "test", "defaults": defaults or {}, "nodes": nodes}

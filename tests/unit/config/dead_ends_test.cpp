@@ -88,7 +88,7 @@ TEST_CASE("a path needs trust on both sides of each relay, and routes that follo
         dead_ends_with("  a: {links: [m]" + sends +
                        "  m: {address: \"m:1\", relay: true, links: [hub, n], routes: {b: n}}\n"
                        "  n: {address: \"n:1\", relay: true, routes: {b: m}}");
-    CHECK(circle.find("6:47: the outbox leads nowhere: the `routes` of m do not lead from m to b") !=
+    CHECK(circle.find("6:47: the outbox leads nowhere: the `routes` of m do not lead from a to b") !=
           std::string::npos);
 }
 
