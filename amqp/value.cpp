@@ -107,10 +107,17 @@ public:
         value.encoded_ = {};
         while (!input.empty() && input.front() == type_code::described) {
             input.remove_prefix(1);
-            Value descriptor;
             if (++depth > max_nesting) {
                 return refuse("it is nested too deeply", Code::too_large);
             }
+            // As nearly all are.
+            if (input.size() > 1 && input.front() == type_code::small_ulong && values_left_ > 0) {
+                value.descriptor_ = value.descriptor_.value_or(static_cast<std::uint8_t>(input[1]));
+                input.remove_prefix(2);
+                --values_left_;
+                continue;
+            }
+            Value descriptor;
             if (!take(input, depth, descriptor)) {
                 return false;
             }
@@ -209,6 +216,17 @@ private:
 
 namespace {
 
+// Of the first value in bytes that have been checked.
+std::size_t checked_value_bytes(std::string_view bytes) {
+    std::size_t at = 0;
+    while (bytes[at] == type_code::described) {
+        at += 1 + checked_value_bytes(bytes.substr(at + 1));
+    }
+    const auto code = static_cast<std::uint8_t>(bytes[at++]);
+    const std::size_t width = size_field_bytes(code);
+    return at + width + content_size(code, {bytes.data() + at, width});
+}
+
 template <class Visit>
 void walk(const Value& compound, Visit visit) {
     ValueParser(false, std::numeric_limits<std::size_t>::max()).each(compound, 0, visit);
@@ -265,13 +283,14 @@ std::vector<Value> Value::items() const {
 
 Value Value::field(std::size_t index) const {
     Value found;
-    walk(*this, [&](const Value& item) {
-        if (index-- > 0) {
-            return true;
+    const std::size_t width = size_field_bytes(code_);
+    if (type_ == Type::list && index < read_big_endian(payload_.substr(0, width))) {
+        std::string_view rest = payload_.substr(width);
+        for (; index > 0; --index) {
+            rest.remove_prefix(checked_value_bytes(rest));
         }
-        found = item;
-        return false;
-    });
+        ValueParser(false, std::numeric_limits<std::size_t>::max()).take(rest, 0, found);
+    }
     return found;
 }
 

@@ -11,7 +11,8 @@ std::uint64_t checksum(std::string_view bytes, std::uint64_t seed) {
 }
 
 std::uint64_t checksum(std::uint64_t value, std::uint64_t seed) {
-    return checksum(Encoder().fixed(value).take(), seed);
+    const std::array<char, 8> bytes = big_endian(value);
+    return checksum({bytes.data(), bytes.size()}, seed);
 }
 
 }  // namespace ferry

@@ -13,10 +13,8 @@ Encoder& Encoder::number(std::uint64_t value) {
 }
 
 Encoder& Encoder::fixed(std::uint64_t value) {
-    for (int shift = 56; shift >= 0; shift -= 8) {
-        bytes_.push_back(static_cast<char>(value >> shift));
-    }
-    return *this;
+    const std::array<char, 8> bytes = big_endian(value);
+    return raw({bytes.data(), bytes.size()});
 }
 
 Encoder& Encoder::raw(std::string_view value) {

@@ -4,6 +4,8 @@
 //   time    a number of microseconds, zigzag-coded
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,6 +14,11 @@
 #include "base/units.hpp"
 
 namespace ferry {
+
+[[nodiscard]] inline std::array<char, 8> big_endian(std::uint64_t value) {
+    return std::bit_cast<std::array<char, 8>>(
+        std::endian::native == std::endian::big ? value : __builtin_bswap64(value));
+}
 
 class Encoder {
 public:

@@ -29,3 +29,7 @@ function(ferry_in_library)
     set_target_properties(${ARGN} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                           VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
+
+# For the code that every message passes through. Where files are joined, g++ reaches its usual limit on inlining
+# early, and then calls even the smallest functions.
+set(inline_freely $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150>)

@@ -14,8 +14,6 @@
 namespace ferry::io {
 namespace {
 
-constexpr std::size_t max_pem_bytes = 4 * mebibyte;  // room for a system's whole bundle of CAs
-
 // Nothing, or what is wrong with the chain when it is used for this purpose.
 std::optional<std::string> chain_problem(X509_STORE* trusted, const std::vector<Certificate>& chain,
                                          int purpose) {
@@ -38,14 +36,6 @@ std::optional<std::string> chain_problem(X509_STORE* trusted, const std::vector<
 }
 
 }  // namespace
-
-Result<Pem> read_pem(const std::string& path) {
-    Result<std::string> text = read_file(path, max_pem_bytes);
-    if (!text) {
-        return fail(Error{Code::invalid, text.error().message});
-    }
-    return Pem{printable(path), std::move(*text)};
-}
 
 Result<std::vector<CertificateInfo>> describe_certificates(const Pem& pem) {
     return load_certificates(pem).map([](const std::vector<Certificate>& certificates) {

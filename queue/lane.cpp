@@ -3,6 +3,8 @@
 // expiry:  empty; the key says when the lane's owner is to look at the message
 #include "queue/lane.hpp"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 
 #include "base/checksum.hpp"
@@ -58,7 +60,8 @@ std::string Lane::tag(const Numbered& stored) const {
     // Ids and numbers that no record holds are used again after a restart.
     const std::uint64_t salt =
         checksum(stored.message.accepted.time_since_epoch().count(), stored.message.body.checksum);
-    return fmt::format("{}-{}-{:08x}", static_cast<std::uint64_t>(id_), stored.number, salt >> 32);
+    return fmt::format(FMT_COMPILE("{}-{}-{:08x}"), static_cast<std::uint64_t>(id_), stored.number,
+                       salt >> 32);
 }
 
 std::string Lane::key(Table table) const {
@@ -83,6 +86,13 @@ std::string Lane::alarm_key(WallTime alarm, std::uint64_t number) const {
 }
 
 void Lane::save() {
+    saved_ = true;
+    if (!std::exchange(record_due_, true)) {
+        journal_.before_commit(lifeline_.guard([this] { write_record(); }));
+    }
+}
+
+void Lane::write_record() {
     Encoder out;
     out.text(state_.queue).number(state_.priority).number(state_.end);
     out.number(state_.usage.messages).number(state_.usage.bytes).number(state_.handed_below);
@@ -90,7 +100,7 @@ void Lane::save() {
         out.flag(state_.delayed).text(state_.deleted_queue);
     }
     journal_.put(key(Table::lane), out.take());
-    saved_ = true;
+    record_due_ = false;
 }
 
 std::uint64_t Lane::append(const Message& message) {

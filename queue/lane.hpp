@@ -116,6 +116,7 @@ public:
 private:
     friend class Lanes;
     void save();
+    void write_record();
     void count_out(std::uint64_t size);
     void detach();
     [[nodiscard]] std::optional<Numbered> first_stored(std::uint64_t from, std::uint64_t to);
@@ -133,6 +134,8 @@ private:
     std::uint64_t lowest_ = 0;  // no stored message has a lower number
     LaneOwner* owner_ = nullptr;
     Room* room_ = nullptr;
+    bool record_due_ = false;
+    Lifeline lifeline_;
 };
 
 }  // namespace ferry::queue

@@ -144,7 +144,7 @@ std::optional<Lease> LocalQueue::take_from(Tier& tier, Receiver& receiver, Remov
             expired ? await_commit(receiver) : receiver.wake();
             return std::nullopt;
         }
-        budget.spend(stored->message.start().size());
+        budget.spend(receiver.selector.cost(stored->message.start().size()));
         if (expired) {
             expire(tier.lane(), *stored);
             continue;

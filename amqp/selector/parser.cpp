@@ -372,8 +372,9 @@ Result<Selector> Selector::parse(std::string_view text) {
             if (tokens.size() == 1) {
                 return Selector();
             }
-            return selecting::Parser(text, std::move(tokens)).parse().map([](Expression expression) {
+            return selecting::Parser(text, std::move(tokens)).parse().map([text](Expression expression) {
                 Selector selector;
+                selector.text_bytes_ = text.size();
                 selector.root_ = std::make_shared<const Expression>(std::move(expression));
                 return selector;
             });

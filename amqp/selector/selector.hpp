@@ -29,10 +29,17 @@ public:
     [[nodiscard]] bool selects(const Head& head, std::uint32_t failed_deliveries = 0) const;
     [[nodiscard]] bool empty() const { return root_ == nullptr; }
 
+    // What looking at a message with a head of that size may cost at worst, as so many bytes read. By that a
+    // search through a queue knows when to give the loop a turn.
+    [[nodiscard]] std::size_t cost(std::size_t head_bytes) const {
+        return head_bytes + text_bytes_ * (std::min(head_bytes, 64 * kibibyte) + 64) / 2;
+    }
+
     struct Expression;
 
 private:
     std::shared_ptr<const Expression> root_;
+    std::size_t text_bytes_ = 0;
 };
 
 // A message's id or correlation id as JMS shows it. Empty if it has none.

@@ -5,7 +5,8 @@
 namespace ferry::channel {
 namespace {
 
-// A power cut costs at most this much of a file, beyond what the disk had not got round to.
+// A power cut costs at most this much of a file, or what comes in this time, beyond what the disk had not got
+// round to.
 constexpr std::uint64_t checkpoint_bytes = 256 * kibibyte;
 constexpr Duration checkpoint_interval = 100ms;
 

@@ -8,10 +8,21 @@
 #include <array>
 #include <ctime>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "io/detail/hex.hpp"
+#include "io/files.hpp"
 
 namespace ferry::io {
+
+Result<Pem> read_pem(const std::string& path) {
+    constexpr std::size_t max_pem_bytes = 4 * mebibyte;  // room for a system's whole bundle of CAs
+    Result<std::string> text = read_file(path, max_pem_bytes);
+    if (!text) {
+        return fail(Error{Code::invalid, text.error().message});
+    }
+    return Pem{printable(path), std::move(*text)};
+}
 
 // Without this, OpenSSL would ask on the terminal.
 int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) {

@@ -21,6 +21,8 @@ public:
     // The link's service, or nothing if the link was refused.
     [[nodiscard]] std::unique_ptr<LinkService> answer(const std::shared_ptr<amqp::Link>& link);
 
+    [[nodiscard]] bool owes_replies() const { return desk_.owes_replies(); }
+
 private:
     class WithTemporary;
 

@@ -12,6 +12,7 @@ constexpr Duration login_deadline = 10s;
 // Not on the local socket: there the system tells of a client's death, and a silent one is only busy.
 constexpr Duration network_idle_timeout = 2min;
 constexpr Duration farewell_deadline = 2s;
+constexpr Duration last_reply_deadline = 5s;
 constexpr std::size_t max_input_bytes = 256 * kibibyte;
 constexpr std::size_t max_login_input_bytes = 2 * amqp::max_frame_bytes;
 // Messages stop well below this. Only a client that asks without reading the answers gets here.
@@ -61,9 +62,11 @@ bool AmqpConnection::step(Now now) {
     }
     if (engine_) {
         if (dismissal_) {
-            engine_->abort(*dismissal_);
+            dismiss_by_ = dismiss_by_.value_or(now.instant + last_reply_deadline);
         }
+        dismiss_if_due(now.instant);
         serve(now);
+        dismiss_if_due(now.instant);
         flush();
         if (engine_->finished() || stream_end_) {
             end();
@@ -100,6 +103,13 @@ Result<> AmqpConnection::log_in(Instant now) {
         sasl_.refuse(login_->verdict->error());
     }
     return {};
+}
+
+// It may have asked for its own end, as by changing its password, and should hear that that is done.
+void AmqpConnection::dismiss_if_due(Instant now) {
+    if (dismiss_by_ && (!reception_->owes_replies() || now >= *dismiss_by_)) {
+        engine_->abort(*dismissal_);
+    }
 }
 
 Result<> AmqpConnection::ask_for_verdict() {
@@ -214,8 +224,8 @@ void AmqpConnection::end() {
 }
 
 std::optional<Instant> AmqpConnection::next_deadline() const {
-    Instant due = std::min(open_by_.value_or(Instant::max()),
-                           (engine_ ? engine_->next_deadline() : std::nullopt).value_or(Instant::max()));
+    Instant due = std::min({open_by_.value_or(Instant::max()), dismiss_by_.value_or(Instant::max()),
+                            (engine_ ? engine_->next_deadline() : std::nullopt).value_or(Instant::max())});
     for (const auto* list : {&services_, &coordinators_}) {
         for (const auto& service : *list) {
             due = std::min(due, service->next_deadline().value_or(Instant::max()));

@@ -57,6 +57,7 @@ private:
     void admit(const std::string& user_name, config::User user);
     [[nodiscard]] Result<> greet(const amqp::Greeting& greeting);
     void serve(Now now);
+    void dismiss_if_due(Instant now);
     void flush();
     void end();
 
@@ -70,6 +71,7 @@ private:
     std::string input_;
     bool paused_ = false;
     std::optional<amqp::Condition> dismissal_;
+    std::optional<Instant> dismiss_by_;
     std::optional<Error> stream_end_;
     std::optional<Instant> open_by_;
 

@@ -106,7 +106,8 @@ private:
 
     void pass_on(amqp::Part& part, WallTime now) {
         if (!incoming_.begun) {
-            incoming_.start += part.bytes;
+            incoming_.start =
+                incoming_.start.empty() ? std::move(part.bytes) : std::move(incoming_.start) + part.bytes;
             incoming_.refusal = begin(part, now);
             if (!incoming_.begun) {
                 return;

@@ -21,6 +21,8 @@ public:
 
     [[nodiscard]] NewService serve(std::shared_ptr<amqp::Link> link);
 
+    [[nodiscard]] bool owes_replies() const { return unanswered_ > 0; }
+
 private:
     class Requests;
     class Replies;

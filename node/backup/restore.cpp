@@ -73,7 +73,15 @@ public:
     }
 
     Result<> commit() {
-        result_ = result_.and_then([this] { return records_.commit(batch_); });
+        result_ = result_
+                      .and_then([this] {
+                          store::Records::Batch batch(records_);
+                          for (const auto& [key, value] : batch_) {
+                              batch.write(key, value);
+                          }
+                          return batch.commit();
+                      })
+                      .and_then([this] { return records_.look_anew(); });
         batch_.clear();
         batch_bytes_ = 0;
         return result_;

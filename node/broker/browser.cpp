@@ -40,7 +40,7 @@ public:
                     return std::nullopt;
                 }
                 const queue::Message& message = stored->message;
-                budget.spend(message.start().size());
+                budget.spend(reception_.selector.cost(message.start().size()));
                 cursor = stored->number + 1;
                 const std::uint32_t failures = lane->owner().failures(*lane, stored->number);
                 if (!message.expired(now) && reception_.selector.selects(message.read_head(), failures)) {

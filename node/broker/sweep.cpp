@@ -115,7 +115,7 @@ void Sweep::step() {
             stretches_.pop_front();
             continue;
         }
-        budget.spend(stored->message.start().size());
+        budget.spend(selector_.cost(stored->message.start().size()));
         std::string place =
             fmt::format("{}.{}.{}", lane->rank(), static_cast<std::uint64_t>(lane->id()), stored->number);
         if (selects(*lane, *stored) && !visit_(*lane, *stored)) {

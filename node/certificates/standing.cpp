@@ -90,7 +90,9 @@ broker::Alarm Finding::alarm(WallTime now) const {
 
 Event Finding::event(WallTime now) const {
     constexpr std::array holders{"node", "ca", "neighbour"};
-    return {fmt::format("cert.{}", kind_of(*this)),
+    constexpr std::array events{
+        "", "cert.expiring", "cert.expired", "cert.untrusted", "cert.untrusted", "cert.revoked"};
+    return {events.at(static_cast<std::size_t>(standing)),
             level_of(*this),
             fmt::format("{}; {}", what_is_wrong(*this, now), what_to_do(*this)),
             {{"holder", holders.at(static_cast<std::size_t>(holder))},

@@ -3,6 +3,7 @@
 #include "io/password.hpp"
 #include "node/http/admission.hpp"
 #include "node/http/console.hpp"
+#include "node/http/managing.hpp"
 #include "node/http/sessions.hpp"
 #include "node/logs/audit.hpp"
 #include "node/refusal_log.hpp"
@@ -53,7 +54,7 @@ bool Connection::step(Now now) {
     if (phase_ == Phase::login) {
         await_login();
     }
-    if (current_->call && current_->logged_in) {
+    if (current_->call && current_->logged_in && current_->match.route->start != pass_to_management) {
         review_user();
     }
     if (phase_ == Phase::work) {
@@ -187,11 +188,12 @@ void Connection::begin_work(std::string user_name, config::User user) {
     deadline_.reset();
 }
 
-// A request may wait, or stream, for longer than its user lasts.
+// A request may wait, or stream, for longer than its user lasts. A command is judged once, as it may itself
+// be what changes its user.
 void Connection::review_user() {
     const Result<> kept = current_->call->rights.follow(services_.around.config.users);
     if (!kept && phase_ == Phase::work) {
-        respond(login_refusal(current_->parser.request(), kept.error()));
+        respond(refusal(kept.error()));
     } else if (!kept && current_->response_bytes_left > 0) {
         phase_ = Phase::over;
     }

@@ -84,6 +84,9 @@ void Lease::end(broker::Outcome outcome, std::string_view reason) {
     if (message_) {
         consumer_->settle(message_->delivery().id, outcome, reason);
     }
+    if (consumer_) {
+        --all_.held_by_user_.at(user_);
+    }
     message_.reset();
     consumer_.reset();
     wake_();
@@ -92,14 +95,15 @@ void Lease::end(broker::Outcome outcome, std::string_view reason) {
 
 Result<std::shared_ptr<Lease>> Leases::open(const broker::Client& client, const broker::Receive& receive,
                                             Duration term) {
-    if (const std::uint64_t limit = around_.config.limits.connections; by_id_.size() >= limit) {
-        return fail(Code::full, "the node has no room for another lease (limits.connections: {})", limit);
+    if (const std::uint64_t limit = around_.config.limits.connections; held_by_user_[client.user] >= limit) {
+        return fail(Code::full, "this user has as many leases as one may (limits.connections: {})", limit);
     }
     std::shared_ptr<Lease> lease = roster_.add<Lease>(*this, client.user, term);
     return around_.applications.open_consumer(client, receive, lease->wake_)
         .map([&](std::unique_ptr<broker::Consumer> consumer) {
             lease->consumer_ = std::move(consumer);
             lease->consumer_->set_credit(1);
+            ++held_by_user_[client.user];
             return by_id_[lease->id()] = lease;
         });
 }

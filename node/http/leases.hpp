@@ -80,6 +80,7 @@ private:
     Surroundings around_;
     Roster roster_;
     std::map<std::string, std::shared_ptr<Lease>> by_id_;
+    std::map<std::string, std::uint64_t> held_by_user_;
     Settled settled_;
     std::deque<Settled::iterator> settled_by_age_;
 };

@@ -3,7 +3,7 @@
 #include "queue/store/backup_hold.hpp"
 #include "queue/store/body_files.hpp"
 #include "queue/store/data_folder.hpp"
-#include "queue/store/records.hpp"
+#include "queue/store/logged_records.hpp"
 #include "queue/store/workers.hpp"
 
 namespace ferry::store {
@@ -14,10 +14,12 @@ public:
     DiskStore(const std::string& folder, io::Descriptor lock, io::Descriptor bodies,
               std::function<void()> wake)
         : lock_(std::move(lock)),
-          records_(folder + '/' + records_name),
+          records_(folder),
           files_(folder + '/' + bodies_name, std::move(bodies)),
           remover_(folder, [this](BodyId body) { files_.remove(body); }),
           wake_(std::move(wake)) {}
+
+    ~DiskStore() override { records_.give_up(); }
 
     Result<> open() { return records_.open(); }
 
@@ -26,8 +28,10 @@ public:
     }
 
     void commit(OperationId id, std::shared_ptr<const Changes> changes) override {
+        records_.stage(*changes);
+        committing_ = id;
         committer_.post(
-            0, [this, id, changes = std::move(changes)] { complete(id, records_.commit(*changes)); });
+            0, [this, id, changes = std::move(changes)] { complete(id, records_.persist(*changes)); });
     }
 
     void write_body(OperationId id, BodyId body, std::uint64_t offset, std::vector<Bytes> parts) override {
@@ -52,12 +56,16 @@ public:
     std::uint64_t free_bytes() override { return files_.free_bytes(); }
 
     std::optional<Completion> poll_completion() override {
-        const std::lock_guard guard(mutex_);
+        std::unique_lock guard(mutex_);
         if (completions_.empty()) {
             return std::nullopt;
         }
         Completion completion = std::move(completions_.front());
         completions_.pop_front();
+        guard.unlock();
+        if (completion.id == committing_ && completion.result) {
+            completion.result = records_.settle().map([] { return Bytes(); });
+        }
         return completion;
     }
 
@@ -79,7 +87,8 @@ private:
     }
 
     io::Descriptor lock_;
-    Records records_;
+    LoggedRecords records_;
+    std::optional<OperationId> committing_;
     BodyFiles files_;
     BodyRemover remover_;
     std::function<void()> wake_;

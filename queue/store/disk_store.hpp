@@ -1,4 +1,4 @@
-// The store in a node's data folder: LMDB for records, and a file for each body.
+// The store in a node's data folder: LMDB and a commit log for records, and a file for each body.
 #pragma once
 
 #include <functional>

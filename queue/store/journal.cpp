@@ -167,7 +167,7 @@ void Journal::quarantine(const Entry& entry, std::string_view what) {
 }
 
 void Journal::open_group() {
-    if (gathering_.empty()) {
+    if (!gathers()) {
         put(key(Table::format).take(), Encoder().number(format_version).text(context_.node).take());
     }
 }
@@ -284,8 +284,11 @@ bool Journal::settle() {
 }
 
 void Journal::flush() {
-    if (committing_ || gathering_.empty() || failure_) {
+    if (committing_ || !gathers() || failure_) {
         return;
+    }
+    for (const auto& write : std::exchange(writers_, {})) {
+        write();
     }
     committing_ = std::make_shared<const Changes>(std::exchange(gathering_, {}));
     ++started_;
@@ -302,8 +305,8 @@ void Journal::flush() {
 }
 
 bool Journal::has_work() const {
-    return !failure_ && ((!committing_ && !gathering_.empty()) ||
-                         (!waiters_.empty() && waiters_.front().first <= synced_));
+    return !failure_ &&
+           ((!committing_ && gathers()) || (!waiters_.empty() && waiters_.front().first <= synced_));
 }
 
 std::uint64_t Journal::free_bytes() {

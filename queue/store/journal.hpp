@@ -47,10 +47,12 @@ public:
     void quarantine(const Entry& entry, std::string_view what);
 
     // The commit that will hold every change made so far, and the last that is synced.
-    [[nodiscard]] CommitNumber horizon() const { return started_ + (gathering_.empty() ? 0 : 1); }
+    [[nodiscard]] CommitNumber horizon() const { return started_ + (gathers() ? 1 : 0); }
     [[nodiscard]] CommitNumber synced() const { return synced_; }
     // Makes the horizon the next commit now, for changes in memory that must not show before those to come.
     void open_group();
+    // For a record that changes with every message: `write` runs once, as the commit that gathers now starts.
+    void before_commit(std::function<void()> write) { writers_.push_back(std::move(write)); }
     // Calls `done`, from settle(), once every change made so far is synced.
     void after_commit(std::function<void()> done);
 
@@ -82,6 +84,7 @@ public:
 private:
     struct Pin;
 
+    [[nodiscard]] bool gathers() const { return !gathering_.empty() || !writers_.empty(); }
     Result<> check_format(bool has_bodies);
     std::optional<Record> seek_committed(std::string_view from, std::string_view to);
     OperationId track(Done done);
@@ -90,6 +93,7 @@ private:
     Context& context_;
     Store& store_;
     Changes gathering_;
+    std::vector<std::function<void()>> writers_;
     std::shared_ptr<const Changes> committing_;
     CommitNumber started_ = 0;
     CommitNumber synced_ = 0;

@@ -1,6 +1,9 @@
 #include "queue/store/records.hpp"
 
+#include <fcntl.h>
 #include <lmdb.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 
@@ -29,7 +32,19 @@ Records::~Records() {
 }
 
 tl::unexpected<Error> Records::failure(std::string_view action, int status) const {
-    return fail(Code::failed, "cannot {} {}: {}", action, printable(path_), mdb_strerror(status));
+    // LMDB reports a short write as EIO.
+    struct statvfs disk{};
+    const bool full = status == ENOSPC || status == EDQUOT ||
+                      (status == EIO && ::fstatvfs(descriptor(), &disk) == 0 &&
+                       std::uint64_t{disk.f_bavail} * disk.f_frsize < mebibyte);
+    return fail(full ? Code::full : Code::failed, "cannot {} {}: {}", action, printable(path_),
+                mdb_strerror(full ? ENOSPC : status));
+}
+
+int Records::descriptor() const {
+    mdb_filehandle_t file = -1;
+    mdb_env_get_fd(environment_, &file);
+    return file;
 }
 
 // No flag here weakens a commit: each of LMDB's faster modes can lose or corrupt one.
@@ -53,51 +68,80 @@ Result<> Records::open() {
     status = status != 0 ? status : mdb_txn_begin(environment_, nullptr, MDB_RDONLY, &reader_);
     status = status != 0 ? status : mdb_dbi_open(reader_, nullptr, 0, &table_);
     status = status != 0 ? status : mdb_cursor_open(reader_, table_, &cursor_);
-    if (status != 0) {
-        return failure("open", status);
-    }
+    return status == 0 ? Result<>() : failure("open", status);
+}
+
+Result<> Records::look_anew() {
     mdb_txn_reset(reader_);
-    return {};
+    int status = mdb_txn_renew(reader_);
+    status = status != 0 ? status : mdb_cursor_renew(reader_, cursor_);
+    return status == 0 ? Result<>() : failure("read", status);
 }
 
 Result<std::optional<Record>> Records::seek(std::string_view from, std::string_view to) {
     MDB_val key = value_of(from);
     MDB_val value{};
-    int status = mdb_txn_renew(reader_);
-    status = status != 0 ? status : mdb_cursor_renew(reader_, cursor_);
-    status = status != 0 ? status : mdb_cursor_get(cursor_, &key, &value, MDB_SET_RANGE);
-    std::optional<Record> record;
-    if (status == 0 && view_of(key) < to) {
-        record = Record{std::string(view_of(key)), Bytes(std::string(view_of(value)))};
-    }
-    mdb_txn_reset(reader_);
+    const int status = mdb_cursor_get(cursor_, &key, &value, MDB_SET_RANGE);
     if (status != 0 && status != MDB_NOTFOUND) {
         return failure("read", status);
     }
-    return record;
+    if (status != 0 || view_of(key) >= to) {
+        return std::nullopt;
+    }
+    return Record{std::string(view_of(key)), Bytes(std::string(view_of(value)))};
 }
 
-Result<> Records::commit(const Changes& changes) {
+std::optional<std::uint64_t> Records::size_of(std::string_view key) {
+    MDB_val wanted = value_of(key);
+    MDB_val value{};
+    return mdb_cursor_get(cursor_, &wanted, &value, MDB_SET) == MDB_NOTFOUND ? std::nullopt
+                                                                             : std::optional(value.mv_size);
+}
+
+// A file system that cannot do this is no worse off than without it.
+bool Records::reserve(std::uint64_t bytes) {
+    if (bytes <= reserved_bytes_) {
+        return true;
+    }
+    struct stat file{};
+    const std::uint64_t ample_bytes = bytes + bytes / 2;
+    if (::fstat(descriptor(), &file) == 0 &&
+        ::fallocate(descriptor(), FALLOC_FL_KEEP_SIZE, file.st_size, static_cast<off_t>(ample_bytes)) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT)) {
+        return false;
+    }
+    reserved_bytes_ = ample_bytes;
+    return true;
+}
+
+Records::Batch::Batch(Records& records) : records_(records) {
     // A backup that was killed leaves its reader behind, and no page would ever be reused.
-    mdb_reader_check(environment_, nullptr);
-    MDB_txn* transaction = nullptr;
-    int status = mdb_txn_begin(environment_, nullptr, 0, &transaction);
-    for (auto change = changes.begin(); status == 0 && change != changes.end(); ++change) {
-        MDB_val key = value_of(change->first);
-        if (change->second) {
-            MDB_val value = value_of(change->second->view());
-            status = mdb_put(transaction, table_, &key, &value, 0);
-        } else {
-            status = mdb_del(transaction, table_, &key, nullptr);
-            status = status == MDB_NOTFOUND ? 0 : status;
-        }
+    mdb_reader_check(records.environment_, nullptr);
+    status_ = mdb_txn_begin(records.environment_, nullptr, 0, &transaction_);
+    status_ = status_ != 0 ? status_ : mdb_cursor_open(transaction_, records.table_, &cursor_);
+}
+
+Records::Batch::~Batch() {
+    mdb_txn_abort(transaction_);
+}
+
+void Records::Batch::write(std::string_view key, const std::optional<Bytes>& value) {
+    if (status_ != 0) {
+        return;
     }
-    if (status != 0) {
-        mdb_txn_abort(transaction);
-        return failure("write", status);
+    MDB_val name = value_of(key);
+    MDB_val bytes = value_of(value ? value->view() : "");
+    if (value) {
+        status_ = mdb_cursor_put(cursor_, &name, &bytes, 0);
+    } else if (const int found = mdb_cursor_get(cursor_, &name, &bytes, MDB_SET); found != MDB_NOTFOUND) {
+        status_ = found != 0 ? found : mdb_cursor_del(cursor_, 0);
     }
-    status = mdb_txn_commit(transaction);
-    return status == 0 ? Result<>() : failure("commit to", status);
+}
+
+Result<> Records::Batch::commit() {
+    records_.reserved_bytes_ = 0;
+    status_ = status_ != 0 ? status_ : mdb_txn_commit(std::exchange(transaction_, nullptr));
+    return status_ == 0 ? Result<>() : records_.failure("commit to", status_);
 }
 
 }  // namespace ferry::store

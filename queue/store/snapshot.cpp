@@ -16,6 +16,7 @@
 #include "io/failure.hpp"
 #include "io/files.hpp"
 #include "queue/store/data_folder.hpp"
+#include "queue/store/logged_records.hpp"
 
 namespace ferry::store {
 namespace {
@@ -33,11 +34,16 @@ std::string_view bytes_of(const MDB_val& value) {
 // The child. It frees nothing, as its process ends with it.
 class SnapshotReader {
 public:
-    SnapshotReader(std::string path, Snapshot::Limits limits, int output)
-        : path_(std::move(path)), limits_(limits), output_(output), first_size_(file_size()) {}
+    SnapshotReader(std::string folder, Snapshot::Limits limits, int output)
+        : folder_(std::move(folder)),
+          path_(folder_ + '/' + records_name),
+          limits_(limits),
+          output_(output),
+          first_size_(file_size()) {}
 
     Result<> run() {
-        const Result<> sent = open().and_then([this] { return send_records(); });
+        const Result<> sent =
+            open().and_then([this] { return read_log(); }).and_then([this] { return send_records(); });
         // The records that could be read are worth having even after a failure.
         const Result<> flushed = sent || sent.error().code == Code::damaged ? flush() : Result<>();
         const Result<> result =
@@ -79,6 +85,36 @@ private:
         return checked(status != 0 ? status : mdb_dbi_open(transaction_, nullptr, 0, &table_));
     }
 
+    // If a checkpoint comes meanwhile, the log is being written over, but LMDB has all that it held.
+    Result<> read_log() {
+        MDB_val key{generation_key.size(), const_cast<char*>(generation_key.data())};
+        MDB_val value{};
+        const bool found = mdb_get(transaction_, table_, &key, &value) == 0;
+        Result<Changes> changes =
+            changes_since_checkpoint(folder_, found ? std::optional(bytes_of(value)) : std::nullopt);
+        MDB_envinfo info{};
+        mdb_env_info(environment_, &info);
+        if (info.me_last_txnid != mdb_txn_id(transaction_)) {
+            mdb_txn_reset(transaction_);
+            return checked(mdb_txn_renew(transaction_));
+        }
+        return changes.map([this](Changes& read) { recent_ = std::move(read); });
+    }
+
+    void send(std::string_view key, std::string_view stored) {
+        unsent_ += Encoder().fixed(key.size()).fixed(stored.size()).take();
+        unsent_.append(key).append(stored);
+    }
+
+    // Those up to and including `last`.
+    void send_recent(std::optional<std::string_view> last) {
+        while (!recent_.empty() && (!last || recent_.begin()->first <= *last)) {
+            if (const auto change = recent_.extract(recent_.begin()); change.mapped()) {
+                send(change.key(), change.mapped()->view());
+            }
+        }
+    }
+
     template <class Visit>
     Result<> each_record(MDB_dbi table, const Visit& visit) {
         MDB_cursor* cursor = nullptr;
@@ -102,19 +138,27 @@ private:
     }
 
     Result<> send_records() {
-        return each_record(table_, [this](MDB_val key, const MDB_val& value) -> Result<> {
-            if (key.mv_size == 0 || key.mv_size > longest_key_bytes || value.mv_size > longest_value_bytes) {
-                return mangled("a record has an impossible size");
-            }
-            unsent_ += Encoder().fixed(key.mv_size).fixed(value.mv_size).take();
-            unsent_.append(bytes_of(key)).append(bytes_of(value));
-            // A node searches where this walks, and so depends on pages that a walk does not compare.
-            MDB_val found{};
-            if (mdb_get(transaction_, table_, &key, &found) != 0 || found.mv_data != value.mv_data) {
-                return mangled("a record cannot be found by its key");
-            }
-            return unsent_.size() >= 64 * kibibyte ? flush() : Result<>();
-        });
+        return each_record(table_,
+                           [this](MDB_val key, const MDB_val& value) -> Result<> {
+                               if (key.mv_size == 0 || key.mv_size > longest_key_bytes ||
+                                   value.mv_size > longest_value_bytes) {
+                                   return mangled("a record has an impossible size");
+                               }
+                               const bool outdated = recent_.contains(bytes_of(key));
+                               send_recent(bytes_of(key));
+                               if (!outdated && bytes_of(key) != generation_key) {
+                                   send(bytes_of(key), bytes_of(value));
+                               }
+                               // A node searches where this walks, and so depends on pages that a walk does
+                               // not compare.
+                               MDB_val found{};
+                               if (mdb_get(transaction_, table_, &key, &found) != 0 ||
+                                   found.mv_data != value.mv_data) {
+                                   return mangled("a record cannot be found by its key");
+                               }
+                               return unsent_.size() >= 64 * kibibyte ? flush() : Result<>();
+                           })
+            .map([this] { send_recent(std::nullopt); });
     }
 
     // LMDB's table 0 has lists of page numbers, each led by its length. A node would write over those pages.
@@ -170,6 +214,7 @@ private:
         return {};
     }
 
+    std::string folder_;
     std::string path_;
     Snapshot::Limits limits_;
     int output_;
@@ -177,11 +222,12 @@ private:
     MDB_env* environment_ = nullptr;
     MDB_txn* transaction_ = nullptr;
     MDB_dbi table_ = 0;
+    Changes recent_;
     std::string unsent_;
 };
 
 // It always leaves last words, unless it crashes: | number: 0, or the Code plus one | the message |
-[[noreturn]] void read_as_child(const std::string& path, Snapshot::Limits limits,
+[[noreturn]] void read_as_child(const std::string& folder, Snapshot::Limits limits,
                                 const io::Descriptor& output, const io::Descriptor& last_words) {
     // It ends when its stream is closed, and goes on watching the file while its parent is suspended.
     for (const int number : {SIGINT, SIGHUP, SIGTSTP, SIGPIPE}) {
@@ -192,7 +238,7 @@ private:
     ::setrlimit(RLIMIT_CORE, &none);
     ::dup2(::open("/dev/null", O_WRONLY), STDERR_FILENO);
     ::fcntl(output.get(), F_SETFL, O_NONBLOCK);
-    const Result<> result = SnapshotReader(path, limits, output.get()).run();
+    const Result<> result = SnapshotReader(folder, limits, output.get()).run();
     Encoder words;
     words.number(result ? 0 : static_cast<std::uint64_t>(result.error().code) + 1);
     ::_exit(io::write_all(last_words, words.raw(result ? "" : result.error().message).take()) ? 0 : 1);
@@ -216,7 +262,7 @@ Result<std::unique_ptr<Snapshot>> Snapshot::take(const std::string& data_folder,
     }
     if (snapshot->reader_ == 0) {
         ::close(snapshot->stream_.release());
-        read_as_child(snapshot->path_, limits, output, last_words);
+        read_as_child(data_folder, limits, output, last_words);
     }
     return snapshot;
 }

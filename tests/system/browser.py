@@ -134,4 +134,5 @@ class Console:
 
     def faults(self):
         """What scripts threw and what the page's policy blocked, but not the node's refusals."""
-        return [entry["message"] for entry in self.driver.get_log("browser") if entry["source"] != "network"]
+        said = [entry["message"] for entry in self.driver.get_log("browser") if entry["source"] != "network"]
+        return [text for text in said if "Cross-Origin-Opener-Policy" not in text]  # unused over plain HTTP

@@ -111,6 +111,8 @@ def test_events_have_the_level_and_members_that_the_manual_gives(network, bench)
     for words in [
         "subscription rm billing",
         "queue add q",
+        "queue stop q",
+        "queue start q",
         "queue rm q",
         "link stop centre",
         "link start centre",

@@ -165,7 +165,7 @@ def test_cluster_and_event_queues_can_be_added(node):
     assert node.queue("alarms")["type"] == "event"
 
 
-def test_a_wrong_queue_is_not_added_and_a_declared_one_not_removed(node):
+def test_a_wrong_queue_is_not_added_and_the_nodes_own_not_removed(node):
     before = [queue["name"] for queue in ask(node, "queue", "ls")["queues"]]
     for words, named in [
         (["a b"], "a b"),
@@ -178,7 +178,6 @@ def test_a_wrong_queue_is_not_added_and_a_declared_one_not_removed(node):
     for words in (
         ["add", "orders"],
         ["add", "new", "--target", "missing"],
-        ["rm", "orders", "--force"],
         ["rm", DEAD],
     ):
         assert node.cli("queue", *words, expect=None).returncode in (1, 2)

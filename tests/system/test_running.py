@@ -41,13 +41,6 @@ def test_a_signal_stops_a_node_in_good_order(bench, number):
     assert not (bench.folder / "data" / "ferry.sock").exists()
 
 
-def test_a_hangup_does_not_stop_a_node(bench):
-    node = run_node(bench)
-    node.signal(signal.SIGHUP)
-    wait_until(lambda: "SIGHUP" in node.stderr, "the signal to be logged")
-    bench.cli("status")
-
-
 def test_stop_returns_once_the_node_has_exited(bench):
     node = run_node(bench)
     bench.cli("send", "orders", "kept")

@@ -22,7 +22,6 @@ public:
     [[nodiscard]] bool stirred() const { return stirred_; }
 
     void close();
-    [[nodiscard]] bool closed() const { return failure_ || !engine_ || engine_->ending(); }
 
 private:
     void on_dialled(Result<std::unique_ptr<io::Stream>> stream);

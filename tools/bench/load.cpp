@@ -235,13 +235,13 @@ private:
         }
     }
 
-    // So that the broker has the last acknowledgements.
+    // The broker has the last acknowledgements once it has answered the detach.
     void hang_up() {
         if (receiver_) {
+            receiving_->close();
+            receiver_->flush();
+            loop_.run_until([this] { return !receiver_->receive(now_); }, load_.patience);
             receiver_->close();
-            loop_.run_until(
-                [this] { return !receiver_->receive(now_) || (!receiver_->flush() && receiver_->closed()); },
-                load_.patience);
         }
         for (Sender& sender : senders_) {
             sender.line.close();
