@@ -1,10 +1,8 @@
 """A row of the table of figures, and what the measurements share."""
 
 import json
-import re
 import statistics
 from dataclasses import dataclass
-from pathlib import Path
 
 from peers import LOGIN
 
@@ -65,4 +63,4 @@ class Route:
 
 
 def memory_mib(process, kind):
-    return int(re.search(rf"{kind}:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+    return process.memory_bytes(kind) / 2**20

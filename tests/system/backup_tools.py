@@ -1,20 +1,16 @@
 """What the tests of backup, restore and verify share."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import KIB, checksum, random_file, wait_until
 from layouts import numbered
+from preload import preloading
 
 
-@pytest.fixture(scope="module")
-def halting(tmp_path_factory):
-    """The environment for halt_at_step.c."""
-    library = tmp_path_factory.mktemp("halt") / "halt_at_step.so"
-    source = Path(__file__).with_name("halt_at_step.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+@pytest.fixture
+def halting():
+    return preloading("halt_at_step")
 
 
 @pytest.fixture

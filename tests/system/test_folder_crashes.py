@@ -21,26 +21,18 @@ from folder_tools import (
 )
 from harness import GIB, MIB, random_file, wait_until
 from layouts import through_a_hub
+from preload import preloading
 
 LIKE_NFS = {"LIKE_NFS": "yes"}
 
 
-@pytest.fixture(scope="module")
-def kill_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("kill") / "kill_at_step.so"
-    source = Path(__file__).with_name("kill_at_step.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    return library
-
-
 @pytest.fixture
-def run_to_step(bench, kill_library):
+def run_to_step(bench):
     """Runs the node until it dies at that step. False if `finished` comes true first, and it is stopped."""
 
     def run(node, step, finished):
         node.write_config()
-        environment = {"LD_PRELOAD": str(kill_library), "KILL_AT_STEP": str(step)}
-        environment |= {"ASAN_OPTIONS": "verify_asan_link_order=0"} | node.env
+        environment = preloading("kill_at_step") | {"KILL_AT_STEP": str(step)} | node.env
         process = bench.spawn("run", "-c", node.file, env=environment)
         wait_until(lambda: not process.running or finished(), f"step {step}")
         if process.running:

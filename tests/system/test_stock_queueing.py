@@ -10,9 +10,7 @@ from harness import FREE_PORT
 from proton import ConnectionException, Delivery, Described, Message, Terminus, symbol, ulong
 from proton.reactor import DurableSubscription, Filter, Selector, SenderOption
 from proton.utils import LinkDetached
-from stock_client import account, connect
-
-DECLARE, DISCHARGE, TRANSACTIONAL = ulong(0x31), ulong(0x32), 0x34
+from stock_client import Transaction, account, connect
 
 
 @pytest.fixture
@@ -20,35 +18,6 @@ def node(network, bench):
     queues = {"orders": {}, "results": {}, "visits": {"type": "event", "events": ["client.*"]}}
     users = {"app": account(bench, send=["*"], receive=["*"])}
     return network({"hub": {"listen": {"amqp": FREE_PORT}, "users": users, "queues": queues}})["hub"]
-
-
-class ToCoordinator(SenderOption):
-    def apply(self, link):
-        link.target.type = Terminus.COORDINATOR
-
-
-class Transaction:
-    """The blocking client has none of its own."""
-
-    def __init__(self, connection):
-        self.connection = connection
-        self.coordinator = connection.create_sender(None, name="coordinator", options=ToCoordinator())
-        (self.id,) = self.coordinator.send(Message(Described(DECLARE, [None]))).remote.data
-
-    def join(self, delivery, *outcome):
-        delivery.local.data = [self.id, *outcome]
-        delivery.update(TRANSACTIONAL)
-
-    def move(self, source, target):
-        receiver = self.connection.create_receiver(source, credit=None)
-        message = receiver.receive()
-        self.join(receiver.fetcher.unsettled.popleft(), Described(ulong(Delivery.ACCEPTED), []))
-        sent = self.connection.create_sender(target).link.send(message)
-        self.join(sent)
-        self.connection.wait(lambda: sent.settled)
-
-    def commit(self):
-        self.coordinator.send(Message(Described(DISCHARGE, [self.id, False])))
 
 
 def kill_under(node, work, **options):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from .bench import FERRY
 from .data import checksum
 from .waiting import PATIENCE_SECONDS, wait_until
 
@@ -86,6 +87,7 @@ class Node:
         self.file = folder / "node.yaml"
         self.config = yaml.safe_load(self.file.read_text())  # a change counts from the next start()
         self.env = {}  # more environment for `ferry run`
+        self.wrapper = []  # a command that runs it
         self._bench = bench
         self._runs = []
 
@@ -111,7 +113,8 @@ class Node:
         """Returns once the node serves."""
         assert not self.running, f"{self.name} runs already"
         self.write_config()
-        self._runs.append(self._bench.spawn("run", "-c", self.file, name=f"node {self.name}", env=self.env))
+        program, *words = [*self.wrapper, FERRY, "run", "-c", self.file]
+        self._runs.append(self._bench.spawn(*words, program=program, name=f"node {self.name}", env=self.env))
         self.process.wait_for_output("ready")
 
     def stop(self):

@@ -63,11 +63,15 @@ class Process:
     def stderr(self):
         return _content(self._errors).decode(errors="replace")
 
+    def memory_bytes(self, kind):
+        """By its name in /proc/PID/status. Zero once it has ended."""
+        status = Path(f"/proc/{self.pid}/status").read_text() if self.running else ""
+        found = re.search(rf"{kind}:\s*(\d+) kB", status)
+        return int(found[1]) * 1024 if found else 0
+
     def peak_memory_bytes(self):
         """The most resident memory so far. Once it has ended: as last seen by wait() or by this call."""
-        if self.running:
-            if found := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text()):
-                self._peak_bytes = int(found[1]) * 1024
+        self._peak_bytes = self.memory_bytes("VmHWM") or self._peak_bytes
         return self._peak_bytes
 
     def signal(self, number):
