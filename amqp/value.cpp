@@ -282,6 +282,10 @@ std::vector<Value> Value::items() const {
 }
 
 Value Value::field(std::size_t index) const {
+    if (type_ > Type::list) {
+        const std::vector<Value> all = items();
+        return index < all.size() ? all[index] : Value();
+    }
     Value found;
     const std::size_t width = size_field_bytes(code_);
     if (type_ == Type::list && index < read_big_endian(payload_.substr(0, width))) {

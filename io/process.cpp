@@ -12,6 +12,9 @@
 #include "base/units.hpp"
 #include "io/descriptor.hpp"
 
+// Null in a program that is linked without tcmalloc.
+extern "C" [[gnu::weak]] void MallocExtension_ReleaseFreeMemory();  // NOLINT(readability-identifier-naming)
+
 namespace ferry::io {
 
 void occupy_standard_streams() {
@@ -19,6 +22,12 @@ void occupy_standard_streams() {
         if (::fcntl(stream, F_GETFD) < 0) {
             ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
         }
+    }
+}
+
+void return_free_memory() {
+    if (MallocExtension_ReleaseFreeMemory != nullptr) {
+        MallocExtension_ReleaseFreeMemory();
     }
 }
 

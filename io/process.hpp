@@ -17,6 +17,9 @@ void occupy_standard_streams();
 // Raises the limit on open descriptors as far as is allowed, and returns it.
 std::uint64_t raise_descriptor_limit();
 
+// The allocator would otherwise keep what the busiest moment took.
+void return_free_memory();
+
 // If the process still runs after `delay`, it writes `last_words` to standard error and exits with 1.
 void exit_after(Duration delay, std::string last_words);
 

@@ -33,6 +33,7 @@ namespace {
 
 // A node is safe to kill at any instant, so a stop that hangs on a disk need not be waited for.
 constexpr Duration longest_stop = 20s;
+constexpr Duration trim_interval = 10s;
 constexpr std::uint64_t spare_descriptors = 256;  // for the store, its body files and the ports
 
 std::array<std::uint64_t, 4> fresh_seed() {
@@ -57,6 +58,7 @@ public:
 
     Result<> serve() {
         log_start();
+        trim_memory();
         loop_.after_sleep([this] { broker_->set_time(io::read_clock()); });
         loop_.before_sleep([this] { step(); });
         step_until([this] { return stop_cause_.has_value(); });
@@ -227,6 +229,11 @@ private:
         }
     }
 
+    void trim_memory() {
+        io::return_free_memory();
+        trimming_.start(trim_interval);
+    }
+
     void step_until(const std::function<bool()>& done) {
         loop_.run_until([&] { return broker_->failure() || done(); });
     }
@@ -281,6 +288,7 @@ private:
     std::optional<ConfigKeeper> keeper_;
     std::optional<Ports> ports_;
     io::Watchdog watchdog_{loop_};
+    io::Timer trimming_{loop_, [this] { trim_memory(); }};
 };
 
 }  // namespace

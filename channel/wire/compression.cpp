@@ -97,7 +97,8 @@ void Packer::pack(Zstd& zstd, Bytes plain, std::optional<int> level, Data& frame
         --rest_frames_;
     } else if (level && plain.size() >= least_bytes) {
         packed = zstd.compress(plain.view(), with_history ? std::string_view(history_) : "", *level);
-        if (packed) {
+        // On a fast link a small gain does not pay for the time.
+        if (packed && (*level > 1 || packed->size() < plain.size() - plain.size() / 8)) {
             next_rest_frames_ = 1;
         } else if (plain.size() >= telling_bytes) {
             rest_frames_ =

@@ -18,8 +18,8 @@ begin
   Result := {$IFDEF UNICODE}UTF8Encode(Text){$ELSE}Text{$ENDIF};
 end;
 
-{ For a text that the library lets be NULL. }
-function NilIfEmpty(const Text: RawByteString): PAnsiChar;
+{ For a text that the library lets be NULL. It must be a variable: a temporary one is gone after this call. }
+function NilIfEmpty(var Text: RawByteString): PAnsiChar;
 begin
   Result := Pointer(Text);
 end;

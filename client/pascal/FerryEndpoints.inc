@@ -57,8 +57,11 @@ begin
 end;
 
 procedure TFerryConnection.CreateQueue(const Name: string; const Settings: string; Timeout: Integer);
+var
+  Encoded: RawByteString;
 begin
-  Check(ferry_queue_create(FHandle, PAnsiChar(ToUtf8(Name)), NilIfEmpty(ToUtf8(Settings)), Timeout));
+  Encoded := ToUtf8(Settings);
+  Check(ferry_queue_create(FHandle, PAnsiChar(ToUtf8(Name)), NilIfEmpty(Encoded), Timeout));
 end;
 
 procedure TFerryConnection.DeleteQueue(const Name: string; Force: Boolean; Timeout: Integer);
@@ -140,9 +143,12 @@ begin
 end;
 
 constructor TFerryReceiver.Create(Connection: TFerryConnection; const Source: string; Options: TFerryOptions);
+var
+  Encoded: RawByteString;
 begin
   inherited Create;
-  Check(ferry_receiver_open(Connection.FHandle, NilIfEmpty(ToUtf8(Source)), OptionsHandle(Options),
+  Encoded := ToUtf8(Source);
+  Check(ferry_receiver_open(Connection.FHandle, NilIfEmpty(Encoded), OptionsHandle(Options),
     PFerryReceiver(FHandle)));
 end;
 

@@ -138,8 +138,11 @@ begin
 end;
 
 procedure TFerryMessage.Reject(const Reason: string);
+var
+  Encoded: RawByteString;
 begin
-  Check(ferry_reject(FHandle, NilIfEmpty(ToUtf8(Reason))));
+  Encoded := ToUtf8(Reason);
+  Check(ferry_reject(FHandle, NilIfEmpty(Encoded)));
 end;
 
 function TFerryMessage.PropertyCount: Integer;

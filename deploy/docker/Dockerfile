@@ -9,8 +9,8 @@ FROM debian:12-slim
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        libarchive13 libcctz2 libfmt9 liblmdb0 libmimalloc2.0 libqpid-proton11 libspdlog1.10 libssl3 libuv1 libxxhash0 \
-        libyaml-cpp0.7 libzstd1 tzdata \
+        libarchive13 libcctz2 libfmt9 liblmdb0 libqpid-proton11 libspdlog1.10 libssl3 libuv1 libxxhash0 \
+        libtcmalloc-minimal4 libyaml-cpp0.7 libzstd1 tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 7420 ferry \
     && useradd --uid 7420 --gid ferry --home-dir /var/lib/ferry --shell /usr/sbin/nologin ferry \

@@ -24,6 +24,7 @@
 #include <optional>
 #include <string>
 
+#include "base/units.hpp"
 #include "io/descriptor.hpp"
 #include "queue/store/store.hpp"
 

@@ -6,7 +6,7 @@ import time
 
 from harness import GIB, MIB, Network, checksum, random_file, wait_until
 from peers import Rsync
-from rows import against, median_of
+from rows import against, in_turns
 from samples import hl7_results
 
 FILES = 10_000
@@ -54,7 +54,9 @@ class Folders:
         return seconds
 
     def compare(self, work, source, amount, unit):
-        ours, theirs = (amount / median_of(lambda: way(source)) for way in (self.by_ferry, self.by_rsync))
+        ours, theirs = in_turns(
+            lambda: amount / self.by_ferry(source), lambda: amount / self.by_rsync(source)
+        )
         shutil.rmtree(source)
         return against(work, ours, "rsync", theirs, 1, unit)
 

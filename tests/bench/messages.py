@@ -2,7 +2,7 @@
 
 from harness import FREE_PORT, Network
 from peers import LOGIN, Nats, RabbitMQ
-from rows import REPEATS, Route, Row, against, median_of
+from rows import REPEATS, Route, Row, against, in_turns, median_of, steady_rates
 
 VARIANTS = {
     "4 KiB": ("--size", "4KiB"),
@@ -33,20 +33,21 @@ def rabbit_route(bench, shovel):
 
 def variants(where, ferry, rabbit, peer):
     for name, options in VARIANTS.items():
-        yield against(f"{name}, {where}", ferry.steady_rate(*options), peer, rabbit.steady_rate(*options), 1)
+        ours, theirs = steady_rates([ferry, rabbit], *options, seconds=1)
+        yield against(f"{name}, {where}", ours, peer, theirs, 1)
 
 
 def one_node(bench):
     ferry, _ = ferry_route(bench, ["a"])
     rabbit, peer = rabbit_route(bench, shovel=False)
-    rate = ferry.steady_rate()
-    yield against("1 KiB, one node", rate, peer, rabbit.steady_rate(), 4)
+    rate, peer_rate = steady_rates([ferry, rabbit])
+    yield against("1 KiB, one node", rate, peer, peer_rate, 4)
     nats = Nats(bench)
-    yield against("1 KiB, one node", rate, "NATS JetStream", median_of(lambda: nats.rate(20_000)), 1)
+    yield against("1 KiB, one node", rate, "NATS JetStream", median_of(lambda: nats.rate(10_000)), 1)
 
-    single = ferry.steady_rate("--in-flight", 1)
-    yield against("one at a time, one node", single, peer, rabbit.steady_rate("--in-flight", 1), 1.5)
-    count = round(3 * single)
+    single, peer_single = steady_rates([ferry, rabbit], "--in-flight", 1, seconds=1)
+    yield against("one at a time, one node", single, peer, peer_single, 1.5)
+    count = round(single)
     alone = median_of(lambda: ferry.rate("--count", count, "--in-flight", 1, only="send"))
     ferry.run("--count", REPEATS * count, only="receive")
     beside = f"with no receiver: {alone:,.0f}"
@@ -56,25 +57,24 @@ def one_node(bench):
 
 def latency_ms(route, peak, member):
     rate = round(peak / 2)
-    return 1000 * median_of(lambda: route.run("--rate", rate, "--count", 5 * rate)[member])
+    return lambda: 1000 * route.run("--rate", rate, "--count", 3 * rate)[member]
 
 
 def two_nodes(bench):
     ferry, _ = ferry_route(bench, ["a", "b"])
+    relay, _ = ferry_route(bench, ["a", "hub", "b"])
     rabbit, peer = rabbit_route(bench, shovel=True)
     peer += ", shovel"
-    rate, peer_rate = ferry.steady_rate(), rabbit.steady_rate()
+    rate, relayed, peer_rate = steady_rates([ferry, relay, rabbit])
     yield against("1 KiB, two nodes", rate, peer, peer_rate, 5)
-    relayed = ferry_route(bench, ["a", "hub", "b"])[0].steady_rate()
     beside = f"{relayed / rate:.0%} of two nodes"
     yield Row("1 KiB, through a relay", f"{relayed:,.0f} msg/s", beside, "70%", relayed >= 0.7 * rate)
-    options = ("--in-flight", 1)
-    yield against(
-        "one at a time, two nodes", ferry.steady_rate(*options), peer, rabbit.steady_rate(*options), 1.5
-    )
+    single, peer_single = steady_rates([ferry, rabbit], "--in-flight", 1, seconds=1)
+    yield against("one at a time, two nodes", single, peer, peer_single, 1.5)
 
-    ours = latency_ms(ferry, rate, "latency_p99_seconds")
-    theirs = latency_ms(rabbit, peer_rate, "latency_p50_seconds")
+    ours, theirs = in_turns(
+        latency_ms(ferry, rate, "latency_p99_seconds"), latency_ms(rabbit, peer_rate, "latency_p50_seconds")
+    )
     work = "latency, two nodes, each at half its peak"
     yield Row(work, f"p99 {ours:.1f} ms", f"{peer}: p50 {theirs:.1f} ms", "below", ours < theirs)
     yield from variants("two nodes", ferry, rabbit, peer)

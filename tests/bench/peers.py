@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -20,6 +22,8 @@ LOGIN = {"user": "bench", "password": "only-on-loopback"}
 
 
 def conda_install(prefix, package):
+    if not shutil.which("micromamba"):
+        sys.exit("the peers come from conda-forge: install micromamba, and run this again")
     subprocess.run(
         ["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", package], check=True
     )

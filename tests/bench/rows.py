@@ -3,6 +3,7 @@
 import json
 import statistics
 from dataclasses import dataclass
+from functools import partial
 
 from peers import LOGIN
 
@@ -56,10 +57,22 @@ class Route:
     def rate(self, *options, only=None):
         return self.run(*options, only=only)["messages_per_second"]
 
-    def steady_rate(self, *options, seconds=3):
-        """A short run warms it up, and says how many messages take that long."""
-        count = round(self.rate("--count", 3000, *options) * seconds)
-        return median_of(lambda: self.rate("--count", count, *options))
+
+def in_turns(*measures):
+    """The median of each. They take turns, as a shared machine's speed drifts from minute to minute."""
+    rounds = [[measure() for measure in measures] for _ in range(REPEATS)]
+    return [statistics.median(figures) for figures in zip(*rounds)]
+
+
+def steady_rates(routes, *options, seconds=2):
+    """A short run warms each up, and says how many messages take that long."""
+    counts = [
+        round(route.rate("--count", 1000 if "--in-flight" in options else 5000, *options) * seconds)
+        for route in routes
+    ]
+    return in_turns(
+        *(partial(route.rate, "--count", count, *options) for route, count in zip(routes, counts))
+    )
 
 
 def memory_mib(process, kind):

@@ -31,7 +31,8 @@ def hl7_results(count, seed=1):
             f"MSH|^~\\&|LIS|HOSPITAL-A|EHR|PROVINCE|{time}||ORU^R01^ORU_R01|{number + 7_000_000}|P|2.5",
             f"PID|1||{draw.randrange(10**9):09}^^^HOSPITAL-A^MR||{name}||{born}|{draw.choice('FM')}"
             f"|||||1{draw.randrange(10**10):010}",
-            f"PV1|1|{draw.choice('IOE')}|W{draw.randint(1, 30)}^{draw.randint(1, 40)}||||D{draw.randint(1, 400)}",
+            f"PV1|1|{draw.choice('IOE')}|W{draw.randint(1, 30)}^{draw.randint(1, 40)}"
+            f"||||D{draw.randint(1, 400)}",
             f"OBR|1|{draw.randrange(10**8)}|{number + 3_000_000}|PANEL^Laboratory panel^L|||{time}",
         ]
         for place, (code, test, unit, low, high) in enumerate(draw.sample(TESTS, draw.randint(4, 12)), 1):

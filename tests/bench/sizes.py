@@ -43,8 +43,9 @@ def backlog(bench):
 def idle_node(bench):
     net = Network(bench, {"a": {"links": ["b"], "queues": {"q": {}}}, "b": {}})
     net.wait_for_links()
-    memory = memory_mib(net["a"].process, "VmRSS")
-    yield Row("an idle node with a link", f"{memory:.1f} MiB resident", "", "16 MiB", memory < 16)
+    memory, own = (memory_mib(net["a"].process, kind) for kind in ("VmRSS", "RssAnon"))
+    figures = f"{memory:.0f} MiB resident, {own:.0f} of them anonymous"
+    yield Row("an idle node with a link", figures, "", "16 MiB", memory < 16)
 
 
 def idle_links(bench):

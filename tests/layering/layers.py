@@ -122,7 +122,7 @@ def read_sources(root):
     folders = [
         path
         for path in root.iterdir()
-        if not path.name.startswith((".", *NOT_LAYERS)) and not (path / "CMakeCache.txt").exists()
+        if not path.name.startswith((".", "build", *NOT_LAYERS)) and not (path / "CMakeCache.txt").exists()
     ]
     paths = [
         path for folder in folders for path in folder.rglob("*") if path.suffix in (".cpp", ".hpp", ".h")

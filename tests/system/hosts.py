@@ -34,13 +34,10 @@ class Hosts:
 
     def drop(self, name, sources=(), percent=100):
         """Of the packets that come to `name` from those hosts. It replaces the last such rule."""
-        rules = "".join(
-            f"ip saddr {self.addresses[source]} numgen random mod 1000 < {min(10 * percent, 999)} drop\n"
-            if percent < 100
-            else f"ip saddr {self.addresses[source]} drop\n"
-            for source in sources
-        )
-        script = f"flush ruleset\ntable ip faults {{\nchain in {{\ntype filter hook input priority 0\n{rules}}}\n}}\n"
+        chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
+        rules = [f"ip saddr {self.addresses[source]} {chance} drop" for source in sources]
+        chain = ["chain in {", "type filter hook input priority 0", *rules, "}"]
+        script = "\n".join(["flush ruleset", "table ip faults {", *chain, "}\n"])
         subprocess.run([*self.entering(name), "nft", "--file", "-"], input=script, text=True, check=True)
 
     def close(self):

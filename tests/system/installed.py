@@ -35,6 +35,10 @@ def cached(name):
     return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
 
 
+def sanitized():
+    return "-fsanitize" in cached("CMAKE_CXX_FLAGS")
+
+
 class Installation:
     """Each way to build returns the words that run the program."""
 
@@ -94,6 +98,6 @@ class Installation:
 @functools.cache
 def installation():
     """The one of this process, which removes it at its end."""
-    if "-fsanitize" in cached("CMAKE_CXX_FLAGS"):
+    if sanitized():
         pytest.skip("a library with sanitizers needs programs that have them too")
     return Installation()

@@ -6,12 +6,19 @@ import re
 
 import pytest
 from harness import PATIENCE_SECONDS, REPOSITORY
-from installed import BUILD, cached
+from installed import BUILD, sanitized
 
 HEADER = re.sub(r"/\*.*?\*/", "", (REPOSITORY / "client/include/ferry/ferry.h").read_text(), flags=re.S)
 CONSTANTS = {name: int(value) for name, value in re.findall(r"#define (FERRY_\w+) \(?(-?\d+)", HEADER)}
 STATUS_NAMES = list(CONSTANTS)[1:22]
 PATIENCE_MS = PATIENCE_SECONDS * 1000
+
+
+def declarations():
+    """The header's constants and functions, a line each, without the names of parameters."""
+    functions = re.findall(r"^FERRY_API (.*?);", HEADER, re.S | re.M)
+    unnamed = [re.sub(r" \w+([,)])", r"\1", " ".join(each.split())) for each in functions]
+    return [f"{name} {value}" for name, value in CONSTANTS.items()] + unnamed
 
 
 class Failure(Exception):
@@ -20,7 +27,7 @@ class Failure(Exception):
 
 @functools.cache
 def library():
-    if "-fsanitize" in cached("CMAKE_CXX_FLAGS"):
+    if sanitized():
         pytest.skip("a library with sanitizers needs programs that have them too")
     loaded = ctypes.CDLL(str(BUILD / "libferry.so"))
     loaded.ferry_last_error.restype = ctypes.c_char_p

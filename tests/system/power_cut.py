@@ -1,7 +1,7 @@
 """What a power cut could leave of a node's folder, worked out from what disk_recorder.c saw the node do.
 
-It promises only what POSIX does. A file's bytes last once the file is synced, and a name once its folder is.
-Of the other writes, any sector may be on the disk or not. Of the other changes to a folder, the first few are.
+A file's bytes last once the file is synced, and a name once its folder is. Of the other writes, any sector
+may be on the disk or not. Of the other changes to a folder, the first few are.
 """
 
 import os
@@ -61,7 +61,7 @@ class Recording:
         self._path.with_suffix(".trace.fail").write_text(part_of_a_path)
 
     def cuts(self, most=None, without_syncs_of=None):
-        """Puts each image in the folder's place in turn, and yields the marks that were made before its cut."""
+        """Puts each image in the folder's place in turn, and yields the marks made before its cut."""
         trace = self._read_trace(without_syncs_of)
         cuts = [(point, kept) for point in sorted(set(trace.points)) for kept in (0, 0.5, 0.9, 1)]
         if without_syncs_of:

@@ -128,7 +128,7 @@ def test_a_backup_that_is_stuck_gives_up_before_the_store_is_bloated(node, tmp_p
     fill_records(node, 2)
     backup = paused_backup(node, "copy", halting, "sync_file_range", "--max-growth", "1MiB")
     (reader,) = children_of(backup)
-    churn(node, 4)
+    fill_records(node, 10)
     wait_until(lambda: has_ended(reader), "the reader to give up")
     backup.signal(signal.SIGCONT)
     assert "grew by over 1.0 MiB" in backup.wait(expect=1).stderr

@@ -32,7 +32,9 @@ def test_the_manual_the_list_and_the_source_name_the_same_events():
     assert {name for text in texts for pair in raised.findall(text) for name in pair if name} <= set(listed)
     # Or its name is handed to a helper.
     kin = re.compile(r'"((?:%s)\.[a-z_]+)"' % "|".join({name.split(".")[0] for name in listed}))
-    assert {name for text in texts for name in kin.findall(text)} <= set(listed)
+    assert {name for text in texts for name in kin.findall(text)} - set(listed) == {
+        "config.rollback"
+    }  # in the audit log
 
 
 def test_a_filtered_queue_takes_its_events_only_and_keeps_them_through_a_crash(network):

@@ -4,8 +4,6 @@ import os
 import random
 import shutil
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 from folder_tools import (

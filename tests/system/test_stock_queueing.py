@@ -7,8 +7,8 @@ import json
 
 import pytest
 from harness import FREE_PORT
-from proton import ConnectionException, Delivery, Described, Message, Terminus, symbol, ulong
-from proton.reactor import DurableSubscription, Filter, Selector, SenderOption
+from proton import ConnectionException, Described, Message, symbol
+from proton.reactor import DurableSubscription, Filter, Selector
 from proton.utils import LinkDetached
 from stock_client import Transaction, account, connect
 

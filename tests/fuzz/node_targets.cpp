@@ -1,0 +1,179 @@
+// What the gateways, management and the store read.
+#include <filesystem>
+#include <fstream>
+
+#include "amqp/message.hpp"
+#include "config/load.hpp"
+#include "io/folder/archive.hpp"
+#include "io/folder/tree.hpp"
+#include "node/backup/audit.hpp"
+#include "node/broker/trace/entry.hpp"
+#include "node/http/parser.hpp"
+#include "node/management/json.hpp"
+#include "node/mllp/acknowledgement.hpp"
+#include "node/mllp/framing.hpp"
+#include "node/remote/letters.hpp"
+#include "queue/message.hpp"
+#include "queue/serials.hpp"
+#include "queue/store/record_checksum.hpp"
+#include "routing/call_steps.hpp"
+#include "routing/messages.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace ferry::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An answer is one frame, whatever the message held.
+bool take_mllp(std::string_view input) {
+    using namespace node::mllp;
+    Deframer deframer;
+    std::string start;
+    for (Result<Deframer::Piece> piece; !input.empty() && (piece = deframer.take(input));) {
+        keep_start(start, piece->bytes);
+    }
+    static_cast<void>(read_acknowledgement(start, ""));
+    const Result<Header> header = Header::guess(start, start.size() % 2 == 0 ? "" : "gb18030");
+    if (header) {
+        static_cast<void>(header->properties());
+        const std::string answer = acknowledge(*header, fail(Error{Code::full, "满|^~\\&\r"}), {});
+        FERRY_ASSERT(answer.starts_with(frame_start) && answer.ends_with(frame_end));
+        FERRY_ASSERT(check_frameable(answer.substr(1, answer.size() - 3)).has_value());
+    }
+    return header.has_value();
+}
+
+bool take_http(std::string_view input) {
+    node::http::RequestParser parser;
+    if (!parser.take_head(input).value_or(false)) {
+        return false;
+    }
+    while (!parser.done() && !parser.take_body(input).value_or("").empty()) {
+    }
+    return parser.done();
+}
+
+struct Scratch {
+    std::string path = fs::temp_directory_path() / "ferry-fuzz-XXXXXX";
+
+    Scratch() { FERRY_ASSERT(mkdtemp(path.data()) != nullptr && fs::create_directories(path + "/a/b")); }
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+    ~Scratch() {
+        std::error_code ignored;
+        fs::remove_all(path, ignored);
+    }
+};
+
+// Nothing lands outside its folder, and nothing but files and folders.
+bool take_unit(std::string_view input) {
+    const Scratch scratch;
+    io::SyncBatch syncs;
+    const auto pull = [&]() -> Result<std::string_view> { return std::exchange(input, {}); };
+    const Result<> unpacked = io::unpack_folder(pull, io::open_root(scratch.path + "/a/b").get(), "", syncs);
+    std::error_code too_deep;
+    for (fs::recursive_directory_iterator entry(scratch.path), end; entry != end; entry.increment(too_deep)) {
+        const std::string path = entry->path().native().substr(scratch.path.size());
+        FERRY_ASSERT((path == "/a" || path == "/a/b" || path.starts_with("/a/b/")) &&
+                     !entry->is_symlink(too_deep));
+    }
+    return unpacked.has_value();
+}
+
+std::string sample_unit() {
+    const Scratch scratch;
+    std::ofstream(scratch.path + "/a/结果.txt") << "HGB 135";
+    const auto source = io::pack_folder(io::open_root(scratch.path), "", "").value();
+    std::string bytes;
+    while (!source->done()) {
+        bytes += source->read().value();
+    }
+    return bytes;
+}
+
+// | text: key | value |, with a checksum that fits.
+bool take_record(std::string_view input) {
+    Decoder in(input);
+    const std::string key(in.text());
+    const std::string value(in.rest());
+    if (key.empty()) {
+        return false;
+    }
+    node::backup::Findings findings;
+    node::backup::Audit audit(findings, "records");
+    audit.record(key, value + store::record_trailer(key, value));
+    audit.check_references();
+    static_cast<void>(queue::Serials(value).has(1));
+    const auto message = queue::Message::decode(Bytes(value));
+    if (message) {
+        const std::string encoded = message->encode();
+        FERRY_ASSERT(queue::Message::decode(Bytes(encoded)).value().encode() == encoded);
+    }
+    return broker::trace::Batch::decode(value) || message;
+}
+
+std::vector<std::string> sample_records() {
+    queue::Message message{.body = store::Body::of(Bytes(amqp::text_message("x"))), .origin = "hub"};
+    message.envelope.topic = "adt.admit";
+    broker::trace::Batch batch;
+    batch.add({.address = "results", .identity = broker::trace::Identity{"id", "hub", {}, 1, {2, 3}}});
+    return {Encoder()
+                .text(store::key(store::Table::message).fixed(1).fixed(2).take())
+                .raw(message.encode())
+                .take(),
+            Encoder().text("z").raw(batch.take()).take()};
+}
+
+bool take_management(std::string_view input) {
+    static channel::Zstd zstd;
+    static_cast<void>(routing::CallProgress::decode(input));
+    const bool replied = node::unpack_reply(zstd, input).and_then(node::Json::checked_object).has_value();
+    const auto step = routing::CallStep::decode(input);
+    const auto letter = step ? node::Letter::decode(step->request_piece) : std::nullopt;
+    return replied || (letter && node::read_json_object(letter->request));
+}
+
+std::vector<std::string> sample_management() {
+    channel::Zstd zstd;
+    const std::string letter =
+        node::Letter{.request = R"({"command":"trace","properties":["a=1"],"limit":2})"}.encode();
+    return {routing::CallStep{0, letter.size(), 0, letter}.encode(),
+            node::pack_reply(zstd, fmt::format(R"({{"node":"{:a<100}"}})", ""))};
+}
+
+// What a relay passes on must be something that the next node can read.
+bool take_routing(std::string_view input) {
+    const auto message = routing::decode(input);
+    FERRY_ASSERT(!message || routing::decode(routing::encode(*message)));
+    return message.has_value();
+}
+
+bool take_yaml(std::string_view input) {
+    return config::parse_file(input, "/node.yaml").has_value();
+}
+
+}  // namespace
+
+std::vector<Target> node_targets() {
+    return {{"mllp",
+             take_mllp,
+             {"\vMSH|^~\\&|LIS|医院|EHR|P|20300131||ORU^R01|42|P|2.5|||AL|NE||UNICODE "
+              "UTF-8\rMSA|AE|7|a\\F\\b\r\x1c\r"}},
+            {"http",
+             take_http,
+             {"POST /v1/messages/q%40a?key=1 HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: "
+              "chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n"}},
+            {"unit", take_unit, {sample_unit()}},
+            {"record", take_record, sample_records()},
+            {"management", take_management, sample_management()},
+            {"routing", take_routing, {routing::encode(routing::Query{1, "far", {"peer"}, {}, "body"})}},
+            {"yaml",
+             take_yaml,
+             {"node: a\nqueues:\n  q: &q {max_bytes: 10 GiB, max_age: 1h30m}\n  r: {<<: *q}\n"
+              "  c: {type: cluster, members: [q, r]}\nprograms: {p: {run: [x], at: \"02:30\"}}\n",
+              "site: s\ndefaults: {queues: {q: {}}}\nnodes:\n  a: {address: \"a:1\", relay: true}\n  b: "
+              "{links: [a]}\n"}}};
+}
+
+}  // namespace ferry::fuzz

@@ -1,0 +1,29 @@
+// Each parser that Ferry wrote, behind one call that takes any bytes. It aborts if a property does not hold.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ferry::fuzz {
+
+struct Target {
+    std::string name;
+    // True if the input was good enough to be taken.
+    bool (*run)(std::string_view input);
+    std::vector<std::string> seeds;  // all good
+};
+
+[[nodiscard]] Target channel_target();
+[[nodiscard]] std::vector<Target> amqp_targets();
+[[nodiscard]] std::vector<Target> node_targets();
+
+[[nodiscard]] inline std::vector<Target> all_targets() {
+    std::vector<Target> all{channel_target()};
+    for (const std::vector<Target>& more : {amqp_targets(), node_targets()}) {
+        all.insert(all.end(), more.begin(), more.end());
+    }
+    return all;
+}
+
+}  // namespace ferry::fuzz
