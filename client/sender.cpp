@@ -122,7 +122,7 @@ bool Sender::has_room(std::size_t bytes) const {
 
 Sender::Sent Sender::send(const Envelope* envelope, Body body, Patience& patience, std::optional<Tie> tie,
                           bool pipelined) {
-    const std::shared_ptr<Parcel> parcel = wrap(envelope, std::move(body));
+    std::shared_ptr<Parcel> parcel = wrap(envelope, std::move(body));
     parcel->tie = std::move(tie);
     Lock lock = wire_->lock();
     if (wire_->cancelled(options_.cancel)) {

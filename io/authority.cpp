@@ -231,7 +231,7 @@ Result<CertificateInfo> create_authority(const std::string& folder) {
     return make_folder_for_certificates(folder)
         .and_then([&] { return make_certificate(blueprint, key.get(), nullptr); })
         .and_then([&](const Certificate& made) {
-            const CertificateInfo info = describe(made.get());
+            CertificateInfo info = describe(made.get());
             return save_identity(info, key, Path(folder) / "ca.crt", Path(folder) / "ca.key").map([&] {
                 return info;
             });
@@ -338,7 +338,7 @@ Result<RevocationList> revoke_certificates(const std::string& folder, const std:
     if (!own) {
         return fail(own.error());
     }
-    const RevocationList before = own->value_or(RevocationList());
+    RevocationList before = own->value_or(RevocationList());
     RevokedSerials all = before.serials;
     if (known) {
         all.insert(known->serials.begin(), known->serials.end());

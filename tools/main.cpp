@@ -1,10 +1,11 @@
 // The `ferry` command.
 #include <csignal>
+#include <cstdio>
 
 #include "io/process.hpp"
 #include "tools/commands.hpp"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
     using namespace ferry::tools;
     ferry::io::occupy_standard_streams();
     // A closed pipe or socket is then an error from write(), which gets a sentence, not a silent death.
@@ -55,4 +56,7 @@ int main(int argc, char** argv) {
             completion_command(&ferry),
         }};
     return run_command_line(ferry, argc, argv);
+} catch (const std::exception& error) {
+    std::fprintf(stderr, "ferry: %s\n", error.what());
+    return 1;
 }

@@ -65,7 +65,7 @@ public:
             if (!more) {
                 return more;
             }
-            piece = piece.empty() ? std::move(*more) : piece + *more;
+            piece += *more;
         }
         progress_->advance(piece.size());
         if (source_->done()) {

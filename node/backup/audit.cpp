@@ -116,6 +116,8 @@ bool Audit::read_message(std::string_view key, std::string_view value) {
     const std::string queue = lane != lanes_.end() ? lane->second.queue : "";
     if (lane != lanes_.end() && parts.fixed() < lane->second.end) {
         ++lane->second.found;
+    } else if (lane != lanes_.end() && !std::exchange(any_damaged_, true)) {
+        report(fmt::format("{} has messages beyond its recorded end", queue_called(queue)), queue);
     }
     ++findings_.messages;
     findings_.outgoing += queue.starts_with(transmit_prefix) ? 1 : 0;

@@ -16,7 +16,7 @@ void Excerpt::read_on() {
     Result<Bytes> more;
     while (more && read_.size() < wanted_bytes_) {
         more = reader_.read(read_.size());
-        if (more && more->size() == 0) {
+        if (more && more->empty()) {
             return;
         }
         read_ += more.value_or(Bytes()).view();

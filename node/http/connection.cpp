@@ -54,9 +54,7 @@ bool Connection::step(Now now) {
     if (phase_ == Phase::login) {
         await_login();
     }
-    if (current_->call && current_->logged_in && current_->match.route->start != pass_to_management) {
-        review_user();
-    }
+    review_user();
     if (phase_ == Phase::work) {
         work();
     }
@@ -188,9 +186,13 @@ void Connection::begin_work(std::string user_name, config::User user) {
     deadline_.reset();
 }
 
-// A request may wait, or stream, for longer than its user lasts. A command is judged once, as it may itself
-// be what changes its user.
+// A request may wait, or stream, for longer than its user lasts. A command is judged only until it is whole,
+// as it may itself be what changes its user.
 void Connection::review_user() {
+    if (!current_->call || !current_->logged_in ||
+        (current_->match.route->start == pass_to_management && ended())) {
+        return;
+    }
     const Result<> kept = current_->call->rights.follow(services_.around.config.users);
     if (!kept && phase_ == Phase::work) {
         respond(refusal(kept.error()));

@@ -8,9 +8,8 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "node/certificates/certificates.hpp"
-#include "node/folders/folders.hpp"
 #include "node/logs/logs.hpp"
-#include "node/mllp/mllp.hpp"
+#include "node/management/discretion.hpp"
 #include "node/programs/programs.hpp"
 
 namespace ferry::node {
@@ -99,20 +98,16 @@ void add_log_alarms(Logs& logs, Alarms& alarms) {
     }
 }
 
-void add_gateway_alarms(const Managed& managed, Alarms& alarms) {
-    if (managed.folders != nullptr) {
-        for (const FolderStatus& folder : managed.folders->status()) {
-            if (folder.waiting) {
-                alarms.push_back(alarm_for(Level::error, "folder-stuck", folder.path, *folder.waiting));
-            }
+void add_gateway_alarms(const Managed& managed, config::Role role, Alarms& alarms) {
+    for (const FolderStatus& folder : folders_as_shown(managed, role)) {
+        if (folder.waiting) {
+            alarms.push_back(alarm_for(Level::error, "folder-stuck", folder.path, *folder.waiting));
         }
     }
-    if (managed.mllp != nullptr) {
-        for (const MllpStatus& end : managed.mllp->status()) {
-            if (end.waiting) {
-                alarms.push_back(alarm_for(Level::error, end.state == "down" ? "mllp-down" : "mllp-stuck",
-                                           end.endpoint, *end.waiting));
-            }
+    for (const MllpStatus& end : mllp_as_shown(managed, role)) {
+        if (end.waiting) {
+            alarms.push_back(alarm_for(Level::error, end.state == "down" ? "mllp-down" : "mllp-stuck",
+                                       end.endpoint, *end.waiting));
         }
     }
     if (managed.programs != nullptr) {
@@ -122,14 +117,15 @@ void add_gateway_alarms(const Managed& managed, Alarms& alarms) {
 
 }  // namespace
 
-std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status) {
+std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status,
+                                     config::Role role) {
     Alarms alarms = status.alarms;
     std::ranges::move(managed.certificates->alarms(), std::back_inserter(alarms));
     add_link_alarms(status.links, alarms);
     for (const broker::QueueStatus& queue : status.queues) {
         add_queue_alarms(queue, alarms);
     }
-    add_gateway_alarms(managed, alarms);
+    add_gateway_alarms(managed, role, alarms);
     add_log_alarms(*managed.logs, alarms);
     std::ranges::stable_sort(alarms, std::ranges::greater(), &broker::Alarm::level);
     return alarms;

@@ -9,7 +9,8 @@
 namespace ferry::node {
 
 // The worst first. `status` is the broker's.
-[[nodiscard]] std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status);
+[[nodiscard]] std::vector<broker::Alarm> alarms_of(const Managed& managed, const broker::Status& status,
+                                                   config::Role role);
 [[nodiscard]] Json alarm_json(const broker::Alarm& alarm);
 
 }  // namespace ferry::node

@@ -168,8 +168,8 @@ Result<> set_queue(const Managed& managed, const Request& request, const Answer&
     };
     return asked.settings().map([&](const Value& settings) {
         const Value after = merged_settings(*before, settings);
-        const ChangeReport report{config::list_differences(as_document(*before), as_document(after)),
-                                  managed.keeper->needs_restart()};
+        ChangeReport report{config::list_differences(as_document(*before), as_document(after)),
+                            managed.keeper->needs_restart()};
         managed.broker.operations().change_queue(
             asked.name, config::write_document(after),
             [report, done = answer_with_report(answer, asked.own_members())](const Result<>& changed) {

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "base/topic.hpp"
+#include "node/management/discretion.hpp"
 #include "node/management/frame.hpp"
 
 namespace ferry::node {
@@ -24,7 +25,10 @@ Result<> list_departures(const Managed& managed, const Request& request, const A
     query.most = request.has("count") ? request.count("count") : query.most;
     return check_queue_name(query.queue).and_then([&] {
         return managed.broker.tracing().recent(
-            query, [answer, queue = query.queue](const broker::JournalPage& page) {
+            query, [answer, queue = query.queue, role = request.rights.role()](broker::JournalPage page) {
+                for (broker::JournalEntry& entry : page.entries) {
+                    withhold_reason(entry.step, role);
+                }
                 answer.give({{"queue", queue},
                              {"messages", Json::list(page.entries, departure_json)},
                              {"next", Json::text_or_null(page.next)}});

@@ -11,7 +11,6 @@
 namespace ferry::node {
 
 // What a viewer gets in place of a text that can name a patient.
-constexpr std::string_view for_admins_only = "(only an admin may read this)";
 
 // since, until, text, limit, before and after; and the log's own, which are texts.
 [[nodiscard]] std::vector<RequestMember> log_query_members(std::initializer_list<std::string_view> own);

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "node/logs/system_log.hpp"
 #include "node/management/changes.hpp"
+#include "node/management/discretion.hpp"
 #include "node/management/log_query.hpp"
 #include "node/management/logs.hpp"
 
@@ -18,13 +19,14 @@ namespace {
 using LogFilter = std::function<bool(LogEntry&)>;
 
 // These quote file names and what applications or their peers have said, any of which can name a patient.
-constexpr std::array events_with_content{"folder.un*", "message.dead", "mllp.refused", "mllp.rejected"};
+constexpr std::array events_with_content{"folder.un*", "folder.stuck", "message.dead", "mllp.refused",
+                                         "mllp.rejected"};
 
 bool may_hold_content(const LogEntry& entry) {
     const std::string event = entry.text("event");
     // The system log does not say which event a line is of, only whose it is.
     return std::ranges::any_of(events_with_content, [&](const char* pattern) {
-        return event.empty() ? entry.text("level") == name_of(Level::warning) &&
+        return event.empty() ? parse_level(entry.text("level")).value_or(Level::error) >= Level::warning &&
                                    entry.text("component") == name_of(component_of_event(pattern))
                              : matches(pattern, event);
     });

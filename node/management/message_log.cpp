@@ -1,6 +1,7 @@
 // The command `log.messages`: the journal's entries, paged as the other logs' are.
 #include <algorithm>
 
+#include "node/management/discretion.hpp"
 #include "node/management/log_query.hpp"
 #include "node/management/logs.hpp"
 
@@ -22,9 +23,7 @@ struct JournalReading {
     void operator()(broker::JournalPage page) const {
         std::vector<broker::JournalEntry> entries;
         for (broker::JournalEntry& entry : page.entries) {
-            if (!admin && entry.step.step == "dead") {
-                entry.step.detail = for_admins_only;
-            }
+            withhold_reason(entry.step, role);
             if (!mentions_text(entry)) {
                 continue;
             }
@@ -56,7 +55,7 @@ struct JournalReading {
     std::string text;
     std::size_t most = 0;
     std::optional<std::string> after;
-    bool admin = false;
+    config::Role role{};
 };
 
 Result<> search_message_log(const Managed& managed, const Request& request, const Answer& answer) {
@@ -72,7 +71,7 @@ Result<> search_message_log(const Managed& managed, const Request& request, cons
              .most = query.text.empty() ? query.most : broker::most_traced_messages},
             JournalReading{answer, query.text, query.most,
                            forward ? std::optional(request.text("after")) : std::nullopt,
-                           request.rights.role() == config::Role::admin});
+                           request.rights.role()});
     });
 }
 

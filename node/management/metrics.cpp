@@ -4,13 +4,12 @@
 #include "base/log_names.hpp"
 #include "node/certificates/certificates.hpp"
 #include "node/clients.hpp"
-#include "node/folders/folders.hpp"
 #include "node/logs/audit_log.hpp"
 #include "node/logs/logs.hpp"
 #include "node/management/alarms.hpp"
+#include "node/management/discretion.hpp"
 #include "node/management/logs.hpp"
 #include "node/metrics/sources.hpp"
-#include "node/mllp/mllp.hpp"
 #include "node/programs/programs.hpp"
 
 namespace ferry::node {
@@ -61,15 +60,13 @@ void add_log_metrics(Logs& logs, Exposition& out) {
 }
 
 void add_gateway_metrics(const Managed& managed, Exposition& out) {
-    for (const FolderStatus& folder :
-         managed.folders != nullptr ? managed.folders->status() : std::vector<FolderStatus>()) {
+    for (const FolderStatus& folder : folders_as_shown(managed, config::Role::viewer)) {
         const Exposition::Labels labels{{"role", folder.role}, {"path", folder.path}};
         out.add({"ferry_folder_files_total", "Files sent or placed."}, labels, folder.files);
         out.add({"ferry_folder_pending_files", "Files seen, and not yet finished with."}, labels,
                 folder.pending);
     }
-    for (const MllpStatus& end :
-         managed.mllp != nullptr ? managed.mllp->status() : std::vector<MllpStatus>()) {
+    for (const MllpStatus& end : mllp_as_shown(managed, config::Role::viewer)) {
         const Exposition::Labels labels{{"role", end.role}, {"endpoint", end.endpoint}};
         out.add({"ferry_mllp_messages_total", "HL7 messages taken or sent."}, labels, end.messages);
         out.add({"ferry_mllp_refused_messages_total", "Those that got a negative answer."}, labels,
@@ -92,7 +89,7 @@ Result<> report_metrics(const Managed& managed, const Request& /*request*/, cons
     for (const auto& [protocol, count] : managed.clients->count_by_protocol()) {
         out.add({"ferry_clients", "Applications that are connected."}, {{"protocol", protocol}}, count);
     }
-    add_alarm_metrics(alarms_of(managed, status), out);
+    add_alarm_metrics(alarms_of(managed, status, config::Role::viewer), out);
     add_certificate_metrics(*managed.certificates, out);
     add_log_metrics(*managed.logs, out);
     add_gateway_metrics(managed, out);

@@ -11,7 +11,7 @@ Result<> report_all_nodes(const Managed& managed, const Request& request, const 
         return fail(Code::forbidden,
                     "what other nodes tell it is not for {0}; ask {0} itself, without --node", via);
     }
-    Json::Members status = node_status(managed);
+    Json::Members status = node_status(managed, request.rights.role());
     status.emplace(status.begin(), "node", managed.node);
     managed.remote->overview().look(
         request.flag("fresh"),

@@ -3,18 +3,17 @@
 
 #include <algorithm>
 
-#include "node/folders/folders.hpp"
 #include "node/management/alarms.hpp"
+#include "node/management/discretion.hpp"
 #include "node/management/frame.hpp"
 #include "node/management/node_status.hpp"
 #include "node/management/status_json.hpp"
-#include "node/mllp/mllp.hpp"
 
 namespace ferry::node {
 namespace {
 
-Result<> report_status(const Managed& managed, const Request& /*request*/, const Answer& answer) {
-    answer.give(node_status(managed));
+Result<> report_status(const Managed& managed, const Request& request, const Answer& answer) {
+    answer.give(node_status(managed, request.rights.role()));
     return {};
 }
 
@@ -27,29 +26,27 @@ Result<> stop_process(const Managed& managed, const Request& /*request*/, const 
 
 }  // namespace
 
-Json::Members node_status(const Managed& managed) {
+Json::Members node_status(const Managed& managed, config::Role role) {
     broker::Status status = managed.broker.status();
-    const std::vector<broker::Alarm> alarms = alarms_of(managed, status);
+    const std::vector<broker::Alarm> alarms = alarms_of(managed, status, role);
     add_program_waits(managed.programs, status.queues);
     const auto temporary = std::ranges::count(status.queues, "temporary", &broker::QueueStatus::type);
     const auto plain = std::erase_if(status.subscriptions, [](const auto& one) { return !one.durable; });
     std::erase_if(status.queues, is_fleeting);
-    return {
-        {"version", FERRY_VERSION},
-        {"uptime_seconds", status.uptime},
-        {"alarms", Json::list(alarms, alarm_json)},
-        {"free_disk_bytes", status.free_disk_bytes},
-        {"queues", Json::list(status.queues, queue_json)},
-        {"subscriptions", Json::list(status.subscriptions, subscription_json)},
-        {"subscribers", Json::list(status.subscribers, subscriber_json)},
-        {"temporary_queues", temporary},
-        {"plain_subscriptions", plain},
-        {"links", Json::list(status.links, link_json)},
-        {"folders",
-         managed.folders != nullptr ? Json::list(managed.folders->status(), folder_json) : Json::list({})},
-        {"mllp", managed.mllp != nullptr ? Json::list(managed.mllp->status(), mllp_json) : Json::list({})},
-        {"relayed", Json::list(status.relayed, relayed_json)},
-        {"incoming", Json::list(status.incoming, incoming_json)}};
+    return {{"version", FERRY_VERSION},
+            {"uptime_seconds", status.uptime},
+            {"alarms", Json::list(alarms, alarm_json)},
+            {"free_disk_bytes", status.free_disk_bytes},
+            {"queues", Json::list(status.queues, queue_json)},
+            {"subscriptions", Json::list(status.subscriptions, subscription_json)},
+            {"subscribers", Json::list(status.subscribers, subscriber_json)},
+            {"temporary_queues", temporary},
+            {"plain_subscriptions", plain},
+            {"links", Json::list(status.links, link_json)},
+            {"folders", Json::list(folders_as_shown(managed, role), folder_json)},
+            {"mllp", Json::list(mllp_as_shown(managed, role), mllp_json)},
+            {"relayed", Json::list(status.relayed, relayed_json)},
+            {"incoming", Json::list(status.incoming, incoming_json)}};
 }
 
 ManagementCommands process_commands() {

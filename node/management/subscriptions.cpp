@@ -19,7 +19,8 @@ Result<> report_subscriptions(const Managed& managed, const Request& /*request*/
 Result<std::string> own_subscription(const Managed& managed, const Rights& rights, const std::string& name) {
     std::vector<std::string> queues;
     for (const broker::SubscriptionStatus& subscription : managed.broker.status().subscriptions) {
-        if (subscription.durable && !subscription.user.empty() && subscription.user == rights.user_name() &&
+        if (rights.via().empty() && subscription.durable && !subscription.user.empty() &&
+            subscription.user == rights.user_name() &&
             (subscription.name == name || subscription.queue == name)) {
             queues.push_back(subscription.queue);
         }

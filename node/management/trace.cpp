@@ -1,5 +1,6 @@
 // The commands `trace` and `report`, which ask other nodes too.
 #include "base/text.hpp"
+#include "node/management/discretion.hpp"
 #include "node/management/frame.hpp"
 #include "node/remote/remote.hpp"
 #include "node/remote/tallies.hpp"
@@ -85,7 +86,12 @@ Result<> find_traced(const Managed& managed, const Request& request, const Answe
                       trace_tally(managed.node, query.most)};
     return managed.broker.tracing().find(
         query, [remote = managed.remote, question, answer, local = stays_here(request),
-                by_id = !query.id.empty()](const broker::Traced& traced) mutable {
+                by_id = !query.id.empty()](broker::Traced traced) mutable {
+            for (broker::TracedMessage& message : traced.messages) {
+                for (broker::TracedStep& step : message.steps) {
+                    withhold_reason(step, question.caller.role());
+                }
+            }
             // Other messages may have the same key, name or property, and never have come by here.
             question.everywhere = !by_id || traced.messages.empty();
             canvass(*remote, std::move(question), local,

@@ -135,8 +135,10 @@ void ConfigKeeper::roll_back(const std::string& why) {
         return;
     }
     end_trial(fail(Code::failed, "{}", text));
-    // Unless a part of the change has stayed, the overlay on disk is right as it is.
-    save(layers_, [this](const Result<>&) { end_turn(); });
+    // A part of the change may have stayed, and a write that failed may have got past its rename.
+    worker_.run(
+        [data = live_.get().data, layers = layers_] { return config::write_overlay(data, layers->entries); },
+        [this](const Result<>&) { end_turn(); });
 }
 
 void ConfigKeeper::end_trial(Result<ChangeReport> verdict) {

@@ -63,6 +63,11 @@ Result<> Records::open() {
     for (std::size_t bytes = 4096 * gibibyte; status == ENOMEM && bytes >= gibibyte; bytes /= 4) {
         status = map(bytes);
     }
+    // One that was killed in a commit may have written it, and not yet shown it to readers. If a backup has
+    // kept the readers' table alive since, only taking the writer's lock mends that.
+    MDB_txn* writer = nullptr;
+    status = status != 0 ? status : mdb_txn_begin(environment_, nullptr, 0, &writer);
+    mdb_txn_abort(writer);
     // A killed process may have left its last commit in the page cache only.
     status = status != 0 ? status : mdb_env_sync(environment_, 1);
     status = status != 0 ? status : mdb_txn_begin(environment_, nullptr, MDB_RDONLY, &reader_);

@@ -45,7 +45,7 @@ public:
         const Result<> sent =
             open().and_then([this] { return read_log(); }).and_then([this] { return send_records(); });
         // The records that could be read are worth having even after a failure.
-        const Result<> flushed = sent || sent.error().code == Code::damaged ? flush() : Result<>();
+        Result<> flushed = sent || sent.error().code == Code::damaged ? flush() : Result<>();
         const Result<> result =
             sent.and_then([&] { return flushed; }).and_then([this] { return check_free_list(); });
         mdb_txn_abort(transaction_);
@@ -92,11 +92,12 @@ private:
         const bool found = mdb_get(transaction_, table_, &key, &value) == 0;
         Result<Changes> changes =
             changes_since_checkpoint(folder_, found ? std::optional(bytes_of(value)) : std::nullopt);
-        MDB_envinfo info{};
-        mdb_env_info(environment_, &info);
-        if (info.me_last_txnid != mdb_txn_id(transaction_)) {
-            mdb_txn_reset(transaction_);
-            return checked(mdb_txn_renew(transaction_));
+        // Not by mdb_env_info(), which shows a commit before a reader can have it.
+        const std::size_t before = mdb_txn_id(transaction_);
+        mdb_txn_reset(transaction_);
+        if (Result<> renewed = checked(mdb_txn_renew(transaction_));
+            !renewed || mdb_txn_id(transaction_) != before) {
+            return renewed;
         }
         return changes.map([this](Changes& read) { recent_ = std::move(read); });
     }

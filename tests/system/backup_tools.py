@@ -50,7 +50,11 @@ def flip_bit(path, at):
 def paused_backup(node, target, environment, call, *options):
     """Suspended after its records (`call` is fsync), or after their first MiB (sync_file_range)."""
     backup = node.spawn("backup", target, *options, env=environment | {"PAUSE_IN": call})
-    status = Path(f"/proc/{backup.pid}/status")
-    wait_until(lambda: not backup.running or "T (stopped)" in status.read_text(), "the backup to pause")
-    assert backup.running, backup.stderr
-    return backup
+    return wait_for_pause(backup)
+
+
+def wait_for_pause(process):
+    status = Path(f"/proc/{process.pid}/status")
+    wait_until(lambda: not process.running or "T (stopped)" in status.read_text(), f"{process.name} to pause")
+    assert process.running, process.stderr
+    return process

@@ -10,7 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from backup_tools import body_files, data_of, flip_bit, halting, node, paused_backup, tree  # noqa: F401
+from backup_tools import body_files, data_of, flip_bit, paused_backup, tree, wait_for_pause
+from backup_tools import halting, node  # noqa: F401
 from folder_tools import outbox, wait_for_names, xfs_disk
 from harness import FERRY, KIB, MIB, random_file, wait_until
 from layouts import numbered, through_a_hub
@@ -275,3 +276,24 @@ def test_progress_shows_on_a_terminal(node, tmp_path):
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
         assert b"% of 2.3 MiB" in shown.read(64 * KIB)
+
+
+def test_a_backup_and_a_kill_in_the_middle_of_a_checkpoint_lose_nothing(node, tmp_path, halting):
+    """LMDB has then written its commit, and not yet shown it to readers."""
+    lines = [f"{number} {'x' * 100_000}" for number in range(100)]
+    node.send_lines("results", lines)
+    node.env = halting | {"PAUSE_FLAG": str(tmp_path / "pause")}
+    node.restart()
+    node.cli("send", "images", "in the log")
+    (tmp_path / "pause").touch()
+    node.spawn("queue", "move", "results", "images")
+    wait_for_pause(node.process)
+    counted = json.loads(node.cli("verify", "--json").stdout)["messages"]
+
+    paused_backup(node, "copy", halting, "sync_file_range")  # it keeps LMDB's table of readers alive
+    node.kill()
+    node.start()
+    node.expect_file("images", tmp_path / "scan")
+    moved = node.receive("images", node.depth("images"))
+    assert moved + node.receive("results", node.depth("results")) == ["in the log", *numbered(20), *lines]
+    assert counted >= 122

@@ -45,8 +45,8 @@ def test_a_released_node_is_understood(network, recording):
         answers = frames(channel.makefile("rb"))
         kind, hello = next(answers)
         assert (
-            kind == HELLO and hello[4] <= int(recording.stem.partition("-")[2]) <= hello[5]
-        )  # behind "FERY"
+            kind == HELLO and hello[5] <= int(recording.stem.partition("-")[2]) <= hello[6]
+        )  # behind "FERRY"
         for sent, payload in recorded_frames(recording):
             while sent == DATA and kind != WANT:
                 kind, _ = next(answers)

@@ -159,3 +159,16 @@ def test_a_province_changes_under_traffic_with_nothing_lost_and_no_link_dropped(
         centre.cli("link", "set", "hub", "--rate", "1MiB/s", "--node", "hospital")
         wait_until(lambda: hospital.link("hub")["channel"]["rate_limit"] == 2**20, "the new rate")
     assert {link["connections"] for node in (*net, clinic) for link in node.status()["links"]} == {1}
+
+
+def test_a_user_of_another_node_is_not_its_namesake_here(net, bench):
+    centre, _, hospital, _ = net
+    hospital.config |= {
+        "listen": {"http": bench.free_port()},
+        "users": {"viewer": centre.config["users"]["app"]},
+    }
+    hospital.restart()
+    Web(hospital, "viewer").receive("topic:adt", expect=204, subscription="billing", wait="0s")
+    wait_until(lambda: states(centre)["hospital"] == "live", "the hospital to be back")
+    Web(centre, "viewer").post("/v1/subscription/rm", subscription="billing", node="hospital", expect=403)
+    assert len(hospital.status()["subscriptions"]) == 1
