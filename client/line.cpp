@@ -1,28 +1,29 @@
 #include "client/line.hpp"
 
-#include "io/connect.hpp"
-
 namespace ferry::client {
 
 tl::unexpected<Error> no_answer(Duration timeout) {
     return fail(Code::timed_out, "the node did not answer within {}", format_duration(timeout));
 }
 
-Line::Line(io::Loop& loop, const Target& target)
-    : timeout_(target.timeout), sasl_({target.user, target.password}) {
+std::unique_ptr<io::Attempt> dial(io::Loop& loop, const Target& target, const io::OnStream& done) {
     if (!target.socket_path.empty()) {
-        on_dialled(io::connect_unix(loop, target.socket_path));
-        return;
+        done(io::connect_unix(loop, target.socket_path));
+        return nullptr;
     }
     // Read for each attempt, so that a renewed CA file counts.
     const auto tls = target.tls ? io::client_tls(target.ca.empty() ? std::nullopt : std::optional(target.ca))
                                 : io::SharedTls();
     if (!tls) {
-        end_ = tls.error();
-        return;
+        done(fail(tls.error()));
+        return nullptr;
     }
-    attempt_ = io::connect_tcp(loop, target.endpoint, {.timeout = target.timeout, .tls = *tls},
-                               [this](auto dialled) { on_dialled(std::move(dialled)); });
+    return io::connect_tcp(loop, target.endpoint, {.timeout = target.timeout, .tls = *tls}, done);
+}
+
+Line::Line(io::Loop& loop, const Target& target)
+    : timeout_(target.timeout), sasl_({target.user, target.password}) {
+    attempt_ = dial(loop, target, [this](auto dialled) { on_dialled(std::move(dialled)); });
 }
 
 void Line::on_dialled(Result<std::unique_ptr<io::Stream>> dialled) {

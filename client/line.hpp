@@ -7,12 +7,17 @@
 
 #include "amqp/sasl.hpp"
 #include "client/target.hpp"
+#include "io/connect.hpp"
 #include "io/loop.hpp"
 #include "io/stream.hpp"
 
 namespace ferry::client {
 
 [[nodiscard]] tl::unexpected<Error> no_answer(Duration timeout);
+
+// `done` runs once, perhaps at once, and not if the result is destroyed first.
+[[nodiscard]] std::unique_ptr<io::Attempt> dial(io::Loop& loop, const Target& target,
+                                                const io::OnStream& done);
 
 class Line {
 public:

@@ -148,7 +148,10 @@ void print_list(const Call& call, const io::RevocationList& list, const std::str
                         format_count(list.serials.size()), list.serials.size() == 1 ? "" : "s",
                         printable(list_file(call)));
     text += node.empty() ? fmt::format("it counts only once a running node has it: {}\n", how_to_push(call))
-                         : fmt::format("{} has it, and passes it on to the others\n", node);
+                         : fmt::format(
+                               "{} has it, and passes it on; copy it to the nodes that it reaches only "
+                               "through a revoked one\n",
+                               node);
     result.insert(result.end(), {{"list", list_file(call)},
                                  {"list_number", list.number},
                                  {"revoked_count", std::uint64_t{list.serials.size()}}});

@@ -134,6 +134,7 @@ export async function change(command, members) {
     const changed = /** @type {Changed} */ (await act(command, members));
     const deadline = Date.now() + (changed.trial?.seconds ?? 0) * 1000;
     while (changed.trial) {
+        await new Promise((resolve) => setTimeout(resolve, 1000));
         try {
             await act("config.confirm", { node: members.node, trial: changed.trial.id });
             break;
@@ -141,7 +142,6 @@ export async function change(command, members) {
             if (Date.now() > deadline) {
                 throw new Refusal("rolled-back", error instanceof Error ? error.message : "");
             }
-            await new Promise((resolve) => setTimeout(resolve, 1000));
         }
     }
     return changed;

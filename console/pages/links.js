@@ -92,11 +92,7 @@ function switchLink(node, { peer, state }) {
         text: [
             t("Messages wait, or take another route, until it is started again."),
             " ",
-            node !== session?.node &&
-                t(
-                    "If {node} is reached only over this link, it can then be started only on {node} itself.",
-                    names,
-                ),
+            node !== session?.node && t("If {node} is reached only over this link, it will refuse.", names),
         ],
         verb: t("Stop"),
         danger: true,

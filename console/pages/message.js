@@ -1,6 +1,6 @@
 // One message in a queue: its headers, its body as text or in hex, who has it, and where it has been.
 
-import { isAdmin, look, Refusal } from "../model/api.js";
+import { isAdmin, look, Refusal, session } from "../model/api.js";
 import { watch } from "../model/feed.js";
 import { t } from "../texts/language.js";
 import { asHex, asText, decodeBase64 } from "../ui/bytes.js";
@@ -126,11 +126,13 @@ function journey(node, { id, topic }) {
     if (typeof id !== "string") {
         return () => null;
     }
-    const traced = watch(() => look("trace", { node, id }), 5);
+    // The node that serves the console can ask more nodes than one that it manages.
+    const asked = session?.node ?? node;
+    const traced = watch(() => look("trace", { node: asked, id }), 5);
     const subscribers = topic ? watchSubscribers(node, id) : null;
     return () => [
         subscribers?.(),
-        loaded(traced, ({ messages }) => messages.map((one) => tracedCard(one, node))),
+        loaded(traced, ({ messages }) => messages.map((one) => tracedCard(one, asked))),
     ];
 }
 

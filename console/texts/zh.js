@@ -278,8 +278,8 @@ export const zh = {
     "Stop the link from {node} to {name}?": "停止 {node} 到 {name} 的链路？",
     "Messages wait, or take another route, until it is started again.":
         "重新启动前，消息将等待或改走其他路由。",
-    "If {node} is reached only over this link, it can then be started only on {node} itself.":
-        "如果这是通往 {node} 的唯一链路，停止后只能在 {node} 本机上重新启动。",
+    "If {node} is reached only over this link, it will refuse.":
+        "如果这是通往 {node} 的唯一链路，该节点将拒绝停止。",
     "Delete the link from {node} to {name}?": "删除 {node} 到 {name} 的链路？",
     "The connection is closed. Messages wait, or take another route.":
         "连接将被关闭，消息将等待或改走其他路由。",

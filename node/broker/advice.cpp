@@ -25,8 +25,9 @@ Waiting advise(const channel::Hold& hold) {
                            "`ferry route ls` on {}");
         case Cause::link_down:
             return waiting("link-down",
-                           "check that the neighbour runs and can be reached; see `ferry link ls` on {}. "
-                           "Sending resumes by itself");
+                           "check that the neighbour runs and can be reached, and that no certificate is "
+                           "refused; see `ferry link ls` on {}. "
+                           "Sending then resumes by itself");
         case Cause::link_idle:
             return waiting("link-idle", "wait, or shorten `poll` for this link of {}");
         case Cause::link_stopped:

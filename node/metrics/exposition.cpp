@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <iterator>
 
 #include "base/text.hpp"
 
@@ -46,7 +45,7 @@ std::string Exposition::text() const {
         text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, family.help,
                             name.ends_with("_total") ? "counter" : "gauge");
         for (const auto& [labels, value] : family.samples) {
-            fmt::format_to(std::back_inserter(text), "{}{{{}}} {}\n", name, labels, value);
+            text += fmt::format("{}{{{}}} {}\n", name, labels, value);
         }
     }
     return text;

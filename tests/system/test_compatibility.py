@@ -44,9 +44,8 @@ def test_a_released_node_is_understood(network, recording):
     with dial(hospital, centre) as channel:
         answers = frames(channel.makefile("rb"))
         kind, hello = next(answers)
-        assert (
-            kind == HELLO and hello[5] <= int(recording.stem.partition("-")[2]) <= hello[6]
-        )  # behind "FERRY"
+        oldest, newest = hello.removeprefix(b"FERRY")[:2]
+        assert kind == HELLO and oldest <= int(recording.stem.partition("-")[2]) <= newest
         for sent, payload in recorded_frames(recording):
             while sent == DATA and kind != WANT:
                 kind, _ = next(answers)

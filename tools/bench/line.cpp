@@ -1,25 +1,14 @@
 #include "tools/bench/line.hpp"
 
 #include "base/text.hpp"
-#include "io/connect.hpp"
+#include "client/line.hpp"
 #include "io/random.hpp"
 
 namespace ferry::tools::bench {
 
 Line::Line(io::Loop& loop, const client::Target& target, bool sends, std::string address)
     : sends_(sends), address_(std::move(address)), sasl_({target.user, target.password}) {
-    if (!target.socket_path.empty()) {
-        on_dialled(io::connect_unix(loop, target.socket_path));
-        return;
-    }
-    const auto tls = target.tls ? io::client_tls(target.ca.empty() ? std::nullopt : std::optional(target.ca))
-                                : io::SharedTls();
-    if (!tls) {
-        failure_ = tls.error();
-        return;
-    }
-    dialling_ = io::connect_tcp(loop, target.endpoint, {.timeout = target.timeout, .tls = *tls},
-                                [this](auto stream) { on_dialled(std::move(stream)); });
+    dialling_ = client::dial(loop, target, [this](auto stream) { on_dialled(std::move(stream)); });
 }
 
 void Line::on_dialled(Result<std::unique_ptr<io::Stream>> stream) {

@@ -239,7 +239,7 @@ TEST_CASE_FIXTURE(TwoMembers, "asking for depths neither dials an idle link nor 
     direct();
     world.link("a", "c", {.mode = config::LinkMode::on_demand, .idle = 2s, .poll = 1h});
     a.config.queues["inbox"] = {};
-    work.members.insert(work.members.begin(), {{"inbox", ""}});
+    work.members.insert(work.members.begin(), config::Member{{"inbox", ""}});
     world.start();
     post(1);
     world.run_for(9s);
