@@ -2,6 +2,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers -fstack-protector-strong)
 # g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# clang 19 reports that libstdc++ 12's own stable_sort calls a deprecated function.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 # ferry_sources(VARIABLE [FOLDER...]): the .cpp files in this folder and in the named subfolders.
