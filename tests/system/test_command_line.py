@@ -33,10 +33,10 @@ def test_version(bench):
     [
         ("chek", 'unknown command "chek"; did you mean "check"?'),
         ("site build a --ot b", 'unknown option "--ot"; did you mean "--out"?'),
-        ("link show hub", 'unknown command "show"; "ferry link" has ls, '),
+        ("link drop hub", 'unknown command "drop"; "ferry link" has ls, '),
         ("program show job", 'unknown command "show"; "ferry program" has ls, '),
         ("show", 'unknown command "show"; "ferry" has check, '),
-        ("status --all", 'unknown option "--all"; usage: ferry status; see'),
+        ("status --every", 'unknown option "--every"; usage: ferry status [--all] [--forget NODE]; see'),
         ("queue rm work --id 1", "it goes with browse, purge, move, retry; usage: ferry queue rm QUEUE"),
         ("queue move work --to old", "usage: ferry queue move QUEUE ADDRESS [--id ID]"),
         ("recv adt.# --subscription s", 'did you mean "topic:adt.#"?'),
