@@ -15,12 +15,7 @@ Channel::Channel(Context& context, const std::string& peer, const config::Link& 
       opened_(context.now.instant),
       heard_(opened_),
       active_(opened_),
-      beating_(context,
-               [this] {
-                   pulse_due_ = true;
-                   wake();
-                   beating_.after(heartbeat_);
-               }),
+      beating_(context, [this] { beat(); }),
       listening_(context, [this] { check_silence(); }),
       throttling_(context, [this] { wake(); }),
       rating_(context, [this] { apply_rate(); }) {
@@ -53,6 +48,20 @@ std::string Channel::close(const Bye& bye) {
     std::string out;
     encode_frame(bye, out);
     return out;
+}
+
+void Channel::beat() {
+    pulse_due_ = true;
+    wake();
+    schedule_beat();
+    check_silence();  // which puts its own timer off, so that only silence runs that
+}
+
+// A node's channels share four instants in each heartbeat, so a hub wakes once for many of them.
+void Channel::schedule_beat() {
+    const Duration step = std::max(heartbeat_ / 4, Duration(1));
+    const Duration own_phase(context_.run % step.count());
+    beating_.after(heartbeat_ - (context_.now.instant.time_since_epoch() + own_phase) % step);
 }
 
 // Any byte counts, so a link that is busy is never taken for dead.
@@ -152,7 +161,7 @@ Result<> Channel::greet(const Hello& hello) {
                     newest_protocol_version);
     }
     heartbeat_ = std::min(heartbeat_, hello.heartbeat);
-    beating_.after(heartbeat_);
+    schedule_beat();
     check_silence();
     count_for_pulse();
     sending_ = std::make_unique<Sending>(context_, peer_, streams_.zstd(), [this] { wake(); });

@@ -60,6 +60,8 @@ private:
     void pull_streams(std::string& out);
     [[nodiscard]] bool pull_large_routing(std::string& out);
     void pull_data(std::string& out);
+    void beat();
+    void schedule_beat();
     void check_silence();
     [[nodiscard]] Hello own_hello() const;
 

@@ -4,7 +4,7 @@
 
 #include <deque>
 #include <list>
-#include <map>
+#include <unordered_map>
 
 #include "node/broker/link_connection.hpp"
 #include "node/broker/status.hpp"
@@ -20,7 +20,7 @@ struct Switchboard {
     routing::Router& router;
     channel::Streams& streams;
     std::deque<Command> commands;
-    std::map<ConnectionId, Connection*> connections;
+    std::unordered_map<ConnectionId, Connection*> connections;  // looked up, never walked
     std::uint64_t last_connection = 0;
     std::vector<ChannelWatcher> watchers;
 };

@@ -1,4 +1,7 @@
 // When links dial, which connection stays, and when an on-demand link hangs up.
+#include <set>
+#include <utility>
+
 #include "tests/sim/scenarios/fixture.hpp"
 
 using namespace ferry;
@@ -59,6 +62,42 @@ TEST_CASE_FIXTURE(Scenario,
     world.run_for(10min);
     CHECK(wire.dials() > 100);
     CHECK(wire.dials() < 250);
+}
+
+TEST_CASE("a hub sends the heartbeats of all its links at four instants") {
+    World world(1);
+    Node& hub = world.node("hub");
+    std::map<std::string, std::uint64_t> sent;
+    for (int number = 0; number < 20; ++number) {
+        const std::string leaf = "leaf" + std::to_string(number);
+        world.link(leaf, "hub", {.heartbeat = 1s});
+        sent[leaf] = 0;
+    }
+    hub.start();
+    for (const auto& [leaf, bytes] : sent) {
+        world.node(leaf).start();
+        world.run_for(47ms);
+    }
+    world.run_for(1min);
+    for (auto& [leaf, bytes] : sent) {
+        bytes = world.wire(leaf, "hub").bytes_from(hub);
+    }
+
+    std::set<Instant> instants;
+    std::set<std::string> pulsed;
+    const auto watch = [&] {
+        for (auto& [leaf, bytes] : sent) {
+            const std::uint64_t now = world.wire(leaf, "hub").bytes_from(hub);
+            if (std::exchange(bytes, now) != now) {
+                instants.insert(world.clock.now());
+                pulsed.insert(leaf);
+            }
+        }
+        return false;
+    };
+    CHECK_FALSE(world.run_until(watch, 1s));
+    CHECK(pulsed.size() == sent.size());
+    CHECK(instants.size() == 4);
 }
 
 TEST_CASE_FIXTURE(Scenario, "every address is tried before a link counts as down") {
