@@ -9,6 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
 import files  # noqa: E402
+import growth  # noqa: E402
 import links  # noqa: E402
 import messages  # noqa: E402
 import sizes  # noqa: E402
@@ -26,6 +27,7 @@ PARTS = {
         sizes.backlog,
         sizes.idle_links,
         sizes.idle_node,
+        growth.growth,
     )
 }
 

@@ -4,6 +4,7 @@ import json
 import statistics
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from peers import LOGIN
 
@@ -77,3 +78,8 @@ def steady_rates(routes, *options, seconds=2):
 
 def memory_mib(process, kind):
     return process.memory_bytes(kind) / 2**20
+
+
+def processor_seconds(process):
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9

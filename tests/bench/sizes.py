@@ -1,21 +1,14 @@
 """What a node costs when it holds much, or nothing."""
 
 import json
-import os
 import time
-from pathlib import Path
 
 from harness import Network, wait_until
 from messages import ferry_route
-from rows import Row, median_of, memory_mib
+from rows import Row, median_of, memory_mib, processor_seconds
 
 BACKLOG = 10_000_000
 LINKS = 2000
-
-
-def processor_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def backlog(bench):
@@ -25,7 +18,10 @@ def backlog(bench):
         route.run("--count", count, "--size", 256, only="send")
         return count
 
-    shallow = median_of(lambda: route.rate("--count", fill(100_000), only="receive"))
+    def shallow_rate():
+        return median_of(lambda: route.rate("--count", fill(100_000), only="receive"))
+
+    before = shallow_rate()
     fill(BACKLOG)
     memory = memory_mib(node.process, "RssAnon")
     work = "a backlog of 10 million of 256 bytes"
@@ -36,6 +32,7 @@ def backlog(bench):
     seconds = time.monotonic() - start
     yield Row("the same, after a kill", f"ready in {seconds:.2f} s", "", "1 s", seconds < 1)
     deep = route.rate("--count", BACKLOG, only="receive")
+    shallow = (before + shallow_rate()) / 2  # as the machine's speed drifts
     beside = f"{deep / shallow:.0%} of the rate for 100,000"
     yield Row("the same, drained", f"{deep:,.0f} msg/s", beside, "80%", deep >= 0.8 * shallow)
 
