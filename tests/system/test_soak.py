@@ -77,6 +77,10 @@ def holdings(node):
     return len(os.listdir(f"/proc/{node.process.pid}/fd")), len(body_files(data_of(node)))
 
 
+def anonymous_mib(net):
+    return [node.process.memory_bytes("RssAnon") // MIB for node in net]
+
+
 @pytest.fixture
 def hosts(bench):
     with contextlib.closing(Hosts(bench, NAMES, distant="hospital")) as made:
@@ -97,7 +101,7 @@ def test_every_message_is_fine(network, bench, hosts, faults):
     net.start()
     net.wait_for_links()
     first_holdings = [holdings(node) for node in net]
-    first_memory = [node.process.memory_bytes("RssAnon") for node in net]
+    first_memory = anonymous_mib(net)
 
     connection = connect(socket_of(hospital))
     sender, file_sender = (
@@ -136,13 +140,7 @@ def test_every_message_is_fine(network, bench, hosts, faults):
     hospital.wait_for_depth("sys.transmit.centre", 0, timeout=5 * PATIENCE_SECONDS)
     receive()
 
-    memory = [node.process.memory_bytes("RssAnon") for node in net]
-    print(
-        classify(sent, received),
-        len(files),
-        dict(saboteur.count),
-        [size // MIB for size in first_memory + memory],
-    )
+    print(classify(sent, received), len(files), dict(saboteur.count))
     assert classify(sent, received) == {"fine": 1000 * faults}
     assert {file.name: checksum(file) for file in (bench.folder / "got").iterdir()} == files
     assert [node.depth("sys.dead-letters") for node in net] == [0] * 4
@@ -153,6 +151,10 @@ def test_every_message_is_fine(network, bench, hosts, faults):
         return all(descriptors <= first + 3 and bodies == 0 for (first, _), (descriptors, bodies) in pairs)
 
     wait_until(are_back, "descriptors and body files to be as at the start")
-    assert all(now < first + 96 * MIB for first, now in zip(first_memory, memory))
+    wait_until(
+        lambda: all(now < first + 96 for first, now in zip(first_memory, anonymous_mib(net))),
+        "free memory to be given back",
+    )
+    print("MiB at first", first_memory, "and at last", anonymous_mib(net))
     for node in net:
         node.cli("verify")
