@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from harness import FREE_PORT, PATIENCE_SECONDS
+from preload import faked_clocks
 from stock_client import PASSWORD, account
 
 ACCOUNT = {}  # hashing is slow on purpose, so it is done once
@@ -26,9 +27,8 @@ def web_node(bench, **settings):
 
 
 def fake_time(node, setting):
-    """From the node's next start: "+25h" shifts its clocks, and "+0 x50" speeds them up."""
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    node.env |= {"LD_PRELOAD": str(library), "FAKETIME": setting, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    """From the node's next start."""
+    node.env |= faked_clocks(setting)
 
 
 def basic(user, password=PASSWORD):

@@ -1,4 +1,4 @@
-"""The small C libraries beside the tests that are preloaded into `ferry`."""
+"""The libraries that are preloaded into `ferry`: the small ones in C beside the tests, and libfaketime."""
 
 import functools
 import subprocess
@@ -18,4 +18,14 @@ def preloading(name):
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name(f"{name}.c")], check=True
     )
+    return _environment(library)
+
+
+def faked_clocks(setting, wall_only=False):
+    """The environment in which "+25h" shifts the clocks, and "+0 x50" speeds them up."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    return _environment(library) | {"FAKETIME": setting, "FAKETIME_DONT_FAKE_MONOTONIC": str(int(wall_only))}
+
+
+def _environment(library):
     return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}

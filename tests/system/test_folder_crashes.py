@@ -18,6 +18,7 @@ from folder_tools import (
     without_probes,
 )
 from harness import GIB, MIB, random_file, wait_until
+from installed import sanitized
 from layouts import through_a_hub
 from preload import preloading
 
@@ -239,7 +240,7 @@ def test_trees_are_equal_over_two_hops_while_nodes_are_killed(network, count, la
     net["hospital"].wait_for_depth("sys.transmit.centre", 0, timeout=900)
     net["centre"].wait_for_depth("images", 0, timeout=900)
     assert tree(into) == expected
-    assert max(node.peak_memory_bytes() for node in net) < 512 * MIB
+    assert max(node.peak_memory_bytes() for node in net) < 512 * MIB or sanitized()
 
 
 @pytest.mark.long
@@ -258,4 +259,4 @@ def test_a_study_of_70000_files_goes_as_one_unit(network):
     assert tree(into / "study") == expected
     wait_until(lambda: os.listdir(out) == [], "the outbox to empty", timeout=900)
     assert (os.listdir(into), node.depth("files")) == (["study"], 0)
-    assert node.peak_memory_bytes() < 100 * MIB
+    assert node.peak_memory_bytes() < 100 * MIB or sanitized()

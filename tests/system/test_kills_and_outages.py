@@ -2,6 +2,7 @@
 
 import pytest
 from harness import GIB, KIB, MIB, random_file, wait_until
+from installed import sanitized
 from layouts import numbered, through_a_hub
 
 
@@ -123,4 +124,4 @@ def test_a_file_far_larger_than_the_relays_room_crosses_in_little_memory(
     peaks = {node.name: node.peak_memory_bytes() for node in net}
     peaks |= {"send": sender.peak_memory_bytes(), "recv": receiver.peak_memory_bytes()}
     print({name: f"{peak / MIB:.1f} MiB" for name, peak in peaks.items()})
-    assert all(0 < peak < 128 * MIB for peak in peaks.values()), peaks
+    assert all(0 < peak < 128 * MIB for peak in peaks.values()) or sanitized(), peaks

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import KIB, wait_until
+from preload import faked_clocks
 
 # A run that lasts until the test makes the file `go`.
 HOLD = "until [ -e go ]; do sleep 0.02; done"
@@ -68,11 +69,8 @@ def wait_for_death(processes):
 def set_clock(node, time):
     """From its next start the node believes that it is this time in UTC."""
     moment = datetime.datetime.fromisoformat(time + "+00:00")
-    node.env = {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "FAKETIME": f"{int((moment - datetime.datetime.now(datetime.timezone.utc)).total_seconds()):+}",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    seconds = int((moment - datetime.datetime.now(datetime.timezone.utc)).total_seconds())
+    node.env = faked_clocks(f"{seconds:+}", wall_only=True)
 
 
 def test_a_script_beside_the_node_file_receives_with_no_setup(node_with):

@@ -1,21 +1,16 @@
 """A message's lifetime does not depend on what the sites' clocks say."""
 
 import time
-from pathlib import Path
 
 import pytest
 from harness import PATIENCE_SECONDS
 from layouts import through_a_hub
+from preload import faked_clocks
 
 
 def shift_clock(bench, node, hours):
     """From the node's next start. Only the wall clock moves."""
-    node.env |= {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "FAKETIME": f"{hours:+}h",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
+    node.env |= faked_clocks(f"{hours:+}h", wall_only=True)
     shown = int(bench.cli("+%s", program="date", env=node.env).stdout)
     assert round((shown - time.time()) / 3600) == hours
 
