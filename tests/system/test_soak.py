@@ -152,7 +152,7 @@ def test_every_message_is_fine(network, bench, hosts, faults):
 
     wait_until(are_back, "descriptors and body files to be as at the start")
     wait_until(
-        lambda: all(now < first + 96 for first, now in zip(first_memory, anonymous_mib(net))),
+        lambda: all(now < first + 40 for first, now in zip(first_memory, anonymous_mib(net))),
         "free memory to be given back",
     )
     print("MiB at first", first_memory, "and at last", anonymous_mib(net))
