@@ -8,6 +8,11 @@ def entries(node, log, *options):
     return json.loads(node.cli("log", log, "--json", *options).stdout)["entries"]
 
 
+def ended(audited):
+    """An act that happens to be slow has a second entry, for its beginning."""
+    return [entry for entry in audited if entry["outcome"] != "begun"]
+
+
 def texts(node, log, *options):
     return [entry["text"] for entry in entries(node, log, *options)]
 

@@ -28,4 +28,6 @@ def faked_clocks(setting, wall_only=False):
 
 
 def _environment(library):
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    # An allocator that releases memory reads the clock, and libfaketime allocates as it starts.
+    options = "verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1"
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": options, "TSAN_OPTIONS": options}

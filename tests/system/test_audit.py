@@ -1,20 +1,21 @@
 """The audit log: logins, refusals and admin acts, with who, from where and the outcome, and no secret."""
 
 import json
+import signal
 import socket
 
 import pytest
 from folder_tools import small_disk
 from harness import KIB, wait_until
 from http_client import Web, read_answer, web_node
-from log_tools import entries, log_folder, on_disk
+from log_tools import ended, entries, log_folder, on_disk
 from proton.utils import LinkDetached
 from stock_client import PASSWORD, account, connect
 
 
 def told(node, *options, members=("action", "outcome", "user")):
     """Without the reading of this log, which is in it too."""
-    found = [entry for entry in entries(node, "audit", *options) if entry["action"] != "log.audit"]
+    found = [entry for entry in ended(entries(node, "audit", *options)) if entry["action"] != "log.audit"]
     return [tuple(entry.get(name) for name in members) for entry in found]
 
 
@@ -29,7 +30,7 @@ def test_an_act_is_on_disk_with_its_outcome_once_it_is_answered(hub):
     ops.post("/v1/queue/purge", queue="absent", expect=404)
     ops.post("/v1/queue/purge", queue="results", expect=200)
     hub.kill()
-    login, failed, done = map(json.loads, on_disk(hub, "audit").splitlines())
+    login, failed, done = ended(map(json.loads, on_disk(hub, "audit").splitlines()))
     assert (login["action"], login["user"], login["detail"]) == ("login", "ops", "http")
     assert failed["outcome"] == "failed" and "absent" in failed["reason"]
     assert (done["action"], done["outcome"], done["detail"]) == ("queue.purge", "done", "queue=results")
@@ -112,6 +113,21 @@ def test_an_act_from_another_node_names_it_and_so_does_a_refusal(bench, network)
     assert told(centre, "--action", "queue.*", members=["detail"]) == [("node=hospital queue=added",)]
     Web(centre, "viewer").get("/v1/log/audit", node="hospital", expect=403)
     assert Web(centre, "viewer").get("/v1/log/ls", node="hospital").json["node"] == "hospital"
+
+
+def test_a_slow_act_leaves_a_trace_though_the_node_dies_before_its_end(network):
+    centre, hospital = net = network(
+        {"centre": {}, "hospital": {"links": ["centre"], "managed_by": ["centre"]}}
+    )
+    net.wait_for_links()
+    hospital.process.signal(signal.SIGSTOP)
+    centre.spawn("queue", "add", "late", "--node", "hospital")
+    wait_until(lambda: '"begun"' in on_disk(centre, "audit"), "the entry")
+    centre.kill()
+    hospital.kill()
+    centre.start()
+    (entry,) = entries(centre, "audit", "--outcome", "begun")
+    assert (entry["action"], entry["detail"]) == ("queue.add", "node=hospital queue=late")
 
 
 def test_a_peer_that_is_no_neighbour_and_a_caller_that_mllp_does_not_allow_are_recorded(bench, network):

@@ -9,7 +9,7 @@ import time
 import pytest
 from harness import FERRY, KIB, wait_until
 from http_client import Web, read_answer, web_node
-from log_tools import entries, log_files, log_folder, on_disk, texts
+from log_tools import ended, entries, log_files, log_folder, on_disk, texts
 
 
 def make_lines(node, count):
@@ -196,5 +196,6 @@ def test_a_log_that_cannot_be_written_raises_an_alarm_and_catches_up(network):
     assert ("log-failing", "audit") in [(alarm["code"], alarm["subject"]) for alarm in hub.status()["alarms"]]
     log_folder(hub).unlink()
     wait_until(lambda: hub.status()["alarms"] == [], "the alarm to end")
-    assert [entry["detail"] for entry in entries(hub, "audit", "--action", "queue.*")] == ["queue=meanwhile"]
+    (entry,) = ended(entries(hub, "audit", "--action", "queue.*"))
+    assert entry["detail"] == "queue=meanwhile"
     assert "has started" in texts(hub, "ls")[0]
