@@ -4,6 +4,8 @@ Beside it, as the peer: a message behind a file on one plain TCP connection thro
 Run it with Debian's python3, after ./dev build.
 """
 
+import os
+import select
 import socket
 import statistics
 import sys
@@ -25,6 +27,17 @@ def slow_down(proxy):
     proxy.rate, proxy.delay = RATE, DELAY
 
 
+def seconds_of(node, *words):
+    """Wakes as the command ends. The harness polls, which would round the time up to 75 or 155 ms."""
+    began = time.monotonic()
+    process = node.spawn(*words)
+    with open(os.pidfd_open(process.pid)) as ending:
+        select.select([ending], [], [], 60)
+    seconds = time.monotonic() - began
+    process.wait()
+    return seconds
+
+
 def through_ferry(bench):
     net = Network(bench, direct(), start=False)
     proxy = net.proxy("hospital", "centre")
@@ -33,11 +46,8 @@ def through_ferry(bench):
     net["hospital"].cli("send", "images@centre", "--file", random_file(bench.folder / "scan.bin", 64 * MIB))
     wait_until(lambda: proxy.bytes_forward > 4 * MIB, "the file to fill the link")
     start, start_bytes = time.monotonic(), proxy.bytes_forward
-    delays = []
-    for _ in range(50):  # the first also has to open its stream
-        began = time.monotonic()
-        net["hospital"].cli("send", "images@centre", "urgent", "--priority", 9, "--wait")
-        delays.append(time.monotonic() - began)
+    urgent = "send", "images@centre", "urgent", "--priority", 9, "--wait"
+    delays = [seconds_of(net["hospital"], *urgent) for _ in range(50)]  # the first also opens its stream
     assert net["centre"].incoming_bytes() > 0 and proxy.connections == 1
     return delays, (proxy.bytes_forward - start_bytes) / (time.monotonic() - start)
 
