@@ -18,3 +18,8 @@ foreach(suite ${suites})
     cmake_path(GET suite PARENT_PATH folder)
     add_subdirectory(${folder})
 endforeach()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  add_library(visible_close OBJECT system/visible_close.cpp)
+  target_sources(ferry PRIVATE $<TARGET_OBJECTS:visible_close>)
+endif()
