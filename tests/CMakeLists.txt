@@ -20,6 +20,6 @@ foreach(suite ${suites})
 endforeach()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  add_library(visible_close OBJECT system/visible_close.cpp)
-  target_sources(ferry PRIVATE $<TARGET_OBJECTS:visible_close>)
+    add_library(visible_close OBJECT system/visible_close.cpp)
+    target_sources(ferry PRIVATE $<TARGET_OBJECTS:visible_close>)
 endif()
