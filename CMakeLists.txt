@@ -31,7 +31,7 @@ foreach(layer common/base common/json common/amqp common/io config queue/store q
     add_subdirectory(${layer})
 endforeach()
 foreach(layer base amqp store queue channel broker)
-    target_compile_options(ferry_${layer} PRIVATE ${inline_freely})
+    target_compile_options(ferry_${layer} PRIVATE ${for_every_message})
 endforeach()
 add_subdirectory(console)
 if(NOT WIN32)

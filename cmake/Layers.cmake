@@ -48,4 +48,8 @@ endfunction()
 
 # For the code that every message passes through. Where files are joined, g++ reaches its usual limit on inlining
 # early, and then calls even the smallest functions.
-set(inline_freely $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150>)
+# A call into a shared library is cheaper without the PLT. On AMD's processors, `rep stos` is slow for a struct.
+set(for_every_message $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150> $<$<PLATFORM_ID:Linux>:-fno-plt>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    list(APPEND for_every_message $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
+endif()

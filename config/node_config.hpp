@@ -152,6 +152,11 @@ struct Limits {
 // An admin may do all that the other two may. A viewer may not do what an auditor may.
 enum class Role { none, auditor, viewer, admin };
 
+// Whether `role` may do all that `other` may.
+[[nodiscard]] constexpr bool includes(Role role, Role other) {
+    return role == other || role == Role::admin || other == Role::none;
+}
+
 // Empty for `none`.
 [[nodiscard]] constexpr const char* name_of(Role role) {
     constexpr std::array names{"", "auditor", "viewer", "admin"};

@@ -22,12 +22,14 @@ const ReasonCode<0> advice_find_senders{"advice-find-senders",
                                         "请先消费已满的队列，或用 `ferry client ls` 查找这些发送方"};
 
 constexpr Duration resource_alarm_lifetime = 5min;
-constexpr std::array<std::pair<MemoryUse, const char*>, 5> memory_uses{{
+constexpr std::array<std::pair<MemoryUse, const char*>, 7> memory_uses{{
     {MemoryUse::messages, "messages"},
     {MemoryUse::transactions, "transactions"},
     {MemoryUse::incoming, "incoming"},
     {MemoryUse::outgoing, "outgoing"},
     {MemoryUse::read_ahead, "read_ahead"},
+    {MemoryUse::sending, "sending"},
+    {MemoryUse::leases, "leases"},
 }};
 
 bool is_recent(std::optional<Instant> then) {

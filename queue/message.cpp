@@ -151,6 +151,7 @@ Bytes Message::encode_envelope(const std::string& node) const {
         return {};
     }
     Encoder out;
+    out.reserve(32);
     write_envelope_fields(out.text(origin == node ? "" : origin), envelope);
     encode_audience(out, audience, true);
     return Bytes(out.take());

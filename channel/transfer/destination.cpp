@@ -282,11 +282,14 @@ bool Destination::take(const Fragment& fragment) {
     if (!queue_ || (!announced && overrun())) {
         return announced;
     }
-    if (const auto refusal = refusal_of(fragment)) {
+    queue::Message message;
+    if (const auto refusal = message.decode_envelope(fragment.envelope, id_.origin)
+                                 ? refusal_of(fragment, message.origin)
+                                 : Refusal::damaged) {
         refuse(next_ + 1, fragment.hash, *refusal);
         return true;
     }
-    if (take_whole(fragment)) {
+    if (take_whole(fragment, message)) {
         return true;
     }
     const bool reserved = reserve(fragment);
@@ -297,14 +300,16 @@ bool Destination::take(const Fragment& fragment) {
 }
 
 // Fast path: most messages arrive in one fragment, fit in a local queue, and need not wait.
-bool Destination::take_whole(const Fragment& fragment) {
+bool Destination::take_whole(const Fragment& fragment, queue::Message& message) {
     if (!*queue_ || !fragment.starts_message() || !fragment.ends_message() ||
         fragment.size > store::max_inline_bytes || ticket_ || !pending_deliveries_.empty() ||
         !quota().admits(demand_of(id_, fragment))) {
         return false;
     }
-    if (const store::Body body = store::Body::of(fragment.data); body.checksum == fragment.checksum) {
-        queue_manager_.put({.queue = *queue_}, id_.priority, message_of(body, fragment));
+    message.body = store::Body::of(fragment.data);
+    if (message.body.checksum == fragment.checksum) {
+        complete(message, fragment);
+        queue_manager_.put({.queue = *queue_}, id_.priority, std::move(message));
         delivered_.stored_bytes += fragment.cost();
         advance(next_ + 1, fragment.hash);
         delivered_.report.arrived.number = next_;
@@ -319,15 +324,9 @@ queue::Quota& Destination::quota() const {
     return *queue_ ? (*queue_)->quota() : queue_manager_.queues().transit_quota();
 }
 
-std::optional<Refusal> Destination::refusal_of(const Fragment& fragment) const {
-    if (!fragment.envelope.empty()) {
-        queue::Message decoded;
-        if (!decoded.decode_envelope(fragment.envelope, id_.origin)) {
-            return Refusal::damaged;
-        }
-        if (!queue_manager_.admit(quota().name(), quota().settings(), decoded.origin)) {
-            return Refusal::forbidden;
-        }
+std::optional<Refusal> Destination::refusal_of(const Fragment& fragment, const std::string& origin) const {
+    if (!fragment.envelope.empty() && !queue_manager_.admit(quota().name(), quota().settings(), origin)) {
+        return Refusal::forbidden;
     }
     if (!quota().check_size(fragment.size)) {
         return Refusal::too_large;
@@ -538,14 +537,12 @@ void Destination::review() {
     call_copy(on_idle_);
 }
 
-queue::Message Destination::message_of(const store::Body& body, const Fragment& fragment) {
-    queue::Message message{.body = body,
-                           .expires = fragment.expires,
-                           .due = fragment.due,
-                           .came_by = upstream(),
-                           .stream_place = {sealer_.stream_name(), fragment.start.number}};
-    message.source = message.stream_place;
-    static_cast<void>(message.decode_envelope(fragment.envelope, id_.origin));  // checked by refusal_of()
+// For a message that has its envelope.
+void Destination::complete(queue::Message& message, const Fragment& fragment) {
+    message.expires = fragment.expires;
+    message.due = fragment.due;
+    message.came_by = upstream();
+    message.source = message.stream_place = {sealer_.stream_name(), fragment.start.number};
     // Transit time varies and is not deducted from a delay, so two delayed messages could swap places. Keep
     // the order of their due times at the origin.
     if (const auto& there = message.envelope.due_at_origin; there && message.due) {
@@ -554,7 +551,6 @@ queue::Message Destination::message_of(const store::Body& body, const Fragment& 
         }
         last_delay_ = {message.origin, *there, *message.due};
     }
-    return message;
 }
 
 void Destination::drop_pending_deliveries() {
@@ -624,8 +620,10 @@ void Destination::deliver_body(PendingDelivery& delivery) {
         return;
     }
     if (!delivery.forwarder) {
-        queue::Message message = message_of(body.body(), body.last_fragment());
-        message.head = body.head();
+        queue::Message message{.body = body.body(), .head = body.head()};
+        static_cast<void>(
+            message.decode_envelope(body.last_fragment().envelope, id_.origin));  // checked by take()
+        complete(message, body.last_fragment());
         delivery.ticket.reset();
         if (*queue_) {
             queue_manager_.put({.queue = *queue_}, id_.priority, std::move(message));

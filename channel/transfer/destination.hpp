@@ -76,7 +76,8 @@ private:
     [[nodiscard]] bool awaits_room() const { return ticket_ && !ticket_->granted(); }
     [[nodiscard]] Report load_cursor();
     void load_partial();
-    [[nodiscard]] std::optional<Refusal> refusal_of(const Fragment& fragment) const;
+    [[nodiscard]] std::optional<Refusal> refusal_of(const Fragment& fragment,
+                                                    const std::string& origin) const;
     [[nodiscard]] bool reserve(const Fragment& fragment);
     void append(const Fragment& fragment);
     void refuse(std::uint64_t end, std::uint64_t hash, Refusal why);
@@ -85,8 +86,8 @@ private:
     void deliver_pending();
     [[nodiscard]] bool deliver_first();
     void deliver_body(PendingDelivery& delivery);
-    [[nodiscard]] bool take_whole(const Fragment& fragment);
-    [[nodiscard]] queue::Message message_of(const store::Body& body, const Fragment& fragment);
+    [[nodiscard]] bool take_whole(const Fragment& fragment, queue::Message& message);
+    void complete(queue::Message& message, const Fragment& fragment);
     [[nodiscard]] queue::Quota& quota() const;
     [[nodiscard]] const Forwarder* held_back() const;
     void start_over();

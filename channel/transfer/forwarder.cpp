@@ -88,7 +88,7 @@ std::optional<tl::expected<void, Refusal>> Forwarder::put(const std::function<vo
     const queue::Target& first = targets_->front();
     const std::string onward = first.topic.empty() ? first.text() : std::string(topic_prefix) + first.topic;
     static_cast<void>(
-        queue::put_copies(queue_manager_, std::move(*targets_), queue::Message(message_),
+        queue::put_copies(queue_manager_, *targets_, queue::Message(message_),
                           {.address = onward, .priority = stream_.priority, .keep_unrouted = true}));
     for (const auto& [target, error] : refused_) {
         queue::Message copy = message_;

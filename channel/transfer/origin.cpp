@@ -81,21 +81,22 @@ std::optional<Origin::Stored> Origin::load(store::Database& database, const queu
     return in.finished() ? std::optional(std::move(stored)) : std::nullopt;
 }
 
-Origin::Origin(store::Database& database, queue::QueueManager& queue_manager, Dispatcher& dispatcher,
+Origin::Origin(store::ReadAheadPool& read_ahead, queue::QueueManager& queue_manager, Dispatcher& dispatcher,
                const Sealing& sealing, queue::Partition& partition, const Stored& stored, Watchers watchers)
     : Source(dispatcher, stored.id),
-      database_(database),
-      context_(database.context()),
+      database_(queue_manager.database()),
+      context_(database_.context()),
+      read_ahead_(read_ahead),
       queue_manager_(queue_manager),
       partition_(partition),
       sealing_(sealing),
       sealer_(std::in_place, sealing, stored.id, stored.id.address.node),
-      hashes_(database, partition),
+      hashes_(database_, partition),
       stall_detector_(context_, *this, [this] { follow_stall_detector(); }),
       current_run_(stored.id.run == context_.run),
       stream_watchers_(std::move(watchers)),
       // The update of `settled` is delayed: it is not urgent, and each update costs the destination a commit.
-      settled_(database, stored.settled, [this] { restating_.within(100ms); }),
+      settled_(database_, stored.settled, [this] { restating_.within(100ms); }),
       echo_(stored.echo),
       refill_(queue_manager, partition, id(), stored.refill, [this] { save(); }),
       left_below_(partition.state().end),
@@ -470,7 +471,7 @@ Result<Bytes> Origin::read_body(std::uint64_t offset) {
         return body.bytes.slice(offset);
     }
     if (!reader_) {
-        reader_ = std::make_unique<store::BodyReader>(database_, body, [this] { wake(); });
+        reader_ = std::make_unique<store::PooledReader>(read_ahead_, body, [this] { wake(); });
     }
     return reader_->read(offset);
 }

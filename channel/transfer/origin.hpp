@@ -13,6 +13,7 @@
 #include "channel/transfer/stream_hashes.hpp"
 #include "channel/transfer/stream_sealer.hpp"
 #include "queue/queue_manager.hpp"
+#include "queue/store/body/read_ahead.hpp"
 
 namespace ferry::channel {
 
@@ -37,7 +38,7 @@ public:
         // The destination has gone back without a new incarnation, as a virtual machine's snapshot does.
         std::function<void()> on_gone_back;
     };
-    Origin(store::Database& database, queue::QueueManager& queue_manager, Dispatcher& dispatcher,
+    Origin(store::ReadAheadPool& read_ahead, queue::QueueManager& queue_manager, Dispatcher& dispatcher,
            const Sealing& sealing, queue::Partition& partition, const Stored& stored, Watchers watchers);
 
     // The caller has already reserved the quota.
@@ -129,6 +130,7 @@ private:
 
     store::Database& database_;
     Context& context_;
+    store::ReadAheadPool& read_ahead_;
     queue::QueueManager& queue_manager_;
     queue::Partition& partition_;
     const Sealing& sealing_;
@@ -158,7 +160,7 @@ private:
     bool unreadable_ = false;
     std::optional<queue::PartitionEntry> open_;  // the message being sent
     Bytes envelope_;                             // its envelope
-    std::unique_ptr<store::BodyReader> reader_;
+    std::unique_ptr<store::PooledReader> reader_;
     std::pair<std::uint64_t, std::uint64_t> synced_gap_;
     std::map<std::uint64_t, OnArrived> watchers_;
     Timer restating_;

@@ -30,7 +30,7 @@ Result<> Origins::load() {
 void Origins::add(queue::Partition& partition, const Origin::Stored& stored) {
     const Key key{stored.id.address, stored.id.priority};
     stream_lists_[key].push_back(std::make_unique<Origin>(
-        database_, queue_manager_, dispatcher_, sealing_, partition, stored,
+        read_ahead_, queue_manager_, dispatcher_, sealing_, partition, stored,
         Origin::Watchers{[this, key] { advance(key); }, [this, key] { doubt(key.first.node); }}));
     advance(key);
 }

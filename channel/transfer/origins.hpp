@@ -18,7 +18,11 @@ public:
 
     Origins(store::Database& database, queue::QueueManager& queue_manager, Dispatcher& dispatcher,
             const Sealing& sealing)
-        : database_(database), queue_manager_(queue_manager), dispatcher_(dispatcher), sealing_(sealing) {}
+        : database_(database),
+          queue_manager_(queue_manager),
+          dispatcher_(dispatcher),
+          sealing_(sealing),
+          read_ahead_(database, MemoryUse::sending) {}
 
     [[nodiscard]] Result<> load();
     // Fails if a new stream would exceed the limit on streams.
@@ -48,6 +52,7 @@ private:
     queue::QueueManager& queue_manager_;
     Dispatcher& dispatcher_;
     const Sealing& sealing_;
+    store::ReadAheadPool read_ahead_;
     std::map<Key, StreamList> stream_lists_;
 };
 

@@ -10,7 +10,8 @@ namespace {
 constexpr Duration slow_checkpoint_interval = 100ms;
 constexpr std::uint64_t fast_checkpoint_bytes = 256 * kibibyte;  // from here on, the shorter interval applies
 constexpr Duration fast_checkpoint_interval = 25ms;
-constexpr std::uint64_t max_checkpoint_bytes = 16 * mebibyte;
+constexpr std::uint64_t bulk_checkpoint_bytes = 4 * mebibyte;  // and from here on, the disk is the limit
+constexpr std::uint64_t max_checkpoint_bytes = 64 * mebibyte;
 
 }  // namespace
 
@@ -96,10 +97,11 @@ void PartialMessage::schedule_checkpoint() {
     if (bytes == 0 || writer_->syncing() || error()) {
         return;
     }
-    const Duration interval =
-        bytes < fast_checkpoint_bytes ? slow_checkpoint_interval : fast_checkpoint_interval;
+    const Duration interval = bytes < fast_checkpoint_bytes || bytes >= bulk_checkpoint_bytes
+                                  ? slow_checkpoint_interval
+                                  : fast_checkpoint_interval;
     const Duration left = checkpointed_ + interval - database_.context().now.instant;
-    left <= 0s || bytes >= max_checkpoint_bytes ? checkpoint() : syncing_.within(left);
+    left <= 0s || bytes >= max_checkpoint_bytes ? checkpoint() : syncing_.after(left);
 }
 
 void PartialMessage::checkpoint() {

@@ -170,10 +170,11 @@ void MessageObject::take_head(const amqp::Head& head) {
     std::vector<amqp::Value> said = head.properties.items();
     said.resize(amqp::property::group_id + 1);
     const amqp::Value& correlation = said[amqp::property::correlation_id];
-    fields = {.priority = std::min(head.header.priority, highest_priority),
-              .time_to_live = head.header.ttl_ms ? Timeout(*head.header.ttl_ms * 1ms) : std::nullopt,
+    const amqp::Header header = head.header();
+    fields = {.priority = std::min(header.priority, highest_priority),
+              .time_to_live = header.ttl_ms ? Timeout(*header.ttl_ms * 1ms) : std::nullopt,
               .id = text_of(said[amqp::property::message_id]),
-              .persistent = head.header.durable,
+              .persistent = header.durable,
               .group = text_of(said[amqp::property::group_id]),
               .subject = text_of(said[amqp::property::subject]),
               .content_type = text_of(said[amqp::property::content_type]),
@@ -181,7 +182,7 @@ void MessageObject::take_head(const amqp::Head& head) {
               .encoded_correlation_id = correlation.is_null() ? "" : std::string(correlation.encoded())};
     encoded_id = fields.id.empty() ? "" : said[amqp::property::message_id].encoded();
     correlation_id = text_of(correlation);
-    failed_deliveries = head.header.delivery_count;
+    failed_deliveries = header.delivery_count;
     origin = text_of(head.annotations.find(amqp::origin_annotation));
     topic = text_of(head.annotations.find(amqp::topic_annotation));
     dead_reason = text_of(head.annotations.find(amqp::dead_reason_annotation));

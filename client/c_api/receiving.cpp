@@ -8,6 +8,7 @@ namespace ferry::client::abi {
 namespace {
 
 constexpr std::int64_t default_prefetch = 32;
+constexpr std::int64_t max_default_prefetch = 1024;
 constexpr std::int64_t default_memory_limit = 16 * mebibyte;
 constexpr std::size_t max_reason_bytes = 1024;
 constexpr std::uint64_t progress_step_bytes = 256 * kibibyte;
@@ -272,7 +273,9 @@ ferry_status FERRY_CALL ferry_receiver_open(ferry_connection* connection, const 
         object->receiver = need(ferry::client::Receiver::open(
             open, source,
             {.prefetch = static_cast<uint64_t>(settings.number(FERRY_OPTION_PREFETCH, default_prefetch)),
-             .cancel = object->cancel},
+             .cancel = object->cancel,
+             .max_prefetch =
+                 static_cast<uint64_t>(settings.number(FERRY_OPTION_PREFETCH, max_default_prefetch))},
             open.target().timeout));
         made = object->owner->adopt(object);
     });

@@ -12,6 +12,8 @@ const ReasonCode<1> body_too_large{"body-too-large", "the message's body is larg
 
 constexpr std::uint64_t grant_batch = 64;
 constexpr Duration drain_timeout = 5s;
+// A prefetch of this much work hides the round trip to a busy node, and keeps little from other receivers.
+constexpr Duration prefetched_work = 20ms;
 
 }  // namespace
 
@@ -57,6 +59,15 @@ void Receiver::grant_credit(std::uint64_t ahead) {
     if (more > 0 && more >= std::min(open, grant_batch)) {
         link->grant(more);
         driver_->wake();
+    }
+}
+
+void Receiver::follow_pace() {
+    const Instant now = instant_now();
+    if (const Duration took = now - pace_start_.first; took >= prefetched_work) {
+        paced_prefetch_ = std::min<std::uint64_t>(
+            (taken_ - pace_start_.second) * prefetched_work.count() / took.count(), options_.max_prefetch);
+        pace_start_ = {now, taken_};
     }
 }
 
@@ -115,7 +126,8 @@ Result<bool> Receiver::await_message(Lock& lock, Timeout timeout) {
     bool coming = false;
     const auto over = driver_->wait(lock, options_.cancel, timeout, [&] {
         pass_over_parts();
-        grant_credit(std::max<std::uint64_t>(options_.prefetch, 1));
+        follow_pace();
+        grant_credit(std::max<std::uint64_t>({options_.prefetch, paced_prefetch_, 1}));
         coming = !restarted_ && readable_link() != nullptr;
         return coming || restarted_ || recovering_link_.failure();
     });

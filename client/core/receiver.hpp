@@ -45,6 +45,8 @@ public:
         // Do not reattach after the link is lost, because the expected reply could not come on a new link.
         bool ends_with_link = false;
         Cancel cancel;
+        // The prefetch grows up to this, while the application takes as many messages in a short time.
+        std::uint64_t max_prefetch = 0;
     };
 
     [[nodiscard]] static Result<std::unique_ptr<Receiver>> open(Connection& connection,
@@ -99,6 +101,7 @@ public:
 private:
     void on_attached(amqp::Link& link);
     void grant_credit(std::uint64_t ahead);
+    void follow_pace();
     [[nodiscard]] amqp::Link* readable_link() const;
     void pass_over_parts();
     [[nodiscard]] Result<bool> await_message(Lock& lock, Timeout timeout);
@@ -119,6 +122,8 @@ private:
     std::uint64_t first_number_ = 0;  // of the latest link's messages
     std::uint64_t next_number_ = 0;
     std::uint64_t taken_ = 0;
+    std::uint64_t paced_prefetch_ = 0;
+    std::pair<Instant, std::uint64_t> pace_start_;  // with `taken_` at that time
     std::set<std::uint64_t> given_;  // unsettled messages that next() has returned on the latest link
     bool inside_message_ = false;    // the link's next part is not a message's first
     bool inside_head_ = false;

@@ -4,7 +4,7 @@
 
 #include "common/amqp/engine.hpp"
 #include "common/amqp/proton.hpp"
-#include "common/amqp/writer.hpp"
+#include "common/base/codec.hpp"
 
 namespace ferry::amqp {
 namespace {
@@ -115,11 +115,11 @@ std::uint64_t Link::credit() const {
 }
 
 void Link::settle(TransferId id, const Disposition& outcome) {
-    const auto found = unsettled_.find(id);
-    if (found == unsettled_.end()) {
+    pn_delivery_t* const* found = unsettled_.find(id);
+    if (found == nullptr) {
         return;
     }
-    pn_delivery_t* delivery = found->second;
+    pn_delivery_t* delivery = *found;
     write_local_state(delivery, outcome);
     if (delivery == current_) {
         settle_current_ = true;
@@ -129,15 +129,15 @@ void Link::settle(TransferId id, const Disposition& outcome) {
 }
 
 void Link::forget(TransferId id) {
-    const auto entry = unsettled_.extract(id);
-    if (!entry) {
+    pn_delivery_t* delivery = unsettled_.remove(id).value_or(nullptr);
+    if (delivery == nullptr) {
         return;
     }
-    if (!settles_second_ || pn_delivery_settled(entry.mapped())) {
-        pn_delivery_settle(entry.mapped());
+    if (!settles_second_ || pn_delivery_settled(delivery)) {
+        pn_delivery_settle(delivery);
         return;
     }
-    unconfirmed_.push_back(entry.mapped());
+    unconfirmed_.push_back(delivery);
     if (unconfirmed_.size() > max_unconfirmed_messages) {
         pn_delivery_settle(unconfirmed_.front());
         unconfirmed_.pop_front();
@@ -233,8 +233,9 @@ bool Link::on_transfer() {
         --granted_;
         ++unread_messages_;
         current_ = delivery;
-        unsettled_.emplace(next_id_++, delivery);
-        current_transaction_ = read_remote_state(delivery).transaction;
+        unsettled_.add(next_id_++, delivery);
+        current_transaction_ =
+            pn_delivery_remote_state(delivery) == 0 ? std::nullopt : read_remote_state(delivery).transaction;
     }
     Part part{.id = next_id_ - 1,
               .aborted = pn_delivery_aborted(delivery),
@@ -267,7 +268,7 @@ void Link::report_dropped(const std::optional<std::string>& transaction) const {
     }
 }
 
-void Link::keep(Part part) {
+void Link::keep(Part&& part) {
     if (closed_) {
         report_dropped(part.transaction);
     } else if (part.last || !part.bytes.empty()) {
@@ -277,19 +278,19 @@ void Link::keep(Part part) {
 }
 
 std::optional<Part> Link::read() {
-    if (parts_.empty()) {
-        return std::nullopt;
+    std::optional<Part> part;
+    if (!parts_.empty()) {
+        part = std::move(parts_.front());
+        parts_.pop_front();
+        session_->unread_bytes -= part->bytes.size() + bookkeeping_bytes;
+        unread_messages_ -= part->last ? 1 : 0;
     }
-    Part part = std::move(parts_.front());
-    parts_.pop_front();
-    session_->unread_bytes -= part.bytes.size() + bookkeeping_bytes;
-    unread_messages_ -= part.last ? 1 : 0;
     return part;
 }
 
 void Link::report_received(TransferId id) {
-    if (const auto found = unsettled_.find(id); found != unsettled_.end()) {
-        pn_delivery_update(found->second, PN_RECEIVED);
+    if (pn_delivery_t* const* found = unsettled_.find(id)) {
+        pn_delivery_update(*found, PN_RECEIVED);
     }
 }
 
@@ -318,16 +319,13 @@ bool Link::can_begin() {
 
 TransferId Link::begin(const std::optional<std::string>& transaction, std::uint64_t serial) {
     FERRY_ASSERT(sends_ && usable() && current_ == nullptr);
-    std::string tag;
-    append_big_endian(tag, next_id_, sizeof(TransferId));
-    if (serial != 0) {
-        append_big_endian(tag, serial, sizeof(serial));
-    }
-    current_ = pn_delivery(link_, pn_dtag(tag.data(), tag.size()));
+    const auto tag =
+        std::bit_cast<std::array<char, 16>>(std::array{big_endian(next_id_), big_endian(serial)});
+    current_ = pn_delivery(link_, pn_dtag(tag.data(), serial != 0 ? tag.size() : sizeof(TransferId)));
     if (transaction) {
         write_local_state(current_, {.transaction = transaction});
     }
-    unsettled_.emplace(next_id_, current_);
+    unsettled_.add(next_id_, current_);
     return next_id_++;
 }
 
@@ -360,7 +358,7 @@ void Link::end() {
 
 void Link::abort() {
     if (usable()) {
-        unsettled_.erase(next_id_ - 1);
+        unsettled_.remove(next_id_ - 1);
         settle_current_ = false;
         pn_delivery_abort(std::exchange(current_, nullptr));
     }
@@ -373,12 +371,12 @@ std::optional<std::uint64_t> Link::peer_max_message_bytes() const {
 
 void Link::on_disposition(pn_delivery_t* delivery) {
     const TransferId id = read_big_endian(tag_of(delivery).substr(0, sizeof(TransferId)));
-    if (!pn_delivery_updated(delivery) || !unsettled_.contains(id)) {
+    if (!pn_delivery_updated(delivery) || unsettled_.find(id) == nullptr) {
         return;
     }
     pn_delivery_clear(delivery);
-    Disposition& heard = dispositions_[id];
-    heard = read_remote_state(delivery);
+    Disposition& heard =
+        dispositions_.insert_or_assign(dispositions_.end(), id, read_remote_state(delivery))->second;
     heard.wanted_more = credit() > 0 && !pn_link_get_drain(link_);
     heard.stopped = ending_ || pn_link_get_drain(link_);
     if (closed_) {

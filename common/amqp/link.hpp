@@ -11,13 +11,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "common/amqp/condition.hpp"
 #include "common/amqp/disposition.hpp"
 #include "common/amqp/terminus.hpp"
+#include "common/base/sequence_map.hpp"
 
 struct pn_delivery_t;
 struct pn_link_t;
@@ -146,7 +146,7 @@ private:
     void widen_window();
     void on_flow();
     void on_disposition(pn_delivery_t* delivery);
-    void keep(Part part);
+    void keep(Part&& part);
     void report_dropped(const std::optional<std::string>& transaction) const;
     void forget(TransferId id);
     // Separates this link from the engine, which then frees Proton's link.
@@ -170,7 +170,7 @@ private:
 
     TransferId next_id_ = 0;
     pn_delivery_t* current_ = nullptr;  // the message that is half sent or half received
-    std::unordered_map<TransferId, pn_delivery_t*> unsettled_;
+    SequenceMap<TransferId, pn_delivery_t*> unsettled_;
     std::map<TransferId, Disposition> dispositions_;
 
     std::deque<pn_delivery_t*> unconfirmed_;  // outcome sent; waiting for the sender to settle first

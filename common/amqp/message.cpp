@@ -64,22 +64,6 @@ Result<std::optional<HeadLayout>> lay_out_head(std::string_view start, bool whol
     return layout;
 }
 
-Header decode_header(const Value& list) {
-    std::array<Value, 5> fields;
-    list.read_fields(fields);
-    const auto number = [&](std::size_t index, std::uint64_t otherwise, std::uint64_t most) {
-        return std::min(fields[index].unsigned_integer().value_or(otherwise), most);
-    };
-    Header header;
-    header.durable = fields[0].boolean().value_or(false);
-    header.priority = static_cast<std::uint8_t>(number(1, default_priority, UINT8_MAX));
-    if (const auto ttl_ms = number(2, 0, UINT32_MAX); ttl_ms > 0) {
-        header.ttl_ms = static_cast<std::uint32_t>(ttl_ms);
-    }
-    header.delivery_count = static_cast<std::uint32_t>(number(4, 0, UINT32_MAX));
-    return header;
-}
-
 void write_header(Writer& output, const Header& header) {
     Writer fields;
     fields.boolean(header.durable).ubyte(header.priority);
@@ -130,9 +114,25 @@ void write_changed_properties(Writer& output, const Value& properties, const Del
 
 }  // namespace
 
+Header Head::header() const {
+    std::array<Value, 5> fields;
+    header_fields.read_fields(fields);
+    const auto number = [&](std::size_t index, std::uint64_t otherwise, std::uint64_t most) {
+        return std::min(fields[index].unsigned_integer().value_or(otherwise), most);
+    };
+    Header read;
+    read.durable = fields[0].boolean().value_or(false);
+    read.priority = static_cast<std::uint8_t>(number(1, default_priority, UINT8_MAX));
+    if (const auto ttl_ms = number(2, 0, UINT32_MAX); ttl_ms > 0) {
+        read.ttl_ms = static_cast<std::uint32_t>(ttl_ms);
+    }
+    read.delivery_count = static_cast<std::uint32_t>(number(4, 0, UINT32_MAX));
+    return read;
+}
+
 std::optional<Duration> Head::time_to_live(WallTime now) const {
-    if (header.ttl_ms) {
-        return milliseconds(*header.ttl_ms);
+    if (const std::uint64_t ttl_ms = header_fields.field(2).unsigned_integer().value_or(0); ttl_ms > 0) {
+        return milliseconds(std::min<std::uint64_t>(ttl_ms, UINT32_MAX));
     }
     const std::int64_t expiry_ms =
         properties.field(property::absolute_expiry_time).signed_integer().value_or(0);
@@ -158,7 +158,9 @@ Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message
         return std::nullopt;
     }
     constexpr std::array types = {Type::list, Type::map, Type::map, Type::list, Type::map};
-    std::array<Value, types.size()> values;
+    Head head{.bare_offset = (*layout)->bare_offset, .body_offset = (*layout)->size};
+    const std::array<Value*, types.size()> kept{&head.header_fields, nullptr, &head.annotations,
+                                                &head.properties, &head.application_properties};
     for (std::size_t index = 0; index < types.size(); ++index) {
         std::string_view encoded = (*layout)->sections[index];
         if (encoded.empty()) {
@@ -171,18 +173,25 @@ Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message
         if (value->type() != types[index] && !value->is_null()) {
             return malformed_message("a section has the wrong type");
         }
-        values[index] = *value;
+        if (kept[index] != nullptr) {
+            *kept[index] = *value;
+        }
     }
-    return Head{.header = decode_header(values[0]),
-                .annotations = values[2],
-                .properties = values[3],
-                .application_properties = values[4],
-                .bare_offset = (*layout)->bare_offset,
-                .body_offset = (*layout)->size};
+    return head;
+}
+
+std::string_view group_in(std::string_view message) {
+    const auto layout = lay_out_head(message, true, max_head_bytes);
+    std::string_view encoded =
+        layout && *layout ? (*layout)->sections[section::properties - section::header] : "";
+    const auto properties = encoded.empty() ? Value() : take_value(encoded);
+    return properties && properties->type() == Type::list
+               ? properties->field(property::group_id).text().value_or("")
+               : "";
 }
 
 std::string rewrite_head(const Head& head, const DeliveryFields& stamp) {
-    Header header = head.header;
+    Header header = head.header();
     header.ttl_ms = header_ttl_ms(stamp.time_to_live);
     header.delivery_count = stamp.failed_deliveries;
 
@@ -209,7 +218,7 @@ std::string rewrite_head(const Head& head, const DeliveryFields& stamp) {
             annotations.symbol(key).signed_byte(static_cast<std::int8_t>(*kind));
         }
     }
-    if (stamp.body_bytes >= mebibyte) {
+    if (stamp.body_bytes >= min_announced_body_bytes) {
         annotations.symbol(body_bytes_annotation).ulong(stamp.body_bytes);
     }
 

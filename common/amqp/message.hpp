@@ -37,6 +37,7 @@ constexpr std::string_view forwarder_annotation = "x-opt-ferry-forwarder";
 constexpr std::string_view topic_annotation = "x-opt-ferry-topic";
 // On large messages only: the size of the body's sections, so that a receiver can show progress.
 constexpr std::string_view body_bytes_annotation = "x-opt-ferry-body-bytes";
+constexpr std::uint64_t min_announced_body_bytes = mebibyte;
 
 // A sender sets one of these to delay a message: milliseconds since the epoch, or from its acceptance.
 constexpr std::string_view delivery_time_annotation = "x-opt-delivery-time";
@@ -77,13 +78,14 @@ struct Header {
 
 // A parsed head. Its values are views into the scanned bytes. An absent section is null.
 struct Head {
-    Header header;
+    Value header_fields;
     Value annotations;
     Value properties;
     Value application_properties;
     std::size_t bare_offset = 0;
     std::size_t body_offset = 0;
 
+    [[nodiscard]] Header header() const;
     // From the header or, failing that, from the absolute expiry time. Zero in either means none.
     [[nodiscard]] std::optional<Duration> time_to_live(WallTime now) const;
     // True if the message has an absolute expiry time that is not in the future.
@@ -95,12 +97,18 @@ struct Head {
 [[nodiscard]] Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message,
                                                     std::size_t max_bytes = max_head_bytes);
 
+// The group that a whole message belongs to, or empty. It reads only the properties, so it costs half of a
+// scan.
+[[nodiscard]] std::string_view group_in(std::string_view message);
+
 // Addresses that replace the message's own in a delivery. An empty field keeps the value that was sent.
 struct Addresses {
     std::string to;
     std::string reply_to;
     std::optional<JmsKind> to_kind;
     std::optional<JmsKind> reply_to_kind;
+
+    bool operator==(const Addresses&) const = default;
 };
 
 // The header fields and annotations that a node sets on a message when it delivers it.
@@ -117,6 +125,8 @@ struct DeliveryFields {
     bool replayed = false;
     Addresses addresses;
     bool drops_expiry = false;  // remove the absolute expiry time
+
+    bool operator==(const DeliveryFields&) const = default;
 };
 
 // Returns the bytes that replace the first replaced_head_bytes() of the message: everything before the bare

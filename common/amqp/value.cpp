@@ -52,10 +52,42 @@ std::size_t size_field_bytes(std::uint8_t code) {
     return (code & type_code::wide) != 0 ? 4 : 1;
 }
 
-// The fixed sizes are 0, 1, 2, 4, 8 and 16.
-std::uint64_t content_size(std::uint8_t code, std::string_view size_field) {
-    return size_field.empty() ? (std::uint64_t{1} << (code - type_code::null) / 16) / 2
-                              : read_big_endian(size_field);
+std::uint8_t byte_at(std::string_view bytes, std::size_t at) {
+    return static_cast<std::uint8_t>(bytes[at]);
+}
+
+[[gnu::always_inline]] inline std::uint32_t size_field_at(std::string_view bytes, std::size_t at,
+                                                          std::size_t width) {
+    const auto byte = [&](std::size_t index) -> std::uint32_t { return byte_at(bytes, at + index); };
+    return width == 1 ? byte(0) : byte(3) | byte(2) << 8 | byte(1) << 16 | byte(0) << 24;
+}
+
+// The sizes of values, with their type codes: 1 more than 0, 1, 2, 4, 8 or 16. Zero for a code that is
+// unknown, or whose values differ in size.
+constexpr auto fixed_sizes = [] {
+    std::array<std::uint8_t, 256> sizes{};
+    for (std::size_t code = type_code::null; code < type_code::binary8; ++code) {
+        sizes[code] = types_by_code[code]
+                          ? static_cast<std::uint8_t>(1 + (1U << (code - type_code::null) / 16) / 2)
+                          : 0;
+    }
+    return sizes;
+}();
+
+// For a known code, whose size field, if it has one, is at `at`.
+inline std::uint32_t content_size(std::uint8_t code, std::string_view bytes, std::size_t at) {
+    return code < type_code::binary8 ? fixed_sizes[code] - 1U
+                                     : size_field_at(bytes, at, size_field_bytes(code));
+}
+
+// Nearly all described values start like this: one descriptor, which is a small ulong, and a known type code.
+inline bool has_small_descriptor(std::string_view bytes, std::size_t at) {
+    return bytes.size() - at > 3 && bytes[at] == type_code::described &&
+           bytes[at + 1] == type_code::small_ulong && types_by_code[byte_at(bytes, at + 3)];
+}
+
+bool has_items(std::uint8_t code) {
+    return code >= type_code::list8;
 }
 
 std::uint64_t descriptor_code(const Value& descriptor) {
@@ -86,128 +118,110 @@ std::uint64_t descriptor_code(const Value& descriptor) {
     return descriptor.unsigned_integer().value_or(unknown_descriptor);
 }
 
-}  // namespace
-
-// Steps through encoded values. With `deep` off it passes over what is inside each, which is how a
-// value that has been checked is walked.
-class ValueParser {
+// Checks untrusted bytes. Each step takes the position of what it checks, and the position that it must not
+// pass. It returns the position after, or `refused`. With `deep` off it passes over what is inside a value.
+class ValueChecker {
 public:
-    ValueParser(bool deep, std::size_t max_values) : deep_(deep), values_left_(max_values) {}
+    static constexpr std::size_t refused = 0;  // each value takes a byte at least
 
-    bool take(std::string_view& input, int depth, Value& value) {
-        const std::string_view start = input;
-        if (!take_constructor(input, depth, value) || !take_content(input, depth, value)) {
-            return false;
-        }
-        value.encoded_ = start.substr(0, start.size() - input.size());
-        return true;
+    ValueChecker(std::string_view bytes, bool deep, std::size_t max_values)
+        : bytes_(bytes), deep_(deep), values_left_(max_values) {}
+
+    std::size_t value(std::size_t at, std::size_t end, int depth) {
+        at = constructor(at, end, depth);
+        return at == refused ? refused : content(byte_at(bytes_, at - 1), at, end, depth);
     }
 
-    bool take_constructor(std::string_view& input, int depth, Value& value) {
-        value.descriptor_.reset();
-        value.encoded_ = {};
-        while (!input.empty() && input.front() == type_code::described) {
-            input.remove_prefix(1);
-            if (++depth > max_nesting) {
-                return refuse("it is nested too deeply", Code::too_large);
-            }
-            // Fast path: nearly all descriptors are small ulongs.
-            if (input.size() > 1 && input.front() == type_code::small_ulong && values_left_ > 0) {
-                value.descriptor_ = value.descriptor_.value_or(static_cast<std::uint8_t>(input[1]));
-                input.remove_prefix(2);
-                --values_left_;
-                continue;
-            }
-            Value descriptor;
-            if (!take(input, depth, descriptor)) {
-                return false;
-            }
-            value.descriptor_ = value.descriptor_.value_or(descriptor_code(descriptor));
+    // It ends with the type code.
+    std::size_t constructor(std::size_t at, std::size_t end, int depth) {
+        if (has_small_descriptor({bytes_.data(), end}, at) && depth < max_nesting && values_left_ > 0) {
+            --values_left_;
+            return at + 4;
         }
-        if (input.empty()) {
-            return run_out();
-        }
-        value.code_ = static_cast<std::uint8_t>(input.front());
-        input.remove_prefix(1);
-        const std::optional<Type>& type = types_by_code[value.code_];
-        value.type_ = type.value_or(Type::null);
-        return type || refuse("it has an unknown type code");
+        return any_constructor(at, end, depth);
     }
 
-    // Calls `visit` for each value inside `compound`, until that returns false.
-    template <class Visit>
-    bool each(const Value& compound, int depth, Visit visit) {
-        if (compound.type_ < Type::list || compound.code_ == type_code::empty_list) {
-            return true;
-        }
-        std::string_view rest = compound.payload_;
-        const std::size_t width = size_field_bytes(compound.code_);
-        if (rest.size() < width) {
-            return run_out();
-        }
-        const std::uint64_t count = read_big_endian(rest.substr(0, width));
-        rest.remove_prefix(width);
-        if (compound.type_ == Type::map && count % 2 != 0) {
-            return refuse("a map has a key without a value");
-        }
-        const bool array = compound.type_ == Type::array;
-        Value item;
-        if (array && (count > 0 || !rest.empty()) && !take_constructor(rest, depth, item)) {
-            return false;
-        }
-        for (std::uint64_t index = 0; index < count; ++index) {
-            if (!(array ? take_content(rest, depth, item) : take(rest, depth, item))) {
-                return false;
-            }
-            if (!visit(item)) {
-                return true;
-            }
-        }
-        return rest.empty() || refuse("its size does not match its content");
-    }
-
-    [[nodiscard]] static std::uint8_t code(const Value& value) { return value.code_; }
     [[nodiscard]] bool ran_out() const { return ran_out_; }
-    [[nodiscard]] tl::unexpected<Error> error() const {
+    [[nodiscard, gnu::noinline]] tl::unexpected<Error> error() const {
         return fail(problem_code_, "an AMQP value cannot be read: {}", problem_);
     }
 
 private:
-    bool take_content(std::string_view& input, int depth, Value& value) {
+    [[gnu::noinline]] std::size_t any_constructor(std::size_t at, std::size_t end, int depth) {
+        while (at < end && bytes_[at] == type_code::described) {
+            if (++depth > max_nesting) {
+                return refuse("it is nested too deeply", Code::too_large);
+            }
+            if (at = value(at + 1, end, depth); at == refused) {
+                return refused;
+            }
+        }
+        if (at == end) {
+            return run_out();
+        }
+        return types_by_code[byte_at(bytes_, at)] ? at + 1 : refuse("it has an unknown type code");
+    }
+
+    std::size_t content(std::uint8_t code, std::size_t at, std::size_t end, int depth) {
         // Counted one by one, since an array of nulls takes no bytes however long it claims to be.
         if (values_left_-- == 0) {
             return refuse("it has too many parts", Code::too_large);
         }
-        const std::size_t width = size_field_bytes(value.code_);
-        if (input.size() < width) {
+        const std::size_t width = size_field_bytes(code);
+        if (end - at < width) {
             return run_out();
         }
-        const std::uint64_t size = content_size(value.code_, input.substr(0, width));
-        if (input.size() - width < size) {
+        const std::size_t size = content_size(code, bytes_, at);
+        at += width;
+        if (end - at < size) {
             return run_out();
         }
-        value.payload_ = input.substr(width, static_cast<std::size_t>(size));
-        input.remove_prefix(width + value.payload_.size());
-        if (!deep_ || value.type_ < Type::list) {
-            return true;
-        }
-        if (depth >= max_nesting) {
-            return refuse("it is nested too deeply", Code::too_large);
-        }
-        return each(value, depth + 1, [](const Value&) { return true; });
+        return deep_ && has_items(code) ? items(code, at, at + size, depth + 1) : at + size;
     }
 
-    bool run_out() {
+    [[gnu::noinline]] std::size_t items(std::uint8_t code, std::size_t at, std::size_t end, int depth) {
+        if (depth > max_nesting) {
+            return refuse("it is nested too deeply", Code::too_large);
+        }
+        const std::size_t width = size_field_bytes(code);
+        if (end - at < width) {
+            return run_out();
+        }
+        std::uint32_t count = size_field_at(bytes_, at, width);
+        at += width;
+        if (types_by_code[code] == Type::map && count % 2 != 0) {
+            return refuse("a map has a key without a value");
+        }
+        const bool array = types_by_code[code] == Type::array;
+        if (array && (count > 0 || at < end)) {
+            at = constructor(at, end, depth);
+        }
+        for (const std::size_t first = at; count > 0 && at != refused; --count) {
+            if (array) {
+                at = content(byte_at(bytes_, first - 1), at, end, depth);
+            } else if (const std::size_t size = at < end ? fixed_sizes[byte_at(bytes_, at)] : 0;
+                       size > 0 && size <= end - at && values_left_ > 0) {
+                at += size;  // fast path: most fields are nulls, flags and numbers
+                --values_left_;
+            } else {
+                at = value(at, end, depth);
+            }
+        }
+        return at == end || at == refused ? at : refuse("its size does not match its content");
+    }
+
+    std::size_t run_out() {
         ran_out_ = true;
         return refuse("it is cut short");
     }
 
-    bool refuse(const char* problem, Code code = Code::invalid) {
+    std::size_t refuse(const char* problem, Code code = Code::invalid) {
         problem_code_ = code;
         problem_ = problem;
-        return false;
+        return refused;
     }
 
+    std::string_view bytes_;
     bool deep_;
     std::size_t values_left_;
     bool ran_out_ = false;
@@ -215,25 +229,82 @@ private:
     Code problem_code_ = Code::invalid;
 };
 
-namespace {
-
-// The size of the first value in `bytes`, which have already been validated.
-std::size_t checked_value_bytes(std::string_view bytes) {
-    std::size_t at = 0;
-    while (bytes[at] == type_code::described) {
-        at += 1 + checked_value_bytes(bytes.substr(at + 1));
-    }
-    const auto code = static_cast<std::uint8_t>(bytes[at++]);
-    const std::size_t width = size_field_bytes(code);
-    return at + width + static_cast<std::size_t>(content_size(code, {bytes.data() + at, width}));
-}
-
-template <class Visit>
-void walk(const Value& compound, Visit visit) {
-    ValueParser(false, std::numeric_limits<std::size_t>::max()).each(compound, 0, visit);
-}
-
 }  // namespace
+
+// Decodes bytes that ValueChecker has passed. Each step takes a position, and returns the position after.
+class ValueReader {
+public:
+    static std::size_t read(std::string_view bytes, std::size_t at, Value& value) {
+        const std::size_t end = read_content(bytes, read_constructor(bytes, at, value), value);
+        value.encoded_ = {bytes.data() + at, end - at};
+        return end;
+    }
+
+    [[gnu::always_inline]] static std::size_t read_constructor(std::string_view bytes, std::size_t at,
+                                                               Value& value) {
+        value.descriptor_.reset();
+        if (has_small_descriptor(bytes, at)) {
+            value.descriptor_ = byte_at(bytes, at + 2);
+            at += 3;
+        } else if (bytes[at] == type_code::described) {
+            value.descriptor_ = read_descriptor(bytes, at + 1);
+            at = skip_descriptors(bytes, at);
+        }
+        value.code_ = byte_at(bytes, at);
+        value.type_ = types_by_code[value.code_].value_or(Type::null);
+        return at + 1;
+    }
+
+    [[gnu::noinline]] static std::uint64_t read_descriptor(std::string_view bytes, std::size_t at) {
+        Value descriptor;
+        read(bytes, at, descriptor);
+        return descriptor_code(descriptor);
+    }
+
+    static std::size_t skip(std::string_view bytes, std::size_t at) {
+        if (const std::size_t size = fixed_sizes[byte_at(bytes, at)]; size > 0) {
+            return at + size;
+        }
+        at = skip_descriptors(bytes, at);
+        const std::uint8_t code = byte_at(bytes, at++);
+        return at + size_field_bytes(code) + content_size(code, bytes, at);
+    }
+
+    // How many values are inside. The first starts after the size field of its payload.
+    static std::size_t count(const Value& value) {
+        return has_items(value.code_) ? size_field_at(value.payload_, 0, size_field_bytes(value.code_)) : 0;
+    }
+
+    // Calls `visit` for each value inside `compound`, until that returns false.
+    template <class Visit>
+    static void each(const Value& compound, Visit visit) {
+        const std::string_view bytes = compound.payload_;
+        const bool array = compound.type_ == Type::array;
+        std::size_t left = count(compound);
+        std::size_t at = size_field_bytes(compound.code_);
+        Value item;
+        if (array && left > 0) {
+            at = read_constructor(bytes, at, item);
+        }
+        for (; left > 0; left = visit(item) ? left - 1 : 0) {
+            at = array ? read_content(bytes, at, item) : read(bytes, at, item);
+        }
+    }
+
+private:
+    static std::size_t read_content(std::string_view bytes, std::size_t at, Value& value) {
+        const std::size_t start = at + size_field_bytes(value.code_);
+        value.payload_ = bytes.substr(start, content_size(value.code_, bytes, at));
+        return start + value.payload_.size();
+    }
+
+    [[gnu::noinline]] static std::size_t skip_descriptors(std::string_view bytes, std::size_t at) {
+        while (bytes[at] == type_code::described) {
+            at = skip(bytes, at + 1);
+        }
+        return at;
+    }
+};
 
 std::optional<bool> Value::boolean() const {
     if (type_ != Type::boolean) {
@@ -275,7 +346,7 @@ std::optional<std::string_view> Value::text() const {
 
 std::vector<Value> Value::items() const {
     std::vector<Value> all;
-    walk(*this, [&](const Value& item) {
+    ValueReader::each(*this, [&](const Value& item) {
         all.push_back(item);
         return true;
     });
@@ -283,29 +354,27 @@ std::vector<Value> Value::items() const {
 }
 
 Value Value::field(std::size_t index) const {
-    if (type_ > Type::list) {
-        const std::vector<Value> all = items();
-        return index < all.size() ? all[index] : Value();
-    }
     Value found;
-    const std::size_t width = size_field_bytes(code_);
-    if (type_ == Type::list && index < read_big_endian(payload_.substr(0, width))) {
-        std::string_view rest = payload_.substr(width);
-        for (; index > 0; --index) {
-            rest.remove_prefix(checked_value_bytes(rest));
-        }
-        ValueParser(false, std::numeric_limits<std::size_t>::max()).take(rest, 0, found);
+    if (index >= ValueReader::count(*this)) {
+        return found;
     }
+    if (type_ != Type::list) {
+        found = items().at(index);
+        return found;
+    }
+    std::size_t at = size_field_bytes(code_);
+    for (; index > 0; --index) {
+        at = ValueReader::skip(payload_, at);
+    }
+    ValueReader::read(payload_, at, found);
     return found;
 }
 
-void Value::read_fields(std::span<Value> fields) const {
-    std::size_t count = 0;
-    if (type_ == Type::list && !fields.empty()) {
-        walk(*this, [&](const Value& item) {
-            fields[count++] = item;
-            return count < fields.size();
-        });
+[[gnu::flatten]] void Value::read_fields(std::span<Value> fields) const {
+    const std::size_t count = type_ == Type::list ? std::min(fields.size(), ValueReader::count(*this)) : 0;
+    std::size_t at = size_field_bytes(code_);
+    for (Value& field : fields.first(count)) {
+        at = ValueReader::read(payload_, at, field);
     }
 }
 
@@ -316,7 +385,7 @@ Value Value::find(std::string_view key) const {
     }
     bool at_key = true;
     bool matched = false;
-    walk(*this, [&](const Value& item) {
+    ValueReader::each(*this, [&](const Value& item) {
         if (matched) {
             found = item;
             return false;
@@ -328,34 +397,40 @@ Value Value::find(std::string_view key) const {
     return found;
 }
 
-Result<Value> take_value(std::string_view& input, std::size_t max_values) {
-    ValueParser parser(true, std::min(max_values, input.size() + spare_values));
-    Value value;
-    if (!parser.take(input, 0, value)) {
-        return parser.error();
+[[gnu::flatten]] Result<Value> take_value(std::string_view& input, std::size_t max_values) {
+    Result<Value> value;
+    ValueChecker checker(input, true, std::min(max_values, input.size() + spare_values));
+    if (checker.value(0, input.size(), 0) == ValueChecker::refused) {
+        value = checker.error();
+    } else {
+        input.remove_prefix(ValueReader::read(input, 0, *value));
     }
     return value;
 }
 
 Result<std::optional<DescribedPrefix>> peek_described(std::string_view input) {
-    ValueParser parser(false, max_nesting);
-    std::string_view rest = input;
-    Value value;
-    if (!parser.take_constructor(rest, 0, value)) {
-        return parser.ran_out() ? Result<std::optional<DescribedPrefix>>() : parser.error();
+    std::size_t at = 4;
+    std::uint64_t descriptor = 0;
+    if (has_small_descriptor(input, 0)) {
+        descriptor = byte_at(input, 2);
+    } else {
+        ValueChecker checker(input, false, max_nesting);
+        if (at = checker.constructor(0, input.size(), 0); at == ValueChecker::refused) {
+            return checker.ran_out() ? Result<std::optional<DescribedPrefix>>() : checker.error();
+        }
+        if (input.front() != type_code::described) {
+            return fail(Code::invalid, "an AMQP value stands where a described one belongs");
+        }
+        descriptor = ValueReader::read_descriptor(input, 1);
     }
-    if (!value.descriptor()) {
-        return fail(Code::invalid, "an AMQP value stands where a described one belongs");
-    }
-    const std::uint8_t code = ValueParser::code(value);
-    const std::size_t width = size_field_bytes(code);
-    if (rest.size() < width) {
+    const std::uint8_t code = byte_at(input, at - 1);
+    if (input.size() - at < size_field_bytes(code)) {
         return std::nullopt;
     }
-    return DescribedPrefix{.descriptor = *value.descriptor(),
-                           .type = value.type(),
-                           .prefix_bytes = input.size() - rest.size() + width,
-                           .content_bytes = content_size(code, rest.substr(0, width))};
+    return DescribedPrefix{.descriptor = descriptor,
+                           .type = types_by_code[code].value_or(Type::null),
+                           .prefix_bytes = at + size_field_bytes(code),
+                           .content_bytes = content_size(code, input, at)};
 }
 
 }  // namespace ferry::amqp

@@ -67,7 +67,7 @@ public:
     [[nodiscard]] Value find(std::string_view key) const;
 
 private:
-    friend class ValueParser;
+    friend class ValueReader;
 
     Type type_ = Type::null;
     std::uint8_t code_ = 0x40;

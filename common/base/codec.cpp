@@ -1,28 +1,41 @@
 #include "common/base/codec.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/base/names.hpp"
 
 namespace ferry {
 
-Encoder& Encoder::long_number(std::uint64_t value) {
-    std::array<char, 10> bytes{};
-    std::size_t size = 0;
-    for (; value >= 0x80; value >>= 7) {
-        bytes[size++] = static_cast<char>(value | 0x80);
+[[gnu::always_inline]] inline char* Encoder::extend(std::size_t count) {
+    constexpr std::size_t max_spare_bytes = 256;
+    if (bytes_.size() - size_ < count) [[unlikely]] {
+        bytes_.resize(std::max(size_ + count, std::min(size_ + max_spare_bytes, bytes_.capacity())));
     }
-    bytes[size++] = static_cast<char>(value);
-    return raw({bytes.data(), size});
+    return bytes_.data() + std::exchange(size_, size_ + count);
+}
+
+Encoder& Encoder::long_number(std::uint64_t value) {
+    char* out = extend((std::bit_width(value | 1) + 6) / 7);
+    for (; value >= 0x80; value >>= 7) {
+        *out++ = static_cast<char>(value | 0x80);
+    }
+    *out = static_cast<char>(value);
+    return *this;
 }
 
 Encoder& Encoder::fixed(std::uint64_t value) {
-    const std::array<char, 8> bytes = big_endian(value);
-    return raw({bytes.data(), bytes.size()});
+    std::memcpy(extend(sizeof(value)), big_endian(value).data(), sizeof(value));
+    return *this;
 }
 
 Encoder& Encoder::raw(std::string_view value) {
-    bytes_.append(value);
+    if (value.size() <= bytes_.size() - size_) {
+        value.copy(extend(value.size()), value.size());
+    } else {
+        bytes_.resize(size_);
+        size_ = bytes_.append(value).size();
+    }
     return *this;
 }
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "common/base/time.hpp"
 #include "common/base/units.hpp"
@@ -23,11 +24,22 @@ namespace ferry {
 
 class Encoder {
 public:
+    Encoder() = default;
+    Encoder(const Encoder&) = default;
+    Encoder(Encoder&& other) noexcept
+        : bytes_(std::move(other.bytes_)), size_(std::exchange(other.size_, 0)) {}
+    Encoder& operator=(Encoder other) noexcept {
+        bytes_.swap(other.bytes_);
+        size_ = other.size_;
+        return *this;
+    }
+    ~Encoder() = default;
+
     Encoder& number(std::uint64_t value) {
-        if (value >= 0x80) {
+        if (value >= 0x80 || size_ == bytes_.size()) {
             return long_number(value);
         }
-        bytes_.push_back(static_cast<char>(value));
+        bytes_[size_++] = static_cast<char>(value);
         return *this;
     }
     Encoder& fixed(std::uint64_t value);
@@ -44,16 +56,22 @@ public:
     }
 
     void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
-    [[nodiscard]] std::size_t size() const { return bytes_.size(); }
-    [[nodiscard]] std::string_view view() const { return bytes_; }
+    [[nodiscard]] std::size_t size() const { return size_; }
+    [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
     // Keeps the capacity.
-    void clear() { bytes_.clear(); }
-    [[nodiscard]] std::string take() { return std::move(bytes_); }
+    void clear() { size_ = 0; }
+    [[nodiscard]] std::string take() {
+        bytes_.resize(std::exchange(size_, 0));
+        return std::move(bytes_);
+    }
 
 private:
     Encoder& long_number(std::uint64_t value);
+    // Adds this many bytes, for the caller to fill.
+    [[nodiscard]] char* extend(std::size_t count);
 
-    std::string bytes_;
+    std::string bytes_;  // the output and then some spare bytes, so that most fields need no call of append()
+    std::size_t size_ = 0;
 };
 
 // Reads untrusted bytes. Errors are sticky: after the first, every read returns zero or empty. So a caller

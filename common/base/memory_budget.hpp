@@ -14,6 +14,8 @@ enum class MemoryUse : std::uint8_t {
     incoming,      // bytes that clients have sent, until they are committed
     outgoing,      // bytes that clients have not read yet
     read_ahead,    // of body files; further readers take turns
+    sending,       // the same, for other nodes
+    leases,        // of delivered messages, until they are settled; receivers then get only a few each
 };
 
 class MemoryShare {
@@ -41,8 +43,8 @@ public:
     [[nodiscard]] MemoryShare& of(MemoryUse use) { return shares_.at(static_cast<std::size_t>(use)); }
 
 private:
-    std::array<MemoryShare, 5> shares_{MemoryShare(64), MemoryShare(512), MemoryShare(256), MemoryShare(64),
-                                       MemoryShare(64)};
+    std::array<MemoryShare, 7> shares_{MemoryShare(64), MemoryShare(512), MemoryShare(256), MemoryShare(64),
+                                       MemoryShare(64), MemoryShare(64),  MemoryShare(256)};
 };
 
 // Bytes that count against a share until this object is destroyed.

@@ -68,6 +68,10 @@ std::string Address::text() const {
     return node.empty() ? queue : queue + '@' + node;
 }
 
+std::string MessageTag::text() const {
+    return fmt::format("{}-{}-{:08x}", partition, number, salt);
+}
+
 std::string node_in_address(std::string_view address) {
     const std::size_t at = address.rfind('@');
     return std::string(at == std::string_view::npos ? "" : address.substr(at + 1));

@@ -52,6 +52,15 @@ struct Address {
 // Strips "@node" from `address` if it names `node`. Any other address is returned unchanged.
 [[nodiscard]] std::string_view without_node(std::string_view address, std::string_view node);
 
+// A message's permanent id on one node. It stays the same across redeliveries and restarts.
+struct MessageTag {
+    std::uint64_t partition = 0;
+    std::uint64_t number = 0;
+    std::uint32_t salt = 0;
+
+    [[nodiscard]] std::string text() const;
+};
+
 // A host name or IP address, and a TCP port.
 struct Endpoint {
     std::string host;

@@ -3,7 +3,7 @@
 namespace ferry {
 
 bool TurnBudget::admit(Ticket& ticket, const std::function<void()>& wake) {
-    if (ticket ? ticket->admitted : waiters_.empty() && left()) {
+    if (ticket ? ticket->admitted : admits_at_once()) {
         ticket.reset();
         return true;
     }

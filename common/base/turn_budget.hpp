@@ -31,6 +31,7 @@ public:
         turn_ = now_;
     }
     [[nodiscard]] bool left() const { return spent() < max_work; }
+    [[nodiscard]] bool admits_at_once() const { return waiters_.empty() && left(); }
     // Whether the caller may do one piece of work now. If not, it asks again with the same ticket after
     // `wake`.
     [[nodiscard]] bool admit(Ticket& ticket, const std::function<void()>& wake);

@@ -169,6 +169,10 @@ Result<> Accounts::judge(const LoginAttempt& attempt, Now now) {
     return {};
 }
 
+void Accounts::when_code_is_spent(const std::string& user, std::function<void()> done) {
+    has_second_factor(user) ? store_.when_synced(std::move(done)) : done();
+}
+
 void Accounts::note_login(const std::string& user, const std::string& address) {
     const auto found = accounts_.find(user);
     if (found == accounts_.end()) {

@@ -5,9 +5,8 @@
 // hosts together. So a stranger can lock a person out of new hosts only. Wrong passwords never lock the last
 // admin who is not locked. A restart ends all locks.
 //
-// note "account USER":  JSON with the `password` (a digest of its hash) and `since` when this node knows it,
-// the
-//                       familiar `hosts`, the `totp` secret in base64, and the `totp_step` that was last used
+// note "account USER":  JSON with the `password` (a digest of its hash), `since` when this node knows it,
+//                       the familiar `hosts`, the `totp` secret in base64, and the last used `totp_step`
 #pragma once
 
 #include <map>
@@ -39,6 +38,9 @@ public:
 
     // For a user who is listed. Counts the attempt. The error is for the log, not for the client.
     [[nodiscard]] Result<> judge(const LoginAttempt& attempt, Now now);
+    // Calls `done` once a crash can no longer make the user's last code valid again.
+    void when_code_is_spent(const std::string& user, std::function<void()> done);
+    [[nodiscard]] bool is_person(const std::string& user) const { return accounts_.contains(user); }
     // Whether the right password is enough just now, so that it need not be judged.
     [[nodiscard]] bool takes_password_alone(const std::string& user, const std::string& address,
                                             Instant now) const;

@@ -226,10 +226,13 @@ void Logins::start(Host& host, Source& source, const std::shared_ptr<Login>& log
             on_refusal_(peer, user, verdict.error().message);
             verdict = fail(Code::forbidden, wrong_login());
         }
-        if (const auto waiting = attempt.lock()) {
-            waiting->verdict = std::move(verdict);
-            waiting->wake();
-        }
+        const auto tell = [attempt, verdict] {
+            if (const auto waiting = attempt.lock()) {
+                waiting->verdict = verdict;
+                waiting->wake();
+            }
+        };
+        verdict ? accounts_.when_code_is_spent(user, tell) : tell();
     };
     loop_.work(std::move(check), weak_guard_.guard(std::move(conclude)));
 }

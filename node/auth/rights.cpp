@@ -49,9 +49,7 @@ bool keeps_all_rights(const config::User& before, const config::User& after) {
             return std::ranges::count(after.*list, pattern) > 0;
         });
     };
-    return after.password_hash == before.password_hash &&
-           (after.role >= before.role &&
-            (before.role != config::Role::auditor || after.role != config::Role::viewer)) &&
+    return after.password_hash == before.password_hash && includes(after.role, before.role) &&
            (after.read_messages || !before.read_messages) && (before.second_factor || !after.second_factor) &&
            (after.role == config::Role::admin ||
             (keeps(&config::User::send) && keeps(&config::User::receive) && keeps(&config::User::create)));

@@ -388,7 +388,8 @@ void Certificates::vet_links() {
     };
     links_->vet_with({find_revoked, on_revoked, std::bind_front(&Certificates::meet, this),
                       std::bind_front(&Certificates::take_notice, this),
-                      std::bind_front(&Certificates::pin_invitation, this)});
+                      std::bind_front(&Certificates::pin_invitation, this),
+                      std::bind_front(&broker::ClientApi::when_synced, &broker_->client_api())});
 }
 
 // Trust on first use.  note "invitation SERIAL":  | the key of the first machine that has shown it |

@@ -45,7 +45,7 @@ Result<> put_in_environment(const amqp::Head& head, const DeliveryFacts& facts,
         {"FERRY_CONTENT_TYPE", field(amqp::property::content_type)},
         {"FERRY_REPLY_TO", reply_to},
         {"FERRY_CORRELATION_ID", field(amqp::property::correlation_id)},
-        {"FERRY_PRIORITY", std::to_string(head.header.priority)},
+        {"FERRY_PRIORITY", std::to_string(head.header().priority)},
         {"FERRY_REDELIVERED", facts.redelivered ? "true" : "false"},
         {"FERRY_PROPERTIES", dump_json(properties)}};
     for (const auto& [name, value] : properties.items()) {

@@ -249,6 +249,15 @@ void Links::attach(broker::ConnectionId id, std::unique_ptr<io::Stream> stream, 
     stream->start({.on_data = [this, id](std::string_view bytes) { receive(id, bytes); },
                    .on_drained = [this, id] { ready_.insert(id); },
                    .on_end = [this, id](const Error& why) { on_end(id, why); }});
+    // Nothing is read until the invitation's pin is synced, or a crash would let it be used again.
+    if (chain.front().is_invitation) {
+        stream->pause();
+        vetting_.when_synced(weak_guard_.guard([this, id] {
+            if (const auto channel = channels_.find(id); channel != channels_.end()) {
+                channel->second.stream->resume();
+            }
+        }));
+    }
     connections_.set_probe(id, [this, id] {
         const auto channel = channels_.find(id);
         return channel != channels_.end() && channel->second.stream ? channel->second.tcp_sample()

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/weak_guard.hpp"
 #include "common/io/crypto/revocation.hpp"
 #include "common/io/net/tls.hpp"
 #include "node/broker/api/link_api.hpp"
@@ -39,6 +40,7 @@ public:
         std::function<void(const io::CertificateChain&)> on_met;  // for each channel that is taken
         RevocationNotices::OnList on_list;  // from a neighbour that has refused this node as revoked
         std::function<Result<>(const io::CertificateInfo&, const std::string& holder)> pin_invitation;
+        std::function<void(std::function<void()>)> when_synced;
     };
 
     // `tls` is read afresh for every dial.
@@ -110,6 +112,7 @@ private:
     std::map<broker::ConnectionId, Channel> channels_;
     std::map<std::string, std::set<broker::ConnectionId>> by_peer_;  // those that have a stream
     std::set<broker::ConnectionId> ready_;
+    WeakGuard weak_guard_;
 };
 
 }  // namespace ferry::node

@@ -179,6 +179,8 @@ Result<Commit> Logs::prepare(const config::NodeConfig& next) {
                     state.syslog.reset();
                 } else if (!state.syslog || state.syslog->settings() != *syslog) {
                     state.syslog.emplace(state.loop, *syslog, tls, node);
+                } else {
+                    state.syslog->trust(tls);
                 }
             };
         });
@@ -234,7 +236,7 @@ std::vector<LogHealth> Logs::health() const {
         all.push_back({disk_log->place.name, disk_log->writer.trouble(), disk_log->writer.lost()});
     }
     if (state_->syslog) {
-        all.push_back({"syslog", state_->syslog->trouble(), state_->syslog->lost()});
+        all.push_back({"syslog", state_->syslog->trouble(), state_->syslog->lost(), true});
     }
     return all;
 }

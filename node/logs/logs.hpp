@@ -39,6 +39,7 @@ struct LogHealth {
     std::string name;  // system, events, audit, stderr or syslog
     std::optional<Error> trouble;
     std::uint64_t lost_lines = 0;
+    bool is_remote = false;
 };
 
 class Logs {

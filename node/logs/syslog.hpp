@@ -25,6 +25,9 @@ public:
 
     void send(Facility facility, std::string_view line);
 
+    // For the next connection.
+    void trust(io::SharedTls tls) { tls_ = std::move(tls); }
+
     [[nodiscard]] const config::Syslog& settings() const { return settings_; }
     [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
     [[nodiscard]] std::uint64_t lost() const { return lost_; }

@@ -8,7 +8,6 @@
 
 #include "common/base/checksum.hpp"
 #include "common/base/reasons.hpp"
-#include "queue/deduplication/sequence_set.hpp"
 #include "queue/partition/partition.hpp"
 
 namespace ferry::queue {
@@ -58,17 +57,29 @@ std::string DeduplicationIndex::record_for_serial(std::string_view user, std::st
 
 // A damaged record reads as having no numbers, so a message may be duplicated, but none is lost.
 bool DeduplicationIndex::has_serial(const std::string& record, std::uint64_t serial) {
-    return SequenceSet(read(record).value_or(Entry()).serials).has(serial);
+    const auto changed = changed_serials_.find(record);
+    return changed != changed_serials_.end()
+               ? changed->second.has(serial)
+               : SequenceSet(read(record).value_or(Entry()).serials).has(serial);
 }
 
 void DeduplicationIndex::add_serial(const std::string& record, std::uint64_t serial) {
-    const std::string before = read(record).value_or(Entry()).serials;
-    if (before.empty()) {
-        keep_for_lifetime(record);
+    auto changed = changed_serials_.find(record);
+    if (changed == changed_serials_.end()) {
+        const std::string before = read(record).value_or(Entry()).serials;
+        if (before.empty()) {
+            keep_for_lifetime(record);
+        }
+        changed = changed_serials_.try_emplace(record, before).first;
+        database_.before_commit(weak_guard_.guard([this] { write_serials(); }));
     }
-    SequenceSet serials(before);
-    serials.add(serial);
-    write(record, {.sent = database_.context().clock(), .serials = serials.encode()});
+    changed->second.add(serial);
+}
+
+void DeduplicationIndex::write_serials() {
+    for (const auto& [record, serials] : std::exchange(changed_serials_, {})) {
+        write(record, {.sent = database_.context().clock(), .serials = serials.encode()});
+    }
 }
 
 // A damaged record still shows that the key was used.
@@ -198,6 +209,7 @@ void DeduplicationIndex::tell(const std::string& record, const Result<>& outcome
 }
 
 void DeduplicationIndex::sweep() {
+    write_serials();
     const WallTime now = database_.context().clock();
     std::string from = store::key(store::Table::key_age).take();
     const std::string to = store::prefix_end(from);

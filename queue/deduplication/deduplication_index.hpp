@@ -12,6 +12,7 @@
 #include <string>
 
 #include "common/base/weak_guard.hpp"
+#include "queue/deduplication/sequence_set.hpp"
 #include "queue/network_port.hpp"
 
 namespace ferry::queue {
@@ -72,12 +73,14 @@ private:
     void count_concluded(const std::string& record, Entry entry);
     void tell_if_concluded(const std::string& record, const Entry& entry);
     void tell(const std::string& record, const Result<>& outcome);
+    void write_serials();
     void sweep();
 
     store::Database& database_;
     Duration lifetime_;
     std::multimap<std::string, OnArrived> waiting_;
-    std::uint64_t keyless_count_ = 0;  // in this run
+    std::uint64_t keyless_count_ = 0;                     // in this run
+    std::map<std::string, SequenceSet> changed_serials_;  // by record; the open group writes them
     Timer sweeping_;
     WeakGuard weak_guard_;
 };

@@ -28,9 +28,13 @@ constexpr std::size_t max_backoffs = 4096;
 // batch.
 constexpr Duration max_isolation = 5s;
 
-std::uint64_t group_of(const amqp::Head& head) {
-    const auto name = head.properties.field(amqp::property::group_id).text();
-    return name && !name->empty() ? checksum(*name) | 1 : 0;
+std::uint64_t group_of(const Message& message) {
+    const std::string_view name = amqp::group_in(message.start().view());
+    return name.empty() ? 0 : checksum(name) | 1;
+}
+
+bool selects(const Receiver& receiver, const Message& message, std::uint32_t failures) {
+    return receiver.selector.empty() || receiver.selector.selects(message.read_head(), failures);
 }
 
 bool has_declined(const Receiver& receiver, const Subqueue& subqueue, std::uint64_t number) {
@@ -92,7 +96,7 @@ private:
 
 void Lease::release_bytes() {
     Message& message = stored.message;
-    message.head = head_bytes <= 2 * kibibyte
+    message.head = head_bytes > 0 && head_bytes <= 2 * kibibyte
                        ? Bytes(std::string(message.start().view().substr(0, head_bytes)))
                        : Bytes();
     message.body.bytes = {};
@@ -215,17 +219,17 @@ bool LocalQueue::paused() const {
     return dead_lettering_ || stopped_ || (quota_.drops() && held() >= quota_.settings().max_messages);
 }
 
-std::optional<Lease> LocalQueue::take(Receiver& receiver) {
+std::unique_ptr<Lease> LocalQueue::take(Receiver& receiver) {
     using Attempt = Receivers::Attempt;
     receiver.held_up = dead_lettering_;
     if (receiver.credit == 0) {
-        return std::nullopt;
+        return nullptr;
     }
     if (paused()) {
         // The others skip a group's messages, so its receiver must not depend on them to be woken.
         receivers_.note(receiver,
                         receiver.held_up || !receiver.groups.empty() ? Attempt::blocked : Attempt::paused);
-        return std::nullopt;
+        return nullptr;
     }
     if (receiver.held() == 0) {
         receiver.isolating = false;
@@ -247,12 +251,12 @@ std::optional<Lease> LocalQueue::take(Receiver& receiver) {
     } else {
         receivers_.note(receiver, has_declined_any(receiver) ? Attempt::unserved : Attempt::exhausted);
     }
-    return std::nullopt;
+    return nullptr;
 }
 
 // The budgets also bound scanning, so that selectors on a deep queue do not stall the event loop.
-std::optional<Lease> LocalQueue::take_from(Subqueue& subqueue, Receiver& receiver, RemovalBudget& budget,
-                                           bool& waits) {
+std::unique_ptr<Lease> LocalQueue::take_from(Subqueue& subqueue, Receiver& receiver, RemovalBudget& budget,
+                                             bool& waits) {
     const Priority priority = subqueue.partition().state().priority;
     ConsumerCursor& view = receiver.cursors[priority];
     CursorPair cursors(subqueue, view, receivers_.shared_cursor(*receiver.selection, priority));
@@ -264,21 +268,22 @@ std::optional<Lease> LocalQueue::take_from(Subqueue& subqueue, Receiver& receive
         if (!budget.left() || (examined > min_examined && !turn.left())) {
             receiver.held_up = true;
             expired ? await_commit(receiver) : receiver.wake();
-            return std::nullopt;
+            return nullptr;
         }
         budget.spend(receiver.selector.cost(stored->message.start().size()));
         if (expired) {
             expire(subqueue.partition(), *stored);
             continue;
         }
-        const amqp::Head head = stored->message.read_head();
-        const Choice choice = choose(subqueue, receiver, *stored, head);
+        const bool selected = selects(receiver, stored->message, subqueue.failures(*stored));
+        const std::uint64_t group = selected ? group_of(stored->message) : 0;
+        const Choice choice = selected ? choose(subqueue, receiver, *stored, group) : Choice::refuse;
         if (choice == Choice::wait) {
             waits = true;
-            return std::nullopt;
+            return nullptr;
         }
         if (choice == Choice::take) {
-            return grant(subqueue, receiver, std::move(*stored), head);
+            return grant(subqueue, receiver, std::move(*stored), group);
         }
         if (choice == Choice::skip_for_group) {
             view.foreign_from = std::min(view.foreign_from, number);
@@ -287,18 +292,17 @@ std::optional<Lease> LocalQueue::take_from(Subqueue& subqueue, Receiver& receive
         receiver.selection->has_skipped = receiver.selection->has_skipped || choice == Choice::refuse;
         cursors.pass_over(number, choice == Choice::refuse);
     }
-    return std::nullopt;
+    return nullptr;
 }
 
-std::optional<Lease> LocalQueue::grant(Subqueue& subqueue, Receiver& receiver, PartitionEntry&& stored,
-                                       const amqp::Head& head) {
+std::unique_ptr<Lease> LocalQueue::grant(Subqueue& subqueue, Receiver& receiver, PartitionEntry&& stored,
+                                         std::uint64_t group) {
     const std::uint64_t number = stored.number;
     if (!subqueue.partition().may_deliver(stored)) {
         subqueue.advance_watermark(credit_, number);
         receiver.held_up = true;
-        return std::nullopt;
+        return nullptr;
     }
-    const std::uint64_t group = group_of(head);
     receiver.isolating = receiver.held() == 0 && subqueue.attempts(number).suspect;
     if (subqueue.is_returned(number) || (group != 0 && !receiver.groups.contains(group))) {
         receivers_.wake_blocked();  // the message that one of them waits for may now be this receiver's
@@ -308,33 +312,25 @@ std::optional<Lease> LocalQueue::grant(Subqueue& subqueue, Receiver& receiver, P
     --receiver.credit;
     --credit_;
     notify(observers_);
-    std::string tag = subqueue.partition().tag(stored);
+    const bool needs_head = stored.message.body.file || !stored.message.envelope.receipts_to.empty();
+    const std::size_t head_bytes = needs_head ? stored.message.read_head().body_offset : 0;
+    const MessageTag tag = subqueue.partition().tag(stored);
     const std::uint32_t failures = subqueue.failures(stored);
-    return Lease{subqueue.partition().state().priority,
-                 std::move(stored),
-                 failures,
-                 std::move(tag),
-                 head.body_offset,
-                 receiver.isolating,
-                 receiver.backs_off,
-                 receiver.leases};
+    return std::make_unique<Lease>(subqueue.partition().state().priority, std::move(stored), failures, tag,
+                                   head_bytes, receiver.isolating, receiver.backs_off, receiver.leases);
 }
 
 LocalQueue::Choice LocalQueue::choose(Subqueue& subqueue, Receiver& receiver, const PartitionEntry& stored,
-                                      const amqp::Head& head) {
+                                      std::uint64_t group) {
     const std::uint64_t number = stored.number;
-    const std::uint32_t failures = subqueue.failures(stored);
-    if (!receiver.selector.selects(head, failures)) {
-        return Choice::refuse;
-    }
     if (has_declined(receiver, subqueue, number)) {
         return Choice::skip;
     }
-    const std::uint64_t group = group_of(head);
     for (auto [owner, end] = groups_.equal_range(group); owner != end && owner->second != &receiver;
          ++owner) {
         if (const Receiver& other = *owner->second;
-            !has_declined(other, subqueue, number) && other.selector.selects(head, failures)) {
+            !has_declined(other, subqueue, number) &&
+            selects(other, stored.message, subqueue.failures(stored))) {
             if (other.credit > 0) {
                 other.wake();
             }
@@ -667,7 +663,7 @@ std::optional<Redeliveries> LocalQueue::alarming_redeliveries() {
         if (found) {
             found->messages += subqueue.alarming().size();
         } else if (const auto stored = subqueue.partition().at(*subqueue.alarming().begin())) {
-            found = {subqueue.alarming().size(), subqueue.partition().tag(*stored),
+            found = {subqueue.alarming().size(), subqueue.partition().tag(*stored).text(),
                      subqueue.attempts(stored->number)};
         } else {
             subqueue.forget(*subqueue.alarming().begin());  // it has been quarantined

@@ -28,10 +28,11 @@ struct Lease {
     Priority priority = 0;
     PartitionEntry stored;
     std::uint32_t failures = 0;
-    std::string tag;
-    std::size_t head_bytes = 0;
-    bool isolated = false;        // a suspect, given to a receiver that held nothing else
-    bool backs_off = true;        // copied from Receiver::backs_off
+    MessageTag tag;
+    std::size_t head_bytes =
+        0;                  // zero unless the head may be needed, for a receipt or to name a damaged file
+    bool isolated = false;  // a suspect, given to a receiver that held nothing else
+    bool backs_off = true;  // copied from Receiver::backs_off
     std::shared_ptr<void> share;  // a reference to Receiver::leases
 
     // Frees the message's bytes, but keeps a small head.
@@ -75,7 +76,7 @@ public:
     // The receiver must already have returned its leases, or passed them on.
     void detach(Receiver& receiver);
     void set_credit(Receiver& receiver, std::uint64_t credit);
-    [[nodiscard]] std::optional<Lease> take(Receiver& receiver);
+    [[nodiscard]] std::unique_ptr<Lease> take(Receiver& receiver);
 
     // Reads the leased message again. Returns nothing if it has been damaged since, which ends the lease.
     [[nodiscard]] std::optional<Message> reread(const Lease& lease);
@@ -118,12 +119,12 @@ private:
     enum class Choice { take, refuse, skip, skip_for_group, wait };
 
     // `waits` is set if the receiver must take nothing of a lower priority either.
-    [[nodiscard]] std::optional<Lease> take_from(Subqueue& subqueue, Receiver& receiver,
-                                                 RemovalBudget& budget, bool& waits);
-    [[nodiscard]] std::optional<Lease> grant(Subqueue& subqueue, Receiver& receiver, PartitionEntry&& stored,
-                                             const amqp::Head& head);
+    [[nodiscard]] std::unique_ptr<Lease> take_from(Subqueue& subqueue, Receiver& receiver,
+                                                   RemovalBudget& budget, bool& waits);
+    [[nodiscard]] std::unique_ptr<Lease> grant(Subqueue& subqueue, Receiver& receiver,
+                                               PartitionEntry&& stored, std::uint64_t group);
     [[nodiscard]] Choice choose(Subqueue& subqueue, Receiver& receiver, const PartitionEntry& stored,
-                                const amqp::Head& head);
+                                std::uint64_t group);
     [[nodiscard]] bool waits_for_isolation(Receiver& receiver);
     [[nodiscard]] std::optional<Instant> count_return(Subqueue& subqueue, const Lease& lease, Return how);
     void end_waits();

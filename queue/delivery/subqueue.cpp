@@ -66,7 +66,7 @@ std::optional<PartitionEntry> Subqueue::peek(ConsumerCursor& view) {
 
 std::optional<PartitionEntry> Subqueue::peek_new(ConsumerCursor& view, bool leads) {
     const auto first_unleased = [&] {
-        while (leased_.contains(view.cursor)) {
+        while (view.cursor < leased_below_ && leased_.contains(view.cursor)) {
             ++view.cursor;
         }
         return partition_.first(view.cursor);
@@ -83,7 +83,7 @@ std::optional<PartitionEntry> Subqueue::peek_new(ConsumerCursor& view, bool lead
 
 void Subqueue::lease(std::uint64_t number, std::uint64_t group) {
     returned_.erase(number);
-    leased_.emplace(number, group);
+    leased_.emplace_hint(leased_.end(), number, group);
     leased_below_ = std::max(leased_below_, number + 1);
     next_ += number == next_ ? 1 : 0;
 }

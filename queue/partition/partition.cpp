@@ -5,8 +5,6 @@
 // expiry:     empty; the key holds the time at which the message expires or is due
 #include "queue/partition/partition.hpp"
 
-#include <fmt/compile.h>
-
 #include <algorithm>
 
 #include "common/base/checksum.hpp"
@@ -61,12 +59,11 @@ void Partition::detach() {
     quota_ = nullptr;
 }
 
-std::string Partition::tag(const PartitionEntry& stored) const {
+MessageTag Partition::tag(const PartitionEntry& stored) const {
     // Partition ids and numbers that were never stored are reused after a restart, so the tag adds a salt.
     const std::uint64_t salt =
         checksum(stored.message.accepted.time_since_epoch().count(), stored.message.body.checksum);
-    return fmt::format(FMT_COMPILE("{}-{}-{:08x}"), static_cast<std::uint64_t>(id_), stored.number,
-                       salt >> 32);
+    return {static_cast<std::uint64_t>(id_), stored.number, static_cast<std::uint32_t>(salt >> 32)};
 }
 
 std::string Partition::key(Table table) const {

@@ -155,7 +155,7 @@ public:
     [[nodiscard]] std::uint64_t depth() const { return state_.usage.messages + in_memory_.size(); }
     [[nodiscard]] std::uint64_t synced_end() const { return end_.synced(); }
     // An id that is unique among all messages that this node has ever held.
-    [[nodiscard]] std::string tag(const PartitionEntry& stored) const;
+    [[nodiscard]] MessageTag tag(const PartitionEntry& stored) const;
     [[nodiscard]] std::string key(store::Table table) const;
     [[nodiscard]] std::string key(store::Table table, std::uint64_t number) const;
 

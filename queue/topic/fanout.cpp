@@ -1,7 +1,6 @@
 #include "queue/topic/fanout.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "common/base/reasons.hpp"
 #include "common/base/text.hpp"
@@ -51,9 +50,14 @@ void tell_after_commit(QueueManager& queue_manager, OnArrived on_arrived, const 
 
 }  // namespace
 
-Result<> put_copies(QueueManager& queue_manager, std::vector<Target> targets, Message&& message,
+Result<> put_copies(QueueManager& queue_manager, std::span<const Target> targets, Message&& message,
                     Fanout fanout) {
-    std::erase_if(targets, [](const Target& target) { return target.queue && target.queue->closed(); });
+    const auto is_closed = [](const Target& target) { return target.queue && target.queue->closed(); };
+    std::vector<Target> open_targets;
+    if (std::ranges::any_of(targets, is_closed)) {
+        std::ranges::remove_copy_if(targets, std::back_inserter(open_targets), is_closed);
+        targets = open_targets;
+    }
     if (targets.empty()) {
         const Error why = why_unrouted(queue_manager, fanout.address);
         queue_manager.lifecycle().unrouted(message, fanout.priority, fanout.address, why.reason(),
@@ -86,7 +90,7 @@ Result<> put_copies(QueueManager& queue_manager, std::vector<Target> targets, Me
         on_copy_arrived = gather_arrivals(travelling, std::exchange(fanout.on_arrived, {}));
     }
     queue_manager.database().context().turn.spend(targets.size() - 1);
-    for (const Target& target : std::span(targets).first(targets.size() - 1)) {
+    for (const Target& target : targets.first(targets.size() - 1)) {
         queue_manager.put(target, fanout.priority, Message(message), on_copy_arrived);
     }
     queue_manager.put(targets.back(), fanout.priority, std::move(message), std::move(on_copy_arrived));

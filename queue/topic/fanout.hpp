@@ -5,6 +5,8 @@
 // unless the message is kept as a dead letter.
 #pragma once
 
+#include <span>
+
 #include "queue/queue_manager.hpp"
 
 namespace ferry::queue {
@@ -19,8 +21,8 @@ struct Fanout {
 };
 
 // The caller must have checked the quota. The only error is Code::unrouted, if there is no target.
-[[nodiscard]] Result<> put_copies(QueueManager& queue_manager, std::vector<Target> targets, Message&& message,
-                                  Fanout fanout);
+[[nodiscard]] Result<> put_copies(QueueManager& queue_manager, std::span<const Target> targets,
+                                  Message&& message, Fanout fanout);
 
 // For a copy that was on its way to `place`, and that no subscription there takes.
 void conclude_unrouted(QueueManager& queue_manager, const Message& copy, Priority priority,

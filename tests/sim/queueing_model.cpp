@@ -18,7 +18,7 @@ void QueueingModel::on_delivery(std::size_t item, const std::string& place,
     };
     require(batch.fate != Fate::undone, "came out though it was rolled back or refused");
     require(entry.dues.contains(place), "came out where it was not due");
-    if (!entry.seen[place].insert(delivery.tag).second) {
+    if (!entry.seen[place].insert(delivery.tag.text()).second) {
         require(delivery.failed_deliveries > 0, "came again, and was not marked so");
         if (!group.empty()) {
             redelivered_groups_.emplace(place, group);

@@ -21,7 +21,7 @@ Error stays_in_queue(const Error& error) {
 }
 
 JsonMembers describe(const client::Received& message) {
-    const amqp::Header& header = message.head.header;
+    const amqp::Header header = message.head.header();
     JsonMembers line = node::message_members(message.head);
     line.insert(line.end(), {{"priority", header.priority},
                              {"origin", message.annotation(amqp::origin_annotation)},

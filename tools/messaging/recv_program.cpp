@@ -58,7 +58,7 @@ RecvProgram::RecvProgram(std::vector<std::string> words, const std::string& node
 Result<bool> RecvProgram::deliver(const client::Received& message, const io::Pull& body) {
     const node::DeliveryFacts facts{std::string(message.annotation(amqp::origin_annotation)),
                                     std::string(message.annotation(amqp::topic_annotation)),
-                                    message.head.header.delivery_count > 0};
+                                    message.head.header().delivery_count > 0};
     const Result<io::Exit> exit = node::put_in_environment(message.head, facts, environment_)
                                       .and_then([&] { return body_as_file(body); })
                                       .and_then([&](const io::File& input) { return run(input); });

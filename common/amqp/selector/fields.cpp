@@ -158,9 +158,9 @@ Operand MessageFields::header(HeaderField field) {
     const auto time_at = [&](std::size_t place) { return at(place).signed_integer().value_or(0); };
     switch (field) {
         case HeaderField::delivery_mode:
-            return std::string_view(head_.header.durable ? "PERSISTENT" : "NON_PERSISTENT");
+            return std::string_view(head_.header().durable ? "PERSISTENT" : "NON_PERSISTENT");
         case HeaderField::priority:
-            return std::int64_t{std::min(head_.header.priority, highest_priority)};
+            return std::int64_t{std::min(head_.header().priority, highest_priority)};
         case HeaderField::message_id:
             return id(index::message_id, jms_message_id, message_id_);
         case HeaderField::correlation_id:

@@ -47,6 +47,9 @@ const ReasonCode<0> handshake_timed_out{"handshake-timed-out", "it did not finis
 
 constexpr Duration alert_deadline = 1s;  // for the alert that tells a refused peer why
 constexpr std::size_t encrypt_at_once_bytes = 256 * kibibyte;
+// OpenSSL copies each record into one buffer. On AMD's processors that is five times slower if the source
+// lies a whole number of pages from it. So a record is a little shorter than four pages.
+constexpr long max_record_bytes = SSL3_RT_MAX_PLAIN_LENGTH - 192;
 // One read, and the start of a record that the read before left unfinished.
 constexpr std::size_t plain_buffer_bytes = read_buffer_bytes + std::size_t{2} * SSL3_RT_MAX_PLAIN_LENGTH;
 
@@ -129,6 +132,7 @@ public:
         BIO_set_data(bio, &input_);
         SSL_set_bio(session_.get(), bio, bio);
         SSL_set_app_data(session_.get(), this);
+        SSL_set_max_send_fragment(session_.get(), max_record_bytes);
         SSL_set_verify(session_.get(), SSL_get_verify_mode(session_.get()), on_verified);
     }
 

@@ -24,13 +24,8 @@ const ReasonCode<2> no_such_account{"no-such-account",
                                     "node {node} has no user {user} with a role; only such users are locked",
                                     "节点 {node} 上没有具有角色的用户 {user}；只有这类用户会被锁定"};
 
-bool is_person(const Managed& managed, const std::string& user) {
-    const auto& users = managed.config_manager->layers().config.users;
-    return users.contains(user) && users.at(user).role != config::Role::none;
-}
-
 Result<> check_own_account(const Managed& managed, const Rights& rights) {
-    return rights.via().empty() && is_person(managed, rights.user_name())
+    return rights.via().empty() && managed.accounts->is_person(rights.user_name())
                ? Result<>()
                : fail(Code::forbidden, not_a_person());
 }
@@ -96,7 +91,7 @@ Result<> set_up_second_factor(const Managed& managed, const Request& request, co
 
 Result<> unlock_user(const Managed& managed, const Request& request, const Answer& answer) {
     const std::string user = request.text("user");
-    if (!is_person(managed, user)) {
+    if (!managed.accounts->is_person(user)) {
         return fail(Code::not_found, no_such_account(managed.node, quote(user)));
     }
     if (request.flag("reset_second_factor") && !request.rights.reads_messages()) {

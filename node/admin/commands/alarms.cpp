@@ -125,7 +125,7 @@ void add_log_alarms(Logs& logs, Alarms& alarms) {
             alarms.push_back({Level::error,
                               log.name,
                               {"log-failing", log.trouble->reason(),
-                               log.name == "syslog" ? advice_syslog_failing() : advice_log_failing()}});
+                               log.is_remote ? advice_syslog_failing() : advice_log_failing()}});
         }
     }
     if (std::optional<broker::Alarm> broken = logs.audit_reader().alarm()) {

@@ -92,7 +92,7 @@ Result<> check_members(Request& request, const ManagementCommand& command) {
 
 Result<> check_role(const Rights& rights, config::Role least) {
     using config::Role;
-    if (least == Role::none || rights.role() == least || rights.role() == Role::admin) {
+    if (includes(rights.role(), least)) {
         return {};
     }
     return rights.check_no_duty().and_then([&]() -> Result<> {

@@ -191,7 +191,7 @@ void BatchScan::narrow_to_tag() {
     }
     queue::Partition* partition = queue_manager_.queues().partitions().find(id);
     const auto stored = partition != nullptr ? partition->at(number) : std::nullopt;
-    if (stored && partition->tag(*stored) == selection_.id) {
+    if (stored && partition->tag(*stored).text() == selection_.id) {
         ranges_.assign(1, ScanRange{id, number, number + 1});
     }
 }
@@ -210,7 +210,7 @@ bool BatchScan::selects(queue::Partition& partition, const queue::PartitionEntry
     const amqp::Head head = stored.message.read_head();
     const auto has_id = [&](const std::string& id) {
         return head.properties.field(amqp::property::message_id).text() == id ||
-               amqp::jms_message_id(head) == id || partition.tag(stored) == id;
+               amqp::jms_message_id(head) == id || partition.tag(stored).text() == id;
     };
     const std::string& search = selection_.search;
     return (selection_.id.empty() || has_id(selection_.id)) &&

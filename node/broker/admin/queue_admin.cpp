@@ -42,7 +42,7 @@ StoredMessage describe_stored(queue::Partition& partition, const queue::Partitio
     const auto left = [now](const std::optional<WallTime>& until) {
         return until ? std::optional(std::max(*until - now, Duration{})) : std::nullopt;
     };
-    return {partition.tag(stored),
+    return {partition.tag(stored).text(),
             state,
             message.dead_reason.empty() ? partition.state().priority : message.dead_priority,
             message.persistent,

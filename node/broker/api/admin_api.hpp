@@ -45,7 +45,7 @@ struct StoredMessage {
         sent,  // to another node, which may have it already
     };
 
-    std::string tag;  // as in Delivery
+    std::string tag;  // see MessageTag
     State state = State::waiting;
     Priority priority = 0;
     bool persistent = true;

@@ -119,7 +119,7 @@ public:
     // from now on. begin() does the same, so call this only to learn of a refusal early.
     [[nodiscard]] virtual Result<> prepare(std::string_view address) = 0;
 
-    virtual void begin(Send send) = 0;
+    virtual void begin(Send&& send) = 0;
     // An error means that the message will be refused, with the same error. Further bytes are dropped.
     virtual Result<> write(Bytes part) = 0;
     virtual void end() = 0;
@@ -153,8 +153,7 @@ struct Delivery {
     std::string dead_address;
     std::string forwarder;  // the last node that resent it, if not its origin
     std::string topic;      // to which it was published
-    // A permanent id for the message on this node. It stays the same across redeliveries and restarts.
-    std::string tag;
+    MessageTag tag;
     bool replayed = false;  // an operator has sent it again
 };
 

@@ -36,6 +36,9 @@ public:
                                                                 const std::string& after,
                                                                 std::size_t max_count) = 0;
 
+    // As ClientApi::when_synced().
+    virtual void when_synced(std::function<void()> done) = 0;
+
     // `on_change` runs after the watch's counts change. One call may cover several changes.
     virtual Result<std::unique_ptr<QueueWatch>> watch(std::string_view queue,
                                                       std::function<void()> on_change) = 0;

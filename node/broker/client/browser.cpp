@@ -93,7 +93,7 @@ private:
     }
 
     struct Copy {
-        Copy(store::Database& database, ReadAheadPool& pool, const store::Body& body,
+        Copy(store::Database& database, store::ReadAheadPool& pool, const store::Body& body,
              std::function<void()> wake)
             : size(body.size),
               pin(body.file ? database.pin(*body.file) : nullptr),
@@ -101,7 +101,7 @@ private:
 
         std::uint64_t size;
         std::shared_ptr<void> pin;
-        PooledReader reader;
+        store::PooledReader reader;
     };
 
     store::Database& database_;

@@ -6,15 +6,15 @@
 #include <set>
 #include <string>
 
-#include "node/broker/client/read_ahead.hpp"
 #include "queue/queue_manager.hpp"
+#include "queue/store/body/read_ahead.hpp"
 
 namespace ferry::broker {
 
 class ClientLimits {
 public:
     explicit ClientLimits(queue::QueueManager& queue_manager)
-        : queue_manager_(queue_manager), read_ahead_(queue_manager.database()) {}
+        : queue_manager_(queue_manager), read_ahead_(queue_manager.database(), MemoryUse::read_ahead) {}
 
     // Counts one sender, until this object is destroyed, against the node and against each queue or `topics:`
     // entry that the sender has used.
@@ -39,11 +39,11 @@ public:
     [[nodiscard]] Result<std::shared_ptr<void>> count_receiver();
     // Checks the queue's limit. Each queue counts its own receivers.
     [[nodiscard]] Result<> check_receivers(queue::LocalQueue& queue) const;
-    [[nodiscard]] ReadAheadPool& read_ahead() { return read_ahead_; }
+    [[nodiscard]] store::ReadAheadPool& read_ahead() { return read_ahead_; }
 
 private:
     queue::QueueManager& queue_manager_;
-    ReadAheadPool read_ahead_;
+    store::ReadAheadPool read_ahead_;
     std::map<std::string, std::uint64_t> senders_;                // the empty name holds the node's total
     std::shared_ptr<void> receivers_ = std::make_shared<bool>();  // use_count() counts the receivers
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/sequence_map.hpp"
 #include "common/base/text.hpp"
 #include "node/broker/api/reasons.hpp"
 #include "node/broker/client/transaction.hpp"
@@ -12,6 +13,15 @@ namespace {
 
 const ReasonCode<0> damaged_on_disk{"damaged-on-disk", "the message is damaged on disk",
                                     "消息在磁盘上已损坏"};
+
+// While the node's memory for leases is spent, each receiver may still hold this many.
+constexpr std::size_t assured_leases = 64;
+constexpr Duration lease_memory_poll = 100ms;
+
+std::uint64_t memory_of(const queue::Lease& lease) {
+    constexpr std::uint64_t bookkeeping_bytes = 512;
+    return sizeof(lease) + lease.stored.message.head.size() + bookkeeping_bytes;
+}
 
 class QueueConsumer final : public Consumer {
 public:
@@ -30,27 +40,31 @@ public:
 
     ~QueueConsumer() override {
         for (const auto& [id, lease] : leases_) {
-            queue_->give_back(lease, queue::Return::unseen);
+            queue_->give_back(*lease, queue::Return::unseen);
         }
         queue_->detach(receiver_);
         on_closed_();
     }
 
-    void set_credit(std::uint64_t messages) override { queue_->set_credit(receiver_, messages); }
+    void set_credit(std::uint64_t messages) override {
+        withheld_credit_ = 0;
+        queue_->set_credit(receiver_, messages);
+    }
 
     std::optional<Delivery> next() override {
-        auto lease = queue_->take(receiver_);
+        follow_memory();
+        std::unique_ptr<queue::Lease> lease = queue_->take(receiver_);
         exhausted_ = !lease && !receiver_.held_up;
         if (!lease) {
             return std::nullopt;
         }
         const queue::Message& message = lease->stored.message;
-        Delivery delivery = describe_delivery(static_cast<DeliveryId>(++last_id_), message, lease->failures,
-                                              std::move(lease->tag), database_.context().clock());
-        open(delivery.id, message.body);
+        const auto id = static_cast<DeliveryId>(++last_id_);
+        open(id, message.body);
         lease->release_bytes();
-        leases_.emplace(delivery.id, std::move(*lease));
-        return delivery;
+        charge_.set(charge_.bytes() + memory_of(*lease));
+        const queue::Lease& held = *leases_.add(id, std::move(lease));
+        return describe_delivery(id, message, held.failures, held.tag, database_.context().clock());
     }
 
     [[nodiscard]] bool exhausted() const override { return exhausted_; }
@@ -58,14 +72,14 @@ public:
     [[nodiscard]] std::uint64_t depth() const override { return queue_->quota().stored().messages; }
 
     Result<Bytes> read(DeliveryId id, std::uint64_t offset) override {
-        const auto lease = leases_.find(id);
-        if (lease == leases_.end() || queue_->closed()) {
+        const queue::Lease* lease = find_lease(id);
+        if (lease == nullptr || queue_->closed()) {
             return fail(ended().value_or(Error::of(Code::not_found, delivery_is_over())));
         }
         if (reading_ != id) {
-            const auto message = queue_->reread(lease->second);
+            const auto message = queue_->reread(*lease);
             if (!message) {
-                leases_.erase(lease);
+                end_lease(id);
                 return fail(Code::damaged, damaged_on_disk());
             }
             open(id, message->body);
@@ -75,10 +89,10 @@ public:
             return Bytes();
         }
         if (!bytes) {
-            queue_->quarantine(lease->second, bytes.error());
-            leases_.erase(lease);
+            queue_->quarantine(*lease, bytes.error());
+            end_lease(id);
         }
-        if (!bytes || offset + bytes->size() == lease->second.stored.message.body.size) {
+        if (!bytes || offset + bytes->size() == lease->stored.message.body.size) {
             reader_.reset();
             reading_.reset();
         }
@@ -86,11 +100,11 @@ public:
     }
 
     std::optional<DeliveredFile> file_of(DeliveryId id) override {
-        const auto lease = leases_.find(id);
-        if (lease == leases_.end() || !lease->second.stored.message.body.file) {
+        const queue::Lease* lease = find_lease(id);
+        if (lease == nullptr || !lease->stored.message.body.file) {
             return std::nullopt;
         }
-        const queue::Message& message = lease->second.stored.message;
+        const queue::Message& message = lease->stored.message;
         const store::Body& body = message.body;
         return DeliveredFile{static_cast<std::uint64_t>(*body.file), body.checksum,
                              !database_.has_one_user(*body.file) || queue_->retains(message),
@@ -98,10 +112,8 @@ public:
     }
 
     void settle(DeliveryId id, Outcome outcome, const Reason& reason) override {
-        if (const auto lease = leases_.find(id);
-            outcome == Outcome::accepted && lease != leases_.end() && reading_ != id) {
-            queue_->consume(lease->second);
-            leases_.erase(lease);
+        if (const auto lease = outcome == Outcome::accepted && reading_ != id ? end_lease(id) : nullptr) {
+            queue_->consume(*lease);
         } else if (const auto ack = decide(id, outcome, reason)) {
             ack->carry_out();
         }
@@ -118,6 +130,32 @@ public:
     }
 
 private:
+    // The queue sees no credit while memory is short, so it offers its messages to other receivers.
+    void follow_memory() {
+        if (charge_.share().exceeded() && leases_.size() >= assured_leases) {
+            withheld_credit_ += receiver_.credit;
+            queue_->set_credit(receiver_, 0);
+            waking_.within(lease_memory_poll);
+        } else if (withheld_credit_ > 0) {
+            queue_->set_credit(receiver_, std::exchange(withheld_credit_, 0));
+        }
+    }
+
+    [[nodiscard]] const queue::Lease* find_lease(DeliveryId id) {
+        const std::unique_ptr<queue::Lease>* found = leases_.find(id);
+        return found != nullptr ? found->get() : nullptr;
+    }
+
+    // Null if it has ended already.
+    std::unique_ptr<queue::Lease> end_lease(DeliveryId id) {
+        std::unique_ptr<queue::Lease> lease = leases_.remove(id).value_or(nullptr);
+        charge_.set(charge_.bytes() - (lease ? memory_of(*lease) : 0));
+        if (withheld_credit_ > 0) {
+            waking_.soon();
+        }
+        return lease;
+    }
+
     void open(DeliveryId id, const store::Body& body) {
         reading_ = id;
         reader_.emplace(read_ahead_, body, [this] { waking_.soon(); });
@@ -125,8 +163,8 @@ private:
 
     std::optional<PendingAck> decide(DeliveryId id, Outcome outcome, const Reason& reason) {
         constexpr std::size_t max_unwanted = 100'000;
-        auto lease = leases_.extract(id);
-        if (lease.empty()) {
+        const std::unique_ptr<queue::Lease> lease = end_lease(id);
+        if (!lease) {
             return std::nullopt;
         }
         if (reading_ == id) {
@@ -135,30 +173,32 @@ private:
         }
         if (outcome == Outcome::abandoned) {
             const bool alone = !std::exchange(abandoned_any_, true) && receiver_.held() == 1;
-            outcome = alone || lease.mapped().isolated ? Outcome::failed : Outcome::suspected;
+            outcome = alone || lease->isolated ? Outcome::failed : Outcome::suspected;
         }
         if (outcome == Outcome::unwanted) {
-            auto& unwanted = receiver_.cursors[lease.mapped().priority].unwanted;
-            unwanted.insert(lease.mapped().stored.number);
+            auto& unwanted = receiver_.cursors[lease->priority].unwanted;
+            unwanted.insert(lease->stored.number);
             if (unwanted.size() > max_unwanted) {
                 unwanted.erase(unwanted.begin());
             }
         }
-        return PendingAck{queue_, std::move(lease.mapped()), outcome,
+        return PendingAck{queue_, std::move(*lease), outcome,
                           outcome == Outcome::rejected ? sanitised(reason, kibibyte) : Reason()};
     }
 
     store::Database& database_;
-    ReadAheadPool& read_ahead_;
+    store::ReadAheadPool& read_ahead_;
     queue::SharedQueue queue_;
     std::function<void()> on_closed_;
     queue::Receiver receiver_;
-    std::map<DeliveryId, queue::Lease> leases_;
+    SequenceMap<DeliveryId, std::unique_ptr<queue::Lease>> leases_;
+    MemoryCharge charge_{database_.context().memory, MemoryUse::leases};
+    std::uint64_t withheld_credit_ = 0;
     std::uint64_t last_id_ = 0;
     bool exhausted_ = false;
     bool abandoned_any_ = false;
     std::optional<DeliveryId> reading_;
-    std::optional<PooledReader> reader_;
+    std::optional<store::PooledReader> reader_;
     Timer waking_;
     WeakGuard weak_guard_;
 };
@@ -170,7 +210,7 @@ std::unique_ptr<Consumer> make_consumer(store::Database& database, ConsumerOptio
 }
 
 Delivery describe_delivery(DeliveryId id, const queue::Message& message, std::uint32_t failures,
-                           std::string tag, WallTime now) {
+                           MessageTag tag, WallTime now) {
     return {id,
             message.body.size,
             failures,
@@ -180,7 +220,7 @@ Delivery describe_delivery(DeliveryId id, const queue::Message& message, std::ui
             message.dead_address,
             message.forwarder,
             message.envelope.topic,
-            std::move(tag),
+            tag,
             message.envelope.replayed};
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "node/broker/api/client_api.hpp"
-#include "node/broker/client/read_ahead.hpp"
 #include "queue/queues.hpp"
+#include "queue/store/body/read_ahead.hpp"
 
 namespace ferry::broker {
 
 struct ConsumerOptions {
-    ReadAheadPool& read_ahead;
+    store::ReadAheadPool& read_ahead;
     queue::SharedQueue queue;
     amqp::Selector selector;
     std::function<void()> wake;
@@ -22,7 +22,7 @@ struct ConsumerOptions {
 
 // Shared by the consumer and the browser.
 [[nodiscard]] Delivery describe_delivery(DeliveryId id, const queue::Message& message, std::uint32_t failures,
-                                         std::string tag, WallTime now);
+                                         MessageTag tag, WallTime now);
 [[nodiscard]] std::optional<Error> end_of(const queue::LocalQueue& queue);
 
 }  // namespace ferry::broker

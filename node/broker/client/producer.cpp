@@ -26,10 +26,6 @@ constexpr std::uint64_t max_tight_backlog_bytes = 64 * kibibyte;  // while the n
 constexpr std::uint64_t max_buffered_bytes = 256 * kibibyte;      // by an upload that waits for more
 constexpr std::uint64_t max_node_backlog_bytes = 32 * mebibyte;
 
-QueueTransaction* transaction_of(const Send& send) {
-    return static_cast<QueueTransaction*>(send.transaction.get());
-}
-
 class QueueProducer final : public Producer {
 public:
     QueueProducer(queue::QueueManager& queue_manager, ClientLimits& client_limits, Client client,
@@ -56,46 +52,49 @@ public:
         if (prepared_ && prepared_->address == address && prepared_->catalog_changes == changes) {
             return {};
         }
-        return sender_count_.count_sender(address).map(
-            [&](std::optional<Address> end) { prepared_ = {std::string(address), changes, std::move(end)}; });
+        return sender_count_.count_sender(address).map([&](const std::optional<Address>& end) {
+            prepared_ = std::make_shared<const Prepared>(
+                Prepared{std::string(address), changes, end, end ? fixed_target(*end) : std::nullopt});
+        });
     }
 
-    void begin(Send send) override {
-        Result<> sound = prepare(send.address).and_then([&] { return check_options(send); });
-        if (QueueTransaction* transaction = transaction_of(send)) {
-            transaction->begin_send();
+    void begin(Send&& options) override {
+        current_ = std::make_unique<Pending>(std::move(options), database_);
+        Pending& pending = *current_;
+        Send& send = pending.outgoing.send;
+        pending.sound = prepare(send.address).and_then([&] { return check_options(send); });
+        pending.prepared = prepared_;
+        if (pending.transaction) {
+            pending.transaction->begin_send();
         }
-        std::optional<WallTime> due;
         if (send.delay && *send.delay > 0s) {
-            due = context_.clock() + std::min(*send.delay, max_duration);
+            pending.outgoing.message.due = context_.clock() + std::min(*send.delay, max_duration);
         }
-        current_ =
-            std::make_unique<Pending>(std::move(send), sound, sound ? prepared_->end : std::nullopt, due,
-                                      Upload(database_, weak_guard_.guard([this] { resuming_.soon(); })));
-        if (const auto& file = current_->send.file) {
-            current_->upload.adopt({file->size, file->checksum, static_cast<store::BodyId>(file->id)},
-                                   file->start.view());
-        } else if (!current_->send.key.empty()) {
-            current_->body_checksum = std::make_unique<BodyChecksum>();
+        if (const auto& file = send.file) {
+            pending.outgoing.upload.adopt({file->size, file->checksum, static_cast<store::BodyId>(file->id)},
+                                          file->start.view());
+        } else if (!send.key.empty()) {
+            pending.body_checksum = std::make_unique<BodyChecksum>();
         }
     }
 
     Result<> write(Bytes part) override {
         Pending& pending = *current_;
-        pending.sound = pending.sound.and_then([&] { return check_memory(pending); }).and_then([&] {
-            return check(pending, part.size());
-        });
+        Upload& upload = pending.outgoing.upload;
+        if (pending.sound) {
+            pending.sound = check_memory(upload).and_then([&] { return check(pending, part.size()); });
+        }
         if (pending.sound && pending.body_checksum) {
             pending.body_checksum->append(part.view());
         }
         if (pending.sound) {
-            pending.upload.append(std::move(part));
-            if (pending.upload.size() > store::max_inline_bytes && !pending.buffer_claim) {
+            upload.append(std::move(part), resume_soon_);
+            if (upload.size() > store::max_inline_bytes && !pending.buffer_claim) {
                 pending.buffer_claim =
                     queue_manager_.queues().node_quota().disk().claim(queue::body_buffer_bytes);
             }
         } else {
-            pending.upload.discard();
+            upload.discard();
             pending.buffer_claim.reset();
         }
         charge_memory();
@@ -103,9 +102,9 @@ public:
     }
 
     void end() override {
-        current_->upload.finish();
+        current_->outgoing.upload.finish();
         current_->buffer_claim.reset();
-        current_->memory_bytes = std::min(current_->upload.size(), mebibyte) + 256;
+        current_->memory_bytes = std::min(current_->outgoing.upload.size(), mebibyte) + 256;
         backlog_bytes_ += current_->memory_bytes;
         ended_.push_back(std::move(current_));
         charge_memory();
@@ -114,7 +113,7 @@ public:
 
     // The caller knows that an aborted message is left out, so an abort alone does not fail the transaction.
     void abort() override {
-        if (QueueTransaction* transaction = current_ ? transaction_of(current_->send) : nullptr) {
+        if (QueueTransaction* transaction = current_ ? current_->transaction.get() : nullptr) {
             current_->sound ? transaction->forget_send() : transaction->fail_send(current_->sound.error());
         }
         current_.reset();
@@ -125,7 +124,7 @@ public:
         first_.reset();
         for (const auto& pending : ended_) {
             backlog_bytes_ -= pending->memory_bytes;
-            if (QueueTransaction* transaction = transaction_of(pending->send)) {
+            if (QueueTransaction* transaction = pending->transaction.get()) {
                 transaction->fail_send(Error::of(Code::unavailable, sender_closed_early()));
             }
         }
@@ -134,7 +133,8 @@ public:
     }
 
     [[nodiscard]] bool backed_up() const override {
-        const std::uint64_t own_bytes = backlog_bytes_ + (current_ ? current_->upload.unwritten_bytes() : 0);
+        const std::uint64_t own_bytes =
+            backlog_bytes_ + (current_ ? current_->outgoing.upload.unwritten_bytes() : 0);
         // A producer with no bytes pending is never blocked by the node's backlog, because nothing would wake
         // it.
         return first_.has_value() ||
@@ -147,14 +147,20 @@ private:
         std::string address;
         std::uint64_t catalog_changes = 0;
         std::optional<Address> end;
+        std::optional<queue::Target> target;  // if every message goes there
     };
 
     struct Pending {
-        Send send;
+        Pending(Send&& send, store::Database& database)
+            : on_committed(std::exchange(send.on_committed, nullptr)),
+              transaction(std::static_pointer_cast<QueueTransaction>(std::move(send.transaction))),
+              outgoing(std::move(send), database) {}
+
+        std::function<void(Result<>)> on_committed;
+        std::shared_ptr<QueueTransaction> transaction;
+        PendingMessage outgoing;
         Result<> sound;
-        std::optional<Address> end;
-        std::optional<WallTime> due;
-        Upload upload;
+        std::shared_ptr<const Prepared> prepared;  // if it is sound
         std::uint64_t memory_bytes = 0;
         std::unique_ptr<BodyChecksum> body_checksum;  // if it has a key
         std::shared_ptr<void>
@@ -164,12 +170,35 @@ private:
     struct Answer {
         store::CommitNumber commit = 0;
         std::uint64_t bytes = 0;
-        std::function<void()> remark;  // tells the sender that the message was a duplicate, or unrouted
+        Remark remark;
         std::function<void(Result<>)> callback;
         Result<> result;
     };
 
+    [[nodiscard]] std::optional<queue::Target> fixed_target(const Address& end) const {
+        if (end.queue.starts_with(temporary_prefix)) {
+            return std::nullopt;
+        }
+        if (!end.node.empty()) {
+            return queue::Target{.far = end};
+        }
+        const config::Queue* settings = queue_manager_.queues().catalog().find(end.queue);
+        if (settings == nullptr || settings->type != config::QueueType::local) {
+            return std::nullopt;
+        }
+        return queue::Target{.queue = queue_manager_.queues().find(end.queue)};
+    }
+
+    // Null if the message must be planned.
+    [[nodiscard]] const queue::Target* known_target(const Pending& pending) const {
+        const Prepared& prepared = *pending.prepared;
+        return prepared.target && prepared.catalog_changes == queue_manager_.queues().catalog_changes()
+                   ? &*prepared.target
+                   : nullptr;
+    }
+
     [[nodiscard]] Result<> check_options(Send& send) const {
+        send.priority = std::min(send.priority, highest_priority);
         if (send.key.size() > max_key_bytes) {
             return fail(Code::invalid, key_too_long(max_key_bytes));
         }
@@ -190,32 +219,36 @@ private:
     // final decision.
     [[nodiscard]] Result<> check(const Pending& pending, std::uint64_t more_bytes) const {
         queue::Queues& queues = queue_manager_.queues();
-        if (auto error = pending.upload.error()) {
+        if (auto error = pending.outgoing.upload.error()) {
             return fail(std::move(*error));
         }
         const queue::Quota* quota = &queues.transit_quota();
-        if (pending.end && !pending.end->node.empty()) {
-            quota = &queues.transmit(pending.end->node);
-        } else if (const auto local = pending.end ? queues.find(pending.end->queue) : nullptr) {
+        const std::optional<Address>& end = pending.prepared->end;
+        if (const queue::Target* target = known_target(pending)) {
+            quota = &queue_manager_.quota_of(*target);
+        } else if (end && !end->node.empty()) {
+            quota = &queues.transmit(end->node);
+        } else if (const auto local = end ? queues.find(end->queue) : nullptr) {
             quota = &local->quota();
         }
-        const std::uint64_t size = pending.upload.size() + more_bytes;
+        const std::uint64_t size = pending.outgoing.upload.size() + more_bytes;
         return quota->check_size(size).and_then([&] {
             // A small body is not written before its commit.
-            return size > store::max_inline_bytes ? quota->admit_part(size, more_bytes, pending.send.priority)
-                                                  : Result<>();
+            return size > store::max_inline_bytes
+                       ? quota->admit_part(size, more_bytes, pending.outgoing.send.priority)
+                       : Result<>();
         });
     }
 
     // A message that comes in one part, or is already going to its file, takes no more memory by going on.
-    [[nodiscard]] Result<> check_memory(const Pending& pending) const {
-        const bool grows = pending.upload.size() > 0 && pending.upload.size() <= store::max_inline_bytes;
+    [[nodiscard]] Result<> check_memory(const Upload& upload) const {
+        const bool grows = upload.size() > 0 && upload.size() <= store::max_inline_bytes;
         return grows && charge_.share().exceeded() ? fail(Code::full, no_memory_for_message(context_.node))
                                                    : Result<>();
     }
 
     void charge_memory() {
-        const Upload* upload = current_ ? &current_->upload : nullptr;
+        const Upload* upload = current_ ? &current_->outgoing.upload : nullptr;
         charge_.set(backlog_bytes_ + (upload != nullptr ? std::min(upload->size(), max_buffered_bytes) +
                                                               upload->unwritten_bytes()
                                                         : 0));
@@ -237,20 +270,20 @@ private:
             first_.reset();
             // A send in a transaction is not in the store yet, so its answer waits for no commit.
             const store::CommitNumber commit =
-                pending.send.transaction ? database_.synced() : database_.pending_commit();
-            if (pending.send.transaction) {
+                pending.transaction ? database_.synced() : database_.pending_commit();
+            if (pending.transaction) {
                 answering_.soon();
             } else if (answers_.empty() || answers_.back().commit != commit) {
                 database_.after_commit(weak_guard_.guard([this] { answer(); }));
             }
             answers_.push_back({commit, pending.memory_bytes, std::exchange(remark_, nullptr),
-                                std::move(pending.send.on_committed), std::move(*result)});
+                                std::move(pending.on_committed), std::move(*result)});
         }
     }
 
     // Returns nothing while the message waits for the disk or for quota.
     std::optional<Result<>> try_to_store(Pending& pending) {
-        QueueTransaction* transaction = transaction_of(pending.send);
+        QueueTransaction* transaction = pending.transaction.get();
         if (!first_) {
             if (Result<> sound = pending.sound.and_then([&] { return check(pending, 0); }); !sound) {
                 if (transaction != nullptr) {
@@ -258,63 +291,58 @@ private:
                 }
                 return sound;
             }
-            if (!pending.upload.synced()) {
+            if (!pending.outgoing.upload.synced()) {
                 return std::nullopt;
             }
-            if (transaction != nullptr) {
-                return transaction->add(pending_message_of(pending));
+            PendingMessage& outgoing = complete(pending);
+            const queue::Target* target = transaction == nullptr ? known_target(pending) : nullptr;
+            if (auto remark =
+                    target != nullptr ? publish_at_once(queue_manager_, outgoing, *target) : std::nullopt) {
+                remark_ = std::move(*remark);
+                return Result<>();
             }
-            first_.emplace(queue_manager_).add(pending_message_of(pending));
+            outgoing.publisher = client_.id;
+            if (transaction != nullptr) {
+                return transaction->add(std::move(outgoing));
+            }
+            first_.emplace(queue_manager_).add(std::move(outgoing));
         }
         auto secured = first_->secure([this] { resuming_.soon(); });
         if (secured && *secured) {
-            first_->put();
+            remark_ = first_->put();
         }
         return secured;
     }
 
-    PendingMessage pending_message_of(Pending& pending) {
-        Send& send = pending.send;
+    PendingMessage& complete(Pending& pending) {
+        PendingMessage& outgoing = pending.outgoing;
+        Send& send = outgoing.send;
+        queue::Message& message = outgoing.message;
+        message.origin = context_.node;
         // An idempotency key survives a restart, so a message with a key is always persistent.
-        queue::Message message{
-            .origin = context_.node, .due = pending.due, .persistent = send.persistent || !send.key.empty()};
-        pending.upload.fill(message);
-        message.envelope.due_at_origin = pending.due;
+        message.persistent = send.persistent || !send.key.empty();
+        outgoing.upload.fill(message);
+        message.envelope.due_at_origin = message.due;
         message.envelope.arrival_receipt = send.receipts.arrival;
         message.envelope.consumption_receipt = send.receipts.consumption;
         message.envelope.receipts_to = std::move(send.receipts.to);
-        const bool numbered = send.serial != 0 && send.key.empty() && !send.transaction;
         if (!send.key.empty()) {
             message.key_record = queue::DeduplicationIndex::record_for(
                 client_.user, without_node(send.address, context_.node), send.key);
-        } else if (numbered && send.on_arrived) {
+            outgoing.body_checksum = send.file ? std::max<std::uint64_t>(send.file->content_checksum, 1)
+                                               : pending.body_checksum->finish();
+        } else if (send.serial != 0 && !pending.transaction && send.on_arrived) {
             message.key_record =
                 queue::DeduplicationIndex::record_for_serial(client_.user, send.sender, send.serial);
-        }
-        PendingMessage outgoing{std::move(send.address),   std::min(send.priority, highest_priority),
-                                send.time_to_live,         std::move(message),
-                                std::move(pending.upload), client_.id,
-                                std::move(send.key),       std::move(send.note)};
-        if (numbered && !send.on_arrived) {
+        } else if (send.serial != 0 && !pending.transaction) {
             outgoing.sender_record = queue::DeduplicationIndex::record_for_sender(client_.user, send.sender);
-            outgoing.serial = send.serial;
         }
-        outgoing.body_checksum = pending.body_checksum ? pending.body_checksum->finish() : 0;
-        if (send.file && !outgoing.key.empty()) {
-            outgoing.body_checksum = std::max<std::uint64_t>(send.file->content_checksum, 1);
-        }
-        outgoing.keep_unrouted = send.keep_unrouted;
-        if (!send.transaction && send.on_repeated) {
-            outgoing.on_repeated = [this, &send] { remark_ = std::move(send.on_repeated); };
-        }
-        if (!send.transaction && send.on_unrouted) {
-            outgoing.on_unrouted = [this, &send](const Error& why) {
-                remark_ = std::bind_front(std::move(send.on_unrouted), why);
-            };
-        }
-        if (send.on_arrived && !send.transaction) {
+        send.file.reset();
+        if (pending.transaction) {
+            send.on_arrived = nullptr;
+        } else if (send.on_arrived) {
             // Report the arrival through answer(), so that it never comes before the send's confirmation.
-            outgoing.on_arrived =
+            send.on_arrived =
                 weak_guard_.guard([this, on_arrived = std::move(send.on_arrived)](const Result<>& outcome) {
                     arrivals_.emplace_back(on_arrived, outcome);
                     answering_.soon();
@@ -350,11 +378,11 @@ private:
     ClientLimits::Sender sender_count_;
     Client client_;
     std::function<void()> wake_;
-    std::optional<Prepared> prepared_;
+    std::shared_ptr<const Prepared> prepared_;
     std::unique_ptr<Pending> current_;
     std::deque<std::unique_ptr<Pending>> ended_;
     std::optional<PublishBatch> first_;  // the first of `ended_`, while it waits for quota
-    std::function<void()> remark_;       // for the answer to that message
+    Remark remark_;                      // for the answer to that message
     std::deque<Answer> answers_;
     std::deque<std::pair<queue::OnArrived, Result<>>> arrivals_;
     std::uint64_t backlog_bytes_ = 0;  // of messages that have ended and are not confirmed yet
@@ -362,6 +390,7 @@ private:
     Timer resuming_;
     Timer answering_{context_, [this] { answer(); }};
     WeakGuard weak_guard_;
+    const std::function<void()> resume_soon_ = weak_guard_.guard([this] { resuming_.soon(); });
 };
 
 }  // namespace

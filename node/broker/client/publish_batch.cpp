@@ -19,7 +19,68 @@ const ReasonCode<2> transactions_use_too_much{
 
 constexpr std::uint64_t planned_copy_bytes = kibibyte;
 
+bool was_stored(queue::QueueManager& queue_manager, const PendingMessage& outgoing) {
+    if (!outgoing.sender_record.empty()) {
+        return queue_manager.keys().has_serial(outgoing.sender_record, outgoing.send.serial);
+    }
+    return !outgoing.message.key_record.empty() &&
+           queue_manager.keys().body_sent(outgoing.message.key_record);
+}
+
+Remark put_message(queue::QueueManager& queue_manager, PendingMessage& outgoing,
+                   std::span<const queue::Target> targets) {
+    Send& send = outgoing.send;
+    queue::Message& message = outgoing.message;
+    message.accepted = queue_manager.database().context().clock();
+    if (send.time_to_live) {
+        message.expires = message.accepted + std::clamp(*send.time_to_live, Duration{}, max_duration);
+    }
+    if (!outgoing.sender_record.empty()) {
+        queue_manager.keys().add_serial(outgoing.sender_record, send.serial);
+    }
+    queue_manager.lifecycle().stamp(message);
+    queue_manager.lifecycle().note(queue::Step::accepted, send.address, message, send.key);
+    const Result<> routed = queue::put_copies(queue_manager, targets, std::move(message),
+                                              {send.address, send.priority, outgoing.body_checksum,
+                                               send.keep_unrouted, std::move(send.on_arrived)});
+    outgoing.upload.hand_over();
+    return routed || !send.on_unrouted ? Remark()
+                                       : std::bind_front(std::move(send.on_unrouted), routed.error());
+}
+
+Remark put_unless_repeated(queue::QueueManager& queue_manager, PendingMessage& outgoing,
+                           std::span<const queue::Target> targets, bool repeated) {
+    if (outgoing.send.note) {
+        store_gateway_state(queue_manager.database(), *outgoing.send.note);
+    }
+    // Another sender may have used the key while this one waited for room.
+    if (!repeated && !was_stored(queue_manager, outgoing)) {
+        return put_message(queue_manager, outgoing, targets);
+    }
+    if (outgoing.send.on_arrived) {
+        queue_manager.keys().await(outgoing.message.key_record, std::move(outgoing.send.on_arrived));
+    }
+    return std::move(outgoing.send.on_repeated);
+}
+
 }  // namespace
+
+std::optional<Remark> publish_at_once(queue::QueueManager& queue_manager, PendingMessage& outgoing,
+                                      const queue::Target& target) {
+    const store::Database& database = queue_manager.database();
+    const queue::QuotaDemand demand{
+        .size = outgoing.message.body.size,
+        .unwritten_bytes = outgoing.message.start().size() + queue::message_overhead_bytes,
+        .priority = outgoing.send.priority};
+    if (!outgoing.send.key.empty() || database.awaits_held_commit() ||
+        !database.context().turn.admits_at_once() ||
+        (target.queue ? target.queue->closed()
+                      : !queue_manager.network().check_stream(target.far, demand.priority)) ||
+        !queue_manager.quota_of(target).admits(demand)) {
+        return std::nullopt;
+    }
+    return put_unless_repeated(queue_manager, outgoing, {&target, 1}, false);
+}
 
 bool PublishBatch::has_persistent() const {
     const auto stores = [](const queue::Target& target) {
@@ -29,14 +90,6 @@ bool PublishBatch::has_persistent() const {
     return std::ranges::any_of(entries_, [&](const Entry& entry) {
         return entry.outgoing.message.persistent || std::ranges::any_of(entry.targets, stores);
     });
-}
-
-bool PublishBatch::was_stored(const PendingMessage& outgoing) const {
-    if (!outgoing.sender_record.empty()) {
-        return queue_manager_.keys().has_serial(outgoing.sender_record, outgoing.serial);
-    }
-    return !outgoing.message.key_record.empty() &&
-           queue_manager_.keys().body_sent(outgoing.message.key_record);
 }
 
 Result<> PublishBatch::check_keys() const {
@@ -52,7 +105,7 @@ Result<> PublishBatch::check_keys() const {
                 .first->second;
         if (first != 0 && first != outgoing.body_checksum) {
             return fail(Code::conflict,
-                        key_used_for_other_body(quote(outgoing.key), quote(outgoing.address)));
+                        key_used_for_other_body(quote(outgoing.send.key), quote(outgoing.send.address)));
         }
     }
     return {};
@@ -61,20 +114,21 @@ Result<> PublishBatch::check_keys() const {
 Result<> PublishBatch::plan(Entry& entry) {
     const PendingMessage& outgoing = entry.outgoing;
     const std::string& record = outgoing.message.key_record;
-    entry.repeated = (!record.empty() && !planned_keys_.insert(record).second) || was_stored(outgoing);
+    entry.repeated =
+        (!record.empty() && !planned_keys_.insert(record).second) || was_stored(queue_manager_, outgoing);
     if (entry.repeated) {
         return {};
     }
-    auto targets = queue_manager_.plan(outgoing.address, outgoing.message,
-                                       {.publisher = outgoing.publisher, .priority = outgoing.priority});
+    auto targets = queue_manager_.plan(outgoing.send.address, outgoing.message,
+                                       {.publisher = outgoing.publisher, .priority = outgoing.send.priority});
     if (!targets) {
         return fail(targets.error());
     }
     entry.targets = std::move(*targets);
-    reservation_.add(entry.targets, outgoing.message, outgoing.priority);
-    if (entry.targets.empty() && outgoing.keep_unrouted) {
+    reservation_.add(entry.targets, outgoing.message, outgoing.send.priority);
+    if (entry.targets.empty() && outgoing.send.keep_unrouted) {
         reservation_.add({{.queue = queue_manager_.queues().find(std::string(dead_letters_queue))}},
-                         outgoing.message, outgoing.priority);
+                         outgoing.message, outgoing.send.priority);
     }
     return {};
 }
@@ -126,10 +180,12 @@ std::optional<Result<>> PublishBatch::secure(const std::function<void()>& wake) 
     return reservation_.secure(wake);
 }
 
-void PublishBatch::put() {
+Remark PublishBatch::put() {
+    Remark remark;
     for (Entry& entry : entries_) {
-        put_unless_repeated(entry);
+        remark = put_unless_repeated(queue_manager_, entry.outgoing, entry.targets, entry.repeated);
     }
+    return remark;
 }
 
 bool PublishBatch::put_next() {
@@ -139,11 +195,12 @@ bool PublishBatch::put_next() {
     Entry entry = std::move(entries_[put_++]);
     reservation_.note_put(entry.targets, entry.outgoing.message);
     // It is too late to refuse a message whose queue has just been removed, so it becomes a dead letter.
-    entry.outgoing.keep_unrouted =
-        entry.outgoing.keep_unrouted || std::ranges::any_of(entry.targets, [](const queue::Target& target) {
+    entry.outgoing.send.keep_unrouted =
+        entry.outgoing.send.keep_unrouted ||
+        std::ranges::any_of(entry.targets, [](const queue::Target& target) {
             return target.queue && target.queue->closed() && !target.for_subscriber;
         });
-    put_unless_repeated(entry);
+    put_unless_repeated(queue_manager_, entry.outgoing, entry.targets, entry.repeated);
     return true;
 }
 
@@ -151,45 +208,6 @@ std::uint64_t PublishBatch::hand_over_charge() {
     const std::uint64_t bytes = charge_.bytes();
     charge_.set(0);
     return bytes;
-}
-
-void PublishBatch::put_unless_repeated(Entry& entry) {
-    PendingMessage& outgoing = entry.outgoing;
-    if (outgoing.note) {
-        store_gateway_state(queue_manager_.database(), *outgoing.note);
-    }
-    // Another sender may have used the key while this one waited for room.
-    if (!entry.repeated && !was_stored(outgoing)) {
-        put(entry);
-        return;
-    }
-    if (outgoing.on_repeated) {
-        outgoing.on_repeated();
-    }
-    if (outgoing.on_arrived) {
-        queue_manager_.keys().await(outgoing.message.key_record, std::move(outgoing.on_arrived));
-    }
-}
-
-void PublishBatch::put(Entry& entry) {
-    PendingMessage& outgoing = entry.outgoing;
-    queue::Message& message = outgoing.message;
-    message.accepted = queue_manager_.database().context().clock();
-    if (outgoing.time_to_live) {
-        message.expires = message.accepted + std::clamp(*outgoing.time_to_live, Duration{}, max_duration);
-    }
-    if (!outgoing.sender_record.empty()) {
-        queue_manager_.keys().add_serial(outgoing.sender_record, outgoing.serial);
-    }
-    queue_manager_.lifecycle().stamp(message);
-    queue_manager_.lifecycle().note(queue::Step::accepted, outgoing.address, message, outgoing.key);
-    const Result<> routed = queue::put_copies(queue_manager_, std::move(entry.targets), std::move(message),
-                                              {outgoing.address, outgoing.priority, outgoing.body_checksum,
-                                               outgoing.keep_unrouted, std::move(outgoing.on_arrived)});
-    outgoing.upload.hand_over();
-    if (!routed && outgoing.on_unrouted) {
-        outgoing.on_unrouted(routed.error());
-    }
 }
 
 }  // namespace ferry::broker

@@ -13,24 +13,23 @@ namespace ferry::broker {
 
 // A whole message, synced if it is in a file.
 struct PendingMessage {
-    std::string address;
-    Priority priority = default_priority;
-    std::optional<Duration> time_to_live;
-    queue::Message message;
+    PendingMessage(Send&& options, store::Database& database) : send(std::move(options)), upload(database) {}
+
+    Send send;  // its `on_arrived` may run before the message's commit has been confirmed to the sender
     Upload upload;
+    queue::Message message;
     std::string publisher;
-    std::string key;
-    std::optional<GatewayState> note;
-    // These two run inside put(), so they must only record the result.
-    std::function<void()> on_repeated;
-    std::function<void(const Error&)> on_unrouted;
-    // This runs later, possibly before the message's commit has been confirmed to the sender.
-    queue::OnArrived on_arrived;
-    std::string sender_record;  // empty unless it has a serial number
-    std::uint64_t serial = 0;
+    std::string sender_record;        // empty unless it has a serial number
     std::uint64_t body_checksum = 0;  // if it has a key
-    bool keep_unrouted = false;
 };
+
+// Tells a sender that its message was a duplicate, or unrouted. Empty if there is nothing to tell.
+using Remark = std::function<void()>;
+
+// Fast path for a message without a key, whose one target is known. If the message would have to wait, this
+// does nothing and returns nothing.
+[[nodiscard]] std::optional<Remark> publish_at_once(queue::QueueManager& queue_manager,
+                                                    PendingMessage& outgoing, const queue::Target& target);
 
 class PublishBatch {
 public:
@@ -46,7 +45,8 @@ public:
     // Reserves quota. Returns nothing while it waits: call it again after `wake`. On success, call put() at
     // once, or hand the batch to LargeCommit.
     [[nodiscard]] std::optional<Result<>> secure(const std::function<void()>& wake);
-    void put();
+    // Returns the remark on the last message.
+    Remark put();
 
     // In place of put(), for a transaction. put_next() returns false once all are put.
     [[nodiscard]] bool put_next();
@@ -70,10 +70,7 @@ private:
 
     [[nodiscard]] Result<> plan(Entry& entry);
     [[nodiscard]] Result<> count_copies(std::uint64_t copies);
-    [[nodiscard]] bool was_stored(const PendingMessage& outgoing) const;
     [[nodiscard]] Result<> check_keys() const;
-    void put_unless_repeated(Entry& entry);
-    void put(Entry& entry);
 
     queue::QueueManager& queue_manager_;
     std::vector<Entry> entries_;

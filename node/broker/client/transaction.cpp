@@ -80,7 +80,7 @@ void QueueTransaction::begin_send() {
     }
 }
 
-Result<> QueueTransaction::add(PendingMessage outgoing) {
+Result<> QueueTransaction::add(PendingMessage&& outgoing) {
     forget_send();
     // A send that finishes after a rollback is dropped without an error, as the sender intended.
     if (!batch_) {

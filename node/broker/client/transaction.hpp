@@ -34,7 +34,7 @@ public:
 
     // Each begin_send() is matched by one add(PendingMessage), fail_send() or forget_send().
     void begin_send();
-    [[nodiscard]] Result<> add(PendingMessage outgoing);
+    [[nodiscard]] Result<> add(PendingMessage&& outgoing);
     void fail_send(const Error& why);
     void forget_send();
 

@@ -2,14 +2,14 @@
 
 namespace ferry::broker {
 
-void Upload::append(Bytes part) {
+void Upload::append(Bytes part, const std::function<void()>& wake) {
     size_ += part.size();
     if (size_ == part.size() && size_ <= store::max_inline_bytes) {
         only_part_ = std::move(part);
         return;
     }
     if (!writer_) {
-        writer_ = std::make_unique<store::BodyWriter>(*database_, wake_);
+        writer_ = std::make_unique<store::BodyWriter>(*database_, wake);
     }
     for (const Bytes& bytes : {std::exchange(only_part_, {}), part}) {
         head_.append(bytes.view());
@@ -36,8 +36,10 @@ void Upload::discard() {
 
 void Upload::fill(queue::Message& message) {
     message.body = writer_ ? writer_->synced() : store::Body::of(std::exchange(only_part_, {}));
-    message.head = message.body.file ? head_.take() : Bytes();
-    head_ = {};
+    if (writer_) {
+        message.head = message.body.file ? head_.take() : Bytes();
+        head_ = {};
+    }
 }
 
 void Upload::hand_over() {

@@ -12,11 +12,10 @@ namespace ferry::broker {
 
 class Upload {
 public:
-    // `wake` runs after each disk operation.
-    Upload(store::Database& database, std::function<void()> wake)
-        : database_(&database), wake_(std::move(wake)) {}
+    explicit Upload(store::Database& database) : database_(&database) {}
 
-    void append(Bytes part);
+    // `wake` runs after each disk operation.
+    void append(Bytes part, const std::function<void()>& wake);
     // In place of append(): a file that is whole and synced.
     void adopt(const store::Body& body, std::string_view start);
     void finish();
@@ -36,7 +35,6 @@ public:
 
 private:
     store::Database* database_;
-    std::function<void()> wake_;
     std::uint64_t size_ = 0;
     Bytes only_part_;
     std::unique_ptr<store::BodyWriter> writer_;

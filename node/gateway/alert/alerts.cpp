@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "config/yaml/scalars.hpp"
 #include "node/auth/rights.hpp"
 #include "node/broker/api/gateway_api.hpp"
 #include "node/logs/log_text.hpp"
@@ -128,14 +129,12 @@ void AlertGateway::save_silences(const std::vector<Json>& silences) const {
 
 Result<> AlertGateway::silence(const std::string& pattern, Duration time, const std::string& by,
                                const std::string& reason) {
-    std::string example = pattern;
-    std::ranges::replace(example, '*', 'x');
     std::vector<Json> all = silences();
     std::erase_if(all, [&](const Json& one) { return text_at(one, "pattern") == pattern; });
     if (notifiers_.empty()) {
         return fail(Code::failed, no_alert_receivers(context_.config.node));
     }
-    if (!check_node_name(example)) {
+    if (!config::parse_node_pattern(pattern)) {
         return fail(Code::invalid, bad_silence_pattern(quote(pattern)));
     }
     if (time < 1s || time > max_silence || all.size() >= max_silences) {

@@ -20,6 +20,10 @@ const ReasonCode<0> advice_alerts_failing{
 constexpr std::size_t max_waiting_notices = 10'000;
 constexpr std::size_t max_batch_notices = 100;
 constexpr Duration max_alert_pause = 1min;
+// A notice waits for its commit, so that a crash cannot cost the notice of the recovery. It waits no longer
+// than this, because it may be about the disk.
+constexpr Duration max_wait_for_sync = 2s;
+constexpr Duration sync_poll = 10ms;
 
 }  // namespace
 
@@ -35,6 +39,7 @@ Notifier::Notifier(const GatewayContext& context, config::AlertReceiver settings
     const std::vector<broker::GatewayState> stored = oldest(max_waiting_notices);
     waiting_ = stored.size();
     last_number_ = stored.empty() ? 0 : parse_count(stored.back().key.substr(prefix_.size() + 1)).value_or(0);
+    synced_number_ = last_number_;
     next_request_.soon();
 }
 
@@ -89,14 +94,18 @@ void Notifier::observe(const Json& network, const std::function<bool(const Json&
     if (!transitions.empty()) {
         context_.gateway_api.write_state(
             {prefix_ + "firing", dump_json(json_object({{"alarms", Json(tracker_.firing())}}))});
+        context_.gateway_api.when_synced(
+            weak_guard_.guard([this, number = last_number_] { synced_number_ = number; }));
     }
-    // The notices do not wait for their commit, because one of them may be about the disk.
     if (waiting_ > 0 && !next_request_.armed()) {
         next_request_.soon();
     }
 }
 
 void Notifier::enqueue(const Json& notice) {
+    if (synced_number_ == last_number_) {
+        awaits_sync_until_ = io::read_clock().instant + max_wait_for_sync;
+    }
     if (waiting_ >= max_waiting_notices) {
         context_.gateway_api.write_state({oldest(1).at(0).key, std::nullopt});
         --waiting_;
@@ -107,6 +116,10 @@ void Notifier::enqueue(const Json& notice) {
 }
 
 void Notifier::send_next() {
+    if (synced_number_ < last_number_ && io::read_clock().instant < awaits_sync_until_) {
+        next_request_.after(sync_poll);
+        return;
+    }
     std::vector<broker::GatewayState> batch = oldest(sending_ ? 0 : max_batch_notices);
     if (sending_ || batch.empty()) {
         return;

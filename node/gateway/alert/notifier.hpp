@@ -8,6 +8,7 @@
 #include <atomic>
 #include <memory>
 
+#include "common/base/weak_guard.hpp"
 #include "common/io/os/worker.hpp"
 #include "node/broker/api/gateway_api.hpp"
 #include "node/gateway/alert/settings.hpp"
@@ -48,12 +49,15 @@ private:
     std::uint64_t last_number_ = 0;
     std::uint64_t waiting_ = 0;
     std::uint64_t dropped_ = 0;
+    std::uint64_t synced_number_ = 0;
+    Instant awaits_sync_until_;
     bool sending_ = false;
     Duration pause_{};
     std::optional<Error> problem_;
     std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
     Timer next_request_;
     io::Worker worker_;
+    WeakGuard weak_guard_;
 };
 
 }  // namespace ferry::node::alert

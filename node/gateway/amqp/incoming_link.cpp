@@ -1,7 +1,6 @@
 #include "node/gateway/amqp/incoming_link.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "common/amqp/message.hpp"
@@ -78,7 +77,7 @@ private:
         std::optional<amqp::Condition> refusal;
     };
 
-    void take(amqp::Part part, WallTime now) {
+    void take(amqp::Part&& part, WallTime now) {
         if (incoming_.size == 0 && part.transaction) {
             incoming_.answer = {.transaction_id = part.transaction,
                                 .transaction = caller_.transactions.find(*part.transaction)};
@@ -99,7 +98,7 @@ private:
             return;
         }
         if (incoming_.begun) {
-            committing_.emplace(part.id, incoming_.answer);
+            committing_.add(part.id, incoming_.answer);
             producer_->end();
         }
         presettling_ = part.presettled;
@@ -179,8 +178,7 @@ private:
     }
 
     void committed(amqp::TransferId id, const Result<>& result) {
-        const auto entry = committing_.extract(id);
-        const Answer answer = entry ? entry.mapped() : Answer();
+        const Answer answer = committing_.remove(id).value_or(Answer());
         // If the sender itself has rolled the transaction back, the failure is not reported as a rejection.
         if (!result && !(answer.transaction && answer.transaction->withdrawn)) {
             reject(id, amqp::to_condition(result.error()), answer);
@@ -232,7 +230,7 @@ private:
     void withdraw() {
         drop_unread();
         for (std::size_t count = producer_->withdraw(); count > 0; --count) {
-            committing_.erase(std::prev(committing_.end()));
+            committing_.remove_newest();
         }
     }
 
@@ -310,7 +308,7 @@ private:
     std::unique_ptr<broker::Producer> producer_;
 
     Incoming incoming_;
-    std::map<amqp::TransferId, Answer> committing_;
+    SequenceMap<amqp::TransferId, Answer> committing_;
     std::set<amqp::TransferId> repeats_;  // until they are settled
     std::optional<Error> unrouted_;       // for the message whose committed() comes next
     std::uint64_t awaiting_arrival_ = 0;

@@ -1,11 +1,10 @@
 #include "node/gateway/amqp/outgoing_link.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <vector>
 
-#include "common/amqp/message.hpp"
+#include "common/amqp/head_rewriter.hpp"
 #include "common/base/text.hpp"
 #include "common/base/weak_guard.hpp"
 #include "node/broker/api/reasons.hpp"
@@ -67,6 +66,8 @@ public:
 
 private:
     struct Outgoing {
+        explicit Outgoing(broker::Delivery&& taken) : delivery(std::move(taken)) {}
+
         broker::Delivery delivery;
         std::uint64_t offset = 0;  // of the next byte to read
         std::string start;         // until the head is whole
@@ -106,7 +107,7 @@ private:
                 return;
             }
             --broker_credit_;
-            outgoing_ = Outgoing{.delivery = std::move(*next)};
+            outgoing_.emplace(std::move(*next));
         }
     }
 
@@ -125,8 +126,7 @@ private:
                 return true;
             }
             const bool at_end = message.offset == message.delivery.size;
-            const Result<Bytes> bytes =
-                at_end ? Bytes() : consumer_->read(message.delivery.id, message.offset);
+            Result<Bytes> bytes = at_end ? Bytes() : consumer_->read(message.delivery.id, message.offset);
             if (!bytes) {
                 // Some clients hang on an aborted transfer, so close the link if the transfer has begun.
                 if (message.transfer) {
@@ -139,7 +139,7 @@ private:
                 return false;
             }
             message.offset += bytes->size();
-            message.bytes = *bytes;
+            message.bytes = std::move(*bytes);
             if (!message.stamped) {
                 stamp(message);
             }
@@ -148,7 +148,7 @@ private:
     }
 
     // Rewrites the sections before the bare message, once the whole head has been read.
-    void stamp(Outgoing& message) const {
+    void stamp(Outgoing& message) {
         const broker::Delivery& delivery = message.delivery;
         const bool in_pieces = !message.start.empty();
         const std::string_view start =
@@ -159,8 +159,9 @@ private:
             return;
         }
         const amqp::Head head = scanned ? **scanned : amqp::Head();
-        const std::string dead_reason = delivery.dead_reason.sentence();
-        const std::string dead_code = pack_code(delivery.dead_reason);
+        const bool is_dead = !delivery.dead_reason.empty();
+        const std::string dead_reason = is_dead ? delivery.dead_reason.sentence() : std::string();
+        const std::string dead_code = is_dead ? pack_code(delivery.dead_reason) : std::string();
         const amqp::DeliveryFields stamp{
             .failed_deliveries = delivery.failed_deliveries,
             .time_to_live = delivery.time_to_live,
@@ -176,7 +177,7 @@ private:
             // Qpid JMS skips an expired message for ever. That would affect dead letters,
             // retried messages, and messages from a sender whose clock is behind.
             .drops_expiry = for_jms_ && head.expiry_has_passed(now_)};
-        message.stamp = amqp::rewrite_head(head, stamp);
+        message.stamp = rewriter_.rewrite(start, head, stamp);
         const std::size_t replaced_bytes = amqp::replaced_head_bytes(head, stamp);
         // Another node can send bytes that are not AMQP. Wrapped in a data section they can be received, and
         // do not block the queue.
@@ -211,16 +212,17 @@ private:
     }
 
     void end_message() {
-        const Outgoing message = *std::exchange(outgoing_, std::nullopt);
+        const Outgoing& message = *outgoing_;
         link_->end();
         if (link_->presettles()) {
             settle(message.delivery.id, broker::Outcome::accepted);
-            return;
+        } else {
+            unsettled_.add(*message.transfer, message.delivery.id);
+            if (message.early_outcome) {
+                apply(*message.transfer, *message.early_outcome);
+            }
         }
-        unsettled_.emplace(*message.transfer, message.delivery.id);
-        if (message.early_outcome) {
-            apply(*message.transfer, *message.early_outcome);
-        }
+        outgoing_.reset();
     }
 
     void take_outcomes() {
@@ -250,11 +252,11 @@ private:
 
     void apply(amqp::TransferId transfer, const amqp::Disposition& heard) {
         const bool decided = heard.settled || heard.state > amqp::State::received;
-        if (!decided && unsettled_.contains(transfer)) {
+        if (!decided && unsettled_.find(transfer) != nullptr) {
             seen_.insert(transfer);
         }
-        const auto entry = decided ? unsettled_.extract(transfer) : decltype(unsettled_)::node_type();
-        if (!entry) {
+        const auto delivery = decided ? unsettled_.remove(transfer) : std::nullopt;
+        if (!delivery) {
             // The message is already back in its queue. If the transaction committed, the message would be
             // processed twice.
             if (given_back_ && heard.transaction) {
@@ -267,7 +269,7 @@ private:
         transacted_ = transacted_ || heard.transaction;
         const auto transaction = heard.transaction ? caller_.transactions.find(*heard.transaction) : nullptr;
         if (transaction) {
-            consumer_->settle_in(*transaction->work, entry.mapped(), outcome_of(heard), reason_in(heard));
+            consumer_->settle_in(*transaction->work, *delivery, outcome_of(heard), reason_in(heard));
             if (!heard.settled) {
                 caller_.transactions.settle_later(*transaction, {link_, transfer, heard.state});
             }
@@ -275,7 +277,7 @@ private:
         }
         // An outcome in a transaction that is not open can never take effect.
         const bool is_void = heard.transaction.has_value();
-        settle(entry.mapped(), is_void ? broker::Outcome::failed : outcome_of(heard), reason_in(heard));
+        settle(*delivery, is_void ? broker::Outcome::failed : outcome_of(heard), reason_in(heard));
         if (!heard.settled) {
             to_confirm_.emplace_back(transfer, is_void ? amqp::State::modified : heard.state);
         }
@@ -412,7 +414,8 @@ private:
 
     std::uint64_t broker_credit_ = 0;
     std::optional<Outgoing> outgoing_;
-    std::map<amqp::TransferId, broker::DeliveryId> unsettled_;
+    amqp::HeadRewriter rewriter_;
+    SequenceMap<amqp::TransferId, broker::DeliveryId> unsettled_;
     std::set<amqp::TransferId> seen_;  // unsettled messages that the receiver has reported as seen
     // Outcomes from a receiver that waits for the node to settle first, which it does once they are synced.
     std::vector<std::pair<amqp::TransferId, amqp::State>> to_confirm_;

@@ -100,15 +100,20 @@ Result<> read_receipts(const amqp::Head& head, const Rights& rights, broker::Rec
 
 Result<broker::Send> send_options(const amqp::Head& head, std::string address, const Rights& rights,
                                   WallTime now) {
-    broker::Send send{.address = std::move(address),
-                      .priority = std::min(head.header.priority, highest_priority),
-                      .time_to_live = head.time_to_live(now),
-                      .persistent = head.header.durable};
-    return check_user_id(head, rights)
-        .and_then([&] { return read_delay(head, now, send); })
-        .and_then([&] { return read_key(head, send); })
-        .and_then([&] { return read_receipts(head, rights, send.receipts); })
-        .map([&] { return std::move(send); });
+    const amqp::Header header = head.header();
+    Result<broker::Send> send;
+    send->address = std::move(address);
+    send->priority = std::min(header.priority, highest_priority);
+    send->time_to_live = head.time_to_live(now);
+    send->persistent = header.durable;
+    if (const Result<> read = check_user_id(head, rights)
+                                  .and_then([&] { return read_delay(head, now, *send); })
+                                  .and_then([&] { return read_key(head, *send); })
+                                  .and_then([&] { return read_receipts(head, rights, send->receipts); });
+        !read) {
+        send = fail(read.error());
+    }
+    return send;
 }
 
 }  // namespace ferry::node

@@ -163,7 +163,7 @@ private:
             return false;
         }
         ++taken_;
-        Taken message{delivery->id, ++turns_, delivery->size, note_key(delivery->tag)};
+        Taken message{delivery->id, ++turns_, delivery->size, note_key(delivery->tag.text())};
         if (const auto note = has_old_notes_ ? context.gateway_api.read_state(message.key) : std::nullopt) {
             message.draft = Draft::decode(*note);
             // An empty job on the worker keeps this message behind the messages that are being written.

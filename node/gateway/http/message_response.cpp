@@ -43,7 +43,7 @@ Json description_of(const Lease& lease) {
     const broker::Delivery& delivery = message.delivery();
     JsonMembers members = message_members(message.head());
     members.insert(members.end(), {{"size", message.size()},
-                                   {"priority", std::min(message.head().header.priority, highest_priority)},
+                                   {"priority", std::min(message.head().header().priority, highest_priority)},
                                    {"origin", delivery.origin},
                                    {"redelivered", delivery.failed_deliveries > 0},
                                    {"lease", lease.id()},

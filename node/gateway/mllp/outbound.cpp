@@ -20,7 +20,7 @@ constexpr std::uint64_t max_converted_bytes = 4 * mebibyte;
 
 Outbound::Outbound(broker::Consumer& consumer, broker::Delivery delivery, std::string charset)
     : body_(consumer, std::move(delivery)), charset_(std::move(charset)) {
-    fingerprint_.add(body_.delivery().tag);
+    fingerprint_.add(body_.delivery().tag.text());
 }
 
 Result<bool> Outbound::check() {

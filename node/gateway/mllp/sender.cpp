@@ -384,7 +384,7 @@ void Sender::handle_rejection(const Acknowledgement& answer) {
         advance();
         return;
     }
-    waiting_ = {"rejected", why, advice_mllp_rejected(settings_.queue, message_->delivery().tag)};
+    waiting_ = {"rejected", why, advice_mllp_rejected(settings_.queue, message_->delivery().tag.text())};
     settle(answer.blames_receiver() ? not_its_fault : broker::Outcome::failed);
     pause();
 }
@@ -436,7 +436,7 @@ void Sender::end_unanswered_attempt(const Reason& why, const Reason& advice) {
     unconfirmed_reason_ = {
         "wrong-id", with_stray_answer(why, stray_answer_),
         advice_mllp_wrong_id(gives_up ? not_sent_again() : sent_at_most(max_unconfirmed_attempts),
-                             settings_.queue, message_->delivery().tag)};
+                             settings_.queue, message_->delivery().tag.text())};
     settle(not_its_fault);
     go_down(unconfirmed_reason_.code, unconfirmed_reason_.why, unconfirmed_reason_.advice);
 }

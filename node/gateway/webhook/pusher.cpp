@@ -151,7 +151,8 @@ void Pusher::judge(const Result<io::HttpResponse>& response, Now now) {
         conclude(*response, reply_to, now);
         return;
     }
-    const bool is_same = std::exchange(refused_tag_, message_->delivery().tag) == message_->delivery().tag;
+    const bool is_same =
+        std::exchange(refused_tag_, message_->delivery().tag.text()) == message_->delivery().tag.text();
     refusals_ = blames_message(status) ? (is_same ? refusals_ : 0) + 1 : 0;
     // A doubtful status must outlast the whole backoff, and may cost only one message in a row.
     const bool is_doubtful = may_blame_url(status);

@@ -29,7 +29,8 @@ std::string idempotency_key_of(const DeliveredBody& message) {
         return id;
     }
     const std::string encoded = io::percent_encode(id);
-    return !id.empty() && is_header_value(encoded) ? encoded : io::percent_encode(message.delivery().tag);
+    return !id.empty() && is_header_value(encoded) ? encoded
+                                                   : io::percent_encode(message.delivery().tag.text());
 }
 
 }  // namespace

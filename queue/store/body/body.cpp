@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::uint64_t span_blocks = 4;  // read in one call
 constexpr std::uint64_t span_bytes = span_blocks * block_bytes;
-constexpr std::uint64_t max_spans_ahead = 2;
+// A disk may read a weak sector at a later try. After so many, the body counts as damaged.
+constexpr int max_tries_of_a_sector = 5;
 constexpr std::size_t max_copied_piece_bytes = 8 * kibibyte;
 // Whole blocks wait this long for a write to fill, so a slow sender holds little memory.
 constexpr Duration write_delay = 20ms;
@@ -183,6 +184,10 @@ BodyReader::BodyReader(Database& database, Body body, std::function<void()> wake
           call_copy(wake_);
       }) {}
 
+void BodyReader::allow(std::uint64_t bytes) {
+    max_spans_ahead_ = bytes / span_bytes - 2;
+}
+
 Result<Bytes> BodyReader::read(std::uint64_t offset) {
     FERRY_ASSERT(offset < body_.size);
     if (!body_.file) {
@@ -190,7 +195,7 @@ Result<Bytes> BodyReader::read(std::uint64_t offset) {
     }
     const std::uint64_t span = offset / span_bytes;
     if (!spans_.empty() && spans_.begin()->first < span) {
-        spans_ahead_ = std::min(spans_ahead_ + 1, max_spans_ahead);
+        spans_ahead_ = std::min(spans_ahead_ + 1, max_spans_ahead_);
     }
     std::erase_if(spans_,
                   [&](const auto& held) { return held.first < span || held.first > span + spans_ahead_; });
@@ -216,6 +221,10 @@ void BodyReader::fetch(std::uint64_t span) {
     database_.read_body(
         *body_.file, span * span_bytes, std::min(span_bytes, body_.size - span * span_bytes),
         weak_guard_.guard([this, span](Result<Bytes> bytes) {
+            if (!bytes && bytes.error().code == Code::damaged &&
+                ++failed_tries_[span] < max_tries_of_a_sector) {
+                bytes.error().code = Code::failed;
+            }
             if (!bytes) {
                 retrying_.within(2s);
                 if (!std::exchange(has_failed_, true)) {

@@ -116,6 +116,8 @@ public:
     // Only Code::damaged is final. After any other error, such as a lack of file descriptors, `wake` runs
     // when the reader is ready to try again.
     [[nodiscard]] Result<Bytes> read(std::uint64_t offset);
+    // Lets the reader hold this much, in place of 1 MiB.
+    void allow(std::uint64_t bytes);
 
 private:
     void fetch(std::uint64_t span);
@@ -125,6 +127,8 @@ private:
     std::function<void()> wake_;
     std::map<std::uint64_t, std::optional<Result<Bytes>>> spans_;  // none while being read
     std::uint64_t spans_ahead_ = 0;
+    std::uint64_t max_spans_ahead_ = 2;
+    std::map<std::uint64_t, int> failed_tries_;  // by span
     bool has_failed_ = false;
     Timer retrying_;
     WeakGuard weak_guard_;

@@ -79,8 +79,12 @@ Result<std::string> BodyFile::read(BodyPart part, std::uint64_t offset, std::siz
         (*file)->drop_cached(old.offset, old.length);
     }
     auto bytes = (*file)->read_at(offset, length);
-    return bytes ? Result<std::string>(std::move(*bytes))
-                 : io::system_failure(bytes.error(), "read", path(part));
+    if (bytes) {
+        return std::move(*bytes);
+    }
+    Error error = io::system_failure(bytes.error(), "read", path(part)).value();
+    error.code = bytes.error() == std::errc::io_error ? Code::damaged : error.code;
+    return fail(std::move(error));
 }
 
 Result<> BodyFile::write(BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) {

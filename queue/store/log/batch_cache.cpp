@@ -40,6 +40,17 @@ void BatchCache::erase(const Extent& extent) {
     }
 }
 
+void BatchCache::evict_delivered(PartitionId partition, const LiveSet& waiting) {
+    for (auto next = by_last_number_.lower_bound({partition, 0}); next != by_last_number_.end();) {
+        const Batch& batch = *(next++)->second;
+        if (batch.extent.partition != partition || batch.commit > database_.synced() ||
+            waiting.first(batch.extent.first).value_or(unlimited) <= batch.extent.last) {
+            return;
+        }
+        erase(batch.extent);
+    }
+}
+
 void BatchCache::trim() {
     while (bytes_ > max_bytes_ && batches_.size() > 1 && batches_.front().commit <= database_.synced()) {
         erase(batches_.front().extent);

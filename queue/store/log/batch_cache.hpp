@@ -21,6 +21,9 @@ public:
     // `commit` writes the batch; zero for a batch that was read.
     const Entries& add(const Extent& extent, Entries entries, CommitNumber commit);
     void erase(const Extent& extent);
+    // Evicts the partition's oldest batches in which no message waits. Their retained copies are seldom read,
+    // and memory that is reused at once is still in the processor's cache.
+    void evict_delivered(PartitionId partition, const LiveSet& waiting);
     // Evicts down to the limit, but keeps the newest batch.
     void trim();
 

@@ -195,6 +195,7 @@ void MessageLog::write_changes(PartitionId partition, PartitionLog& log) {
     for (const Extent& erased : index_.remove(partition, std::exchange(log.removed, {}), log.live)) {
         cache_.erase(erased);
     }
+    cache_.evict_delivered(partition, log.live.waiting);
     std::vector<LogEntry> entries = std::exchange(log.unwritten, {});
     std::erase_if(entries,
                   [&](const LogEntry& entry) { return log.live.first(entry.number) != entry.number; });

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import struct
+import threading
 import uuid
 
 from harness import MIB, PATIENCE_SECONDS, random_file, wait_until
@@ -55,12 +56,12 @@ def bare_session(node):
     return bare
 
 
-def deaf_receiver(node, queue):
+def deaf_receiver(node, queue, credit=1):
     bare = bare_session(node)
     attach = described(
         0x12, text("r"), uint(0), TRUE, NULL, NULL, described(0x28, text(queue)), described(0x29)
     )
-    flow = described(0x13, uint(0), uint(100_000), uint(0), uint(100_000), uint(0), uint(0), uint(1))
+    flow = described(0x13, uint(0), uint(100_000), uint(0), uint(100_000), uint(0), uint(0), uint(credit))
     bare.sendall(frame(attach) + frame(flow))
     return bare
 
@@ -98,6 +99,42 @@ def test_receivers_that_stop_reading_take_bounded_memory_and_block_nobody(networ
         assert 0 < used(node, "read_ahead") <= 64 * MIB and 0 < used(node, "outgoing") <= 64 * MIB
         assert node.peak_memory_bytes() < 220 * MIB or sanitized()
     wait_until(lambda: used(node, "read_ahead") + used(node, "outgoing") == 0, "the memory to be returned")
+
+
+def read_and_never_settle(bare):
+    with contextlib.suppress(OSError):
+        while bare.recv(MIB):
+            pass
+
+
+def test_receivers_that_never_settle_take_bounded_memory_and_block_nobody(network):
+    (node,) = network({"centre": {"queues": {"results": {}}}})
+    node.cli("bench", "results", "--only", "send", "--count", 300_000, "--size", 32)
+    with contextlib.ExitStack() as crowd:
+        for _ in range(70):
+            bare = crowd.enter_context(deaf_receiver(node, "results", credit=4096))
+            crowd.callback(bare.shutdown, socket.SHUT_RDWR)
+            threading.Thread(target=read_and_never_settle, args=[bare], daemon=True).start()
+        wait_until(lambda: used(node, "leases") > 256 * MIB, "the share to fill")
+        node.cli("bench", "results", "--only", "receive", "--count", 1000)
+        assert used(node, "leases") < 264 * MIB
+    wait_until(lambda: used(node, "leases") == 0, "the memory to be returned")
+    assert node.depth("results") == 299_000
+
+
+def test_files_for_many_addresses_take_bounded_memory_and_all_arrive(network, tmp_path):
+    queues = {f"q{number}": {} for number in range(100)}
+    subscriptions = {name: {"topic": "images", "forward": f"{name}@centre"} for name in queues}
+    nodes = {"hospital": {"links": ["centre"], "subscriptions": subscriptions}, "centre": {"queues": queues}}
+    hospital, centre = network(nodes)
+    hospital.cli("send", "topic:images", "--file", scan := random_file(tmp_path / "scan", 2 * MIB))
+    charges = []
+    wait_until(
+        lambda: charges.append(used(hospital, "sending")) or not hospital.depth("sys.transmit.centre"),
+        "the files",
+    )
+    assert 0 < max(charges) <= 64 * MIB and used(hospital, "sending") == 0
+    centre.expect_file("q99", scan)
 
 
 def test_half_sent_messages_are_refused_beyond_the_budget(network):

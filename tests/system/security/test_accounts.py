@@ -7,6 +7,7 @@ from authenticator import code_for
 from harness import wait_until
 from http_client import Web, web_node
 from log_tools import entries
+from power_cut import Recording
 from stock_client import PASSWORD
 
 NEW = "another long phrase"
@@ -105,6 +106,18 @@ def test_a_second_factor_is_set_up_first_and_then_needed_everywhere(hub):
     assert key not in str(entries(hub, "audit")) + hub.cli("config", "show").stdout + hub.log()
     hub.cli("user", "unlock", "ops", "--reset-second-factor")
     open_session(hub, "ops").get("/v1/status", expect=403)
+
+
+def test_a_code_lets_nobody_in_until_its_use_is_on_the_disk(hub):
+    first = open_session(hub, "ops")
+    key = first.post("/v1/account/totp", expect=200).json["secret"]
+    first.post("/v1/account/totp", json.dumps({"code": code_for(key)}), expect=200)
+    recording = Recording(hub)
+    hub.restart()
+    recording.fail_syncs_of("/segments/")
+    with pytest.raises(ConnectionError):
+        open_session(hub, "ops", code_for(key, 30))
+    assert "cannot sync" in hub.process.wait(expect=1).stderr
 
 
 def test_an_auditor_reads_the_audit_log_and_nothing_else(hub):

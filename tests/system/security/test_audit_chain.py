@@ -179,3 +179,20 @@ def test_logs_go_to_syslog(network, bench, protocol):
         audited = next(message for message in messages if message.startswith(b"<109>1 "))
     assert json.loads(audited.split(b" - ")[-1])["detail"] == "queue=检验-0"
     assert "node file" in hub.cli("config", "unset", "syslog", expect=1).stderr
+
+
+def test_a_reload_reads_the_syslog_servers_ca_again(network, bench):
+    port = bench.free_port()
+    syslog = {"address": f"127.0.0.1:{port}", "protocol": "tls", "ca": "syslog-ca.crt"}
+    hub = network({"hub": {"syslog": syslog}}, start=False)["hub"]
+    words = ["-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=other", "-keyout", "other.key"]
+    bench.cli("req", *words, "-out", hub.folder / "syslog-ca.crt", program="openssl")
+    hub.start()
+    (hub.folder / "syslog-ca.crt").write_text((hub.folder / "ca.crt").read_text())
+    hub.cli("reload")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(hub.folder / "hub.crt", hub.folder / "hub.key")
+    with socket.create_server(("127.0.0.1", port)) as server:
+        server.settimeout(PATIENCE_SECONDS)
+        with context.wrap_socket(server.accept()[0], server_side=True) as peer:
+            assert b" hub ferry - system - " in peer.recv(65536)

@@ -7,6 +7,7 @@ from folder_tools import fill, small_disk
 from harness import KIB, MIB, random_file, wait_until
 from layouts import direct, numbered, meet, through_a_hub
 from power_cut import Recording
+from preload import preloading
 from queueing import ask
 
 
@@ -121,6 +122,20 @@ def test_a_flipped_bit_in_a_body_file_is_never_delivered(network, tmp_path, name
         assert list((tmp_path / "got").iterdir()) == []
     centre.expect_file("images", good)
     assert take_events(node, "store.damaged") and body.exists()
+
+
+@pytest.mark.parametrize("address", ["orders", "images@centre"])
+def test_a_sector_that_stays_unreadable_costs_its_message_alone(network, tmp_path, address):
+    hospital, centre = network(direct(), start=False)
+    hospital.start()
+    hospital.cli("send", address, "--file", random_file(tmp_path / "bad", MIB))
+    (body,) = body_files(data_of(hospital))
+    hospital.cli("send", address, "--file", good := random_file(tmp_path / "good", MIB))
+    hospital.env = preloading("bad_sector") | {"BAD_INODE": str(body.stat().st_ino), "BAD_OFFSET": "0"}
+    hospital.restart()
+    centre.start()
+    (hospital if address == "orders" else centre).expect_file(address.partition("@")[0], good)
+    assert [one["file"] for one in ask(hospital, "damage", "ls")["lost"]] == ["bad"] and body.exists()
 
 
 def test_a_relay_fetches_again_what_its_disk_has_damaged(network, tmp_path):

@@ -4,6 +4,7 @@
 
 #include "common/amqp/body.hpp"
 #include "common/amqp/codes.hpp"
+#include "common/amqp/head_rewriter.hpp"
 #include "common/amqp/writer.hpp"
 
 using namespace ferry;
@@ -24,8 +25,8 @@ std::string map_section(std::uint64_t code, const Writer& pairs) {
 TEST_CASE("a text message is durable and has a string body") {
     const std::string message = text_message("血常规");
     const Head head = whole_head(message);
-    CHECK(head.header.durable);
-    CHECK(head.header.priority == default_priority);
+    CHECK(head.header().durable);
+    CHECK(head.header().priority == default_priority);
     CHECK(message.substr(head.body_offset) == Writer().described(section::value).string("血常规").bytes());
 }
 
@@ -38,7 +39,7 @@ TEST_CASE("the head is known once the body begins, however the bytes are cut") {
     }
     const Head scanned = scan_head(start, false).value().value();
     CHECK(scanned.body_offset == head.size());
-    CHECK(scanned.header.priority == 7);
+    CHECK(scanned.header().priority == 7);
     CHECK(scanned.time_to_live(WallTime()) == 90s);
     CHECK(scanned.application_properties.find("ward").text() == "3");
     CHECK(whole_head(head).body_offset == head.size());
@@ -63,7 +64,7 @@ TEST_CASE("sections out of order, of the wrong type or unknown are refused") {
 TEST_CASE("a time to live too long for the header travels as an absolute time") {
     const WallTime now(1'000'000h);
     const std::string message = encode_head({.time_to_live = 2400h, .now = now});
-    CHECK_FALSE(whole_head(message).header.ttl_ms);
+    CHECK_FALSE(whole_head(message).header().ttl_ms);
     CHECK(whole_head(message).time_to_live(now + 400h) == 2000h);
     CHECK(whole_head(message).time_to_live(now + 9000h) == 1ms);
 }
@@ -87,12 +88,39 @@ TEST_CASE("a delivery keeps the sender's annotations, except those that only a n
     const std::string delivered =
         rewrite_head(head, {.failed_deliveries = 2, .time_to_live = 10us, .origin = "hospital"}) + bare;
     const Head stamped = whole_head(delivered);
-    CHECK(stamped.header.delivery_count == 2);
-    CHECK(stamped.header.ttl_ms == 1);
+    CHECK(stamped.header().delivery_count == 2);
+    CHECK(stamped.header().ttl_ms == 1);
     CHECK(stamped.annotations.items().size() == 4);
     CHECK(stamped.annotations.find("x-opt-colour").text() == "red");
     CHECK(stamped.annotations.find(origin_annotation).text() == "hospital");
     CHECK(delivered.find("for-this-hop") == std::string::npos);
+}
+
+TEST_CASE("a cached rewrite equals a fresh one, whatever changes from message to message") {
+    const std::vector<std::string> heads{encode_head({.id = "1"}), encode_head({.id = "2"}),
+                                         encode_head({.priority = 9}), encode_head({.delay = 1s}), ""};
+    const std::vector<DeliveryFields> stamps{{.origin = "a"},
+                                             {.origin = "b"},
+                                             {.failed_deliveries = 1, .origin = "a"},
+                                             {.origin = "a", .body_bytes = mebibyte},
+                                             {.origin = "a", .addresses = {.to = "q"}}};
+    HeadRewriter rewriter;
+    const auto check = [&](const std::string& sent, const DeliveryFields& stamp) {
+        const Head head = whole_head(sent);
+        CHECK(rewriter.rewrite(sent, head, stamp) == rewrite_head(head, stamp));
+    };
+    for (const std::string& sent : heads) {
+        for (const DeliveryFields& stamp : stamps) {
+            check(heads.front(), stamps.front());
+            check(sent, stamp);
+        }
+    }
+}
+
+TEST_CASE("a message's group is found without a scan of its whole head") {
+    CHECK(group_in(encode_head({.id = "1", .group = "ward-3"}) + text_section("x")) == "ward-3");
+    CHECK(group_in(text_message("x")).empty());
+    CHECK(group_in("not AMQP").empty());
 }
 
 TEST_CASE("data sections are joined, whatever the cuts, and the footer is left out") {

@@ -13,6 +13,7 @@ namespace ferry::test {
 
 // Keeps notes, and nothing else.
 struct FakeNotes final : broker::GatewayApi {
+    void when_synced(std::function<void()> done) override { done(); }
     void write_state(broker::GatewayState note) override {
         notes.erase(note.key);
         if (note.value) {
@@ -126,7 +127,7 @@ private:
         explicit Producer(FakeBroker& owner) : fake(owner) {}
         Result<> prepare(std::string_view /*address*/) override { return {}; }
         std::size_t withdraw() override { return 0; }
-        void begin(broker::Send send) override { message = {std::move(send), ""}; }
+        void begin(broker::Send&& send) override { message = {std::move(send), ""}; }
         Result<> write(Bytes part) override {
             message.second += part.view();
             return {};

@@ -1,12 +1,15 @@
-#include "node/broker/client/read_ahead.hpp"
+#include "queue/store/body/read_ahead.hpp"
 
 #include <algorithm>
 
-namespace ferry::broker {
+namespace ferry::store {
 namespace {
 
-constexpr std::uint64_t read_ahead_bytes = mebibyte;  // at least what a store::BodyReader holds
-constexpr std::uint64_t max_copied_piece_bytes = 32 * kibibyte;
+constexpr std::uint64_t read_ahead_bytes = mebibyte;  // at least what a BodyReader holds
+// A reader that has read this much and still waits for the disk is a fast one. It gets more, while there is
+// plenty.
+constexpr std::uint64_t deep_read_ahead_bytes = 4 * mebibyte;
+constexpr std::uint64_t max_tight_piece_bytes = 32 * kibibyte;
 constexpr Duration max_reader_idle = 100ms;
 constexpr Duration reader_time_slice = 250ms;
 constexpr Duration eviction_interval = 20ms;
@@ -40,12 +43,12 @@ bool ReadAheadPool::evict_one() {
     return true;
 }
 
-PooledReader::PooledReader(ReadAheadPool& pool, store::Body body, std::function<void()> wake)
+PooledReader::PooledReader(ReadAheadPool& pool, Body body, std::function<void()> wake)
     : pool_(pool),
       context_(pool.database_.context()),
       body_(std::move(body)),
       wake_(std::move(wake)),
-      charge_(context_.memory, MemoryUse::read_ahead) {}
+      charge_(context_.memory, pool.use_) {}
 
 Result<Bytes> PooledReader::read(std::uint64_t offset) {
     if (!body_.file) {
@@ -63,12 +66,16 @@ Result<Bytes> PooledReader::read(std::uint64_t offset) {
     Result<Bytes> bytes = reader_->read(offset);
     active_at_ = context_.now.instant;
     awaits_disk_ = bytes && bytes->empty();
+    if (awaits_disk_ && first_bytes_at_ && offset > 2 * deep_read_ahead_bytes && !charge_.share().tight()) {
+        charge_.set(deep_read_ahead_bytes);
+        reader_->allow(deep_read_ahead_bytes);
+    }
     if (!bytes || awaits_disk_) {
         return bytes;
     }
     first_bytes_at_ = first_bytes_at_.value_or(active_at_);
     // A slice would keep its whole buffer alive after an eviction, for as long as a slow receiver holds it.
-    return charge_.share().tight() ? Bytes(std::string(bytes->view().substr(0, max_copied_piece_bytes)))
+    return charge_.share().tight() ? Bytes(std::string(bytes->view().substr(0, max_tight_piece_bytes)))
                                    : *bytes;
 }
 
@@ -106,4 +113,4 @@ void PooledReader::leave() {
     charge_.set(0);
 }
 
-}  // namespace ferry::broker
+}  // namespace ferry::store

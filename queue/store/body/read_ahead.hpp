@@ -1,7 +1,7 @@
-// Buffer pool for the read-ahead of body files, with eviction: it bounds the memory that slow receivers take.
-// When the pool is full, readers wait in FIFO order, and take the buffers of a reader that is idle or has had
-// its time slice. No reader waits for another to finish, so a receiver that has stopped reading blocks
-// nobody.
+// Buffer pool for the read-ahead of body files, with eviction: it bounds the memory that slow receivers and
+// slow links take. When the pool is full, readers wait in FIFO order, and take the buffers of a reader that
+// is idle or has had its time slice. No reader waits for another to finish, so a receiver that has stopped
+// reading blocks nobody.
 #pragma once
 
 #include <list>
@@ -9,35 +9,36 @@
 
 #include "queue/store/body/body.hpp"
 
-namespace ferry::broker {
+namespace ferry::store {
 
 class PooledReader;
 
 class ReadAheadPool {
 public:
-    explicit ReadAheadPool(store::Database& database)
-        : database_(database), serving_(database.context(), [this] { serve_waiters(); }) {}
+    ReadAheadPool(Database& database, MemoryUse use)
+        : database_(database), use_(use), serving_(database.context(), [this] { serve_waiters(); }) {}
 
 private:
     friend class PooledReader;
     void serve_waiters();
     [[nodiscard]] bool evict_one();
 
-    store::Database& database_;
+    Database& database_;
+    MemoryUse use_;
     std::list<PooledReader*> holders_;
     std::list<PooledReader*> waiters_;
     Timer serving_;
 };
 
-// A store::BodyReader whose buffers come from the pool. `wake` must not call back into it.
+// A BodyReader whose buffers come from the pool. `wake` must not call back into it.
 class PooledReader {
 public:
-    PooledReader(ReadAheadPool& pool, store::Body body, std::function<void()> wake);
+    PooledReader(ReadAheadPool& pool, Body body, std::function<void()> wake);
     PooledReader(const PooledReader&) = delete;
     PooledReader& operator=(const PooledReader&) = delete;
     ~PooledReader() { leave(); }
 
-    // As store::BodyReader::read().
+    // As BodyReader::read().
     [[nodiscard]] Result<Bytes> read(std::uint64_t offset);
 
 private:
@@ -49,9 +50,9 @@ private:
 
     ReadAheadPool& pool_;
     Context& context_;
-    store::Body body_;
+    Body body_;
     std::function<void()> wake_;
-    std::optional<store::BodyReader> reader_;
+    std::optional<BodyReader> reader_;
     MemoryCharge charge_;
     std::list<PooledReader*>* list_ = nullptr;  // the pool's list that it is in
     std::list<PooledReader*>::iterator place_;
@@ -60,4 +61,4 @@ private:
     std::optional<Instant> first_bytes_at_;  // since it got its buffers
 };
 
-}  // namespace ferry::broker
+}  // namespace ferry::store
