@@ -7,18 +7,25 @@ import json
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, wait_until
+from harness import FERRY, REPOSITORY, wait_until
 
 DEPLOY = REPOSITORY / "deploy"
 TOOLS = REPOSITORY / "build-tools/bin"
+IMAGE = "docker.io/library/ferry:0.2.0"
 BUILD_SECONDS = 3600
 
 
 @pytest.fixture
-def podman(bench):
+def podman(bench, monkeypatch):
     """The words that run a podman with a store of its own."""
+    # By default podman asks for higher limits than its own, which a machine may forbid.
+    defaults = Path("/usr/share/containers/containers.conf").read_text()
+    limits = '\n[containers]\ndefault_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n'
+    (settings := bench.folder / "containers.conf").write_text(defaults.replace("\n[containers]\n", limits))
+    monkeypatch.setenv("CONTAINERS_CONF", str(settings))
     state = tempfile.mkdtemp(prefix="ferry-podman-")  # podman takes at most 50 characters here
     words = ["podman", "--root", bench.folder / "store", "--runroot", state, "--runtime=runc"]
     words += [
@@ -32,17 +39,27 @@ def podman(bench):
     shutil.rmtree(state, ignore_errors=True)
 
 
-def build_image(bench, podman):
+def build_image(bench, podman, *options):
     base = bench.folder / "base.tar"
     bench.cli("--variant=minbase", "bookworm", base, program="mmdebstrap", timeout=BUILD_SECONDS)
     bench.cli(*podman, "import", base, "docker.io/library/debian:12-slim", program="env")
-    options = ["--pull=never", "--network=host", "--format=docker", "--tag", "docker.io/library/ferry:0.2.0"]
+    options += ("--pull=never", "--network=host", "--format=docker", "--tag", IMAGE)
     file = DEPLOY / "docker/Dockerfile"
     bench.cli(*podman, "build", *options, "--file", file, REPOSITORY, program="env", timeout=BUILD_SECONDS)
 
 
-def test_the_compose_site_carries_a_message_past_a_restarted_hub(bench, podman):
+def test_the_image_builds_from_the_source(bench, podman):
     build_image(bench, podman)
+    version = bench.cli(*podman, "run", "--network=none", IMAGE, "--version", program="env")
+    assert version.stdout == bench.cli("--version").stdout
+
+
+def test_the_compose_site_carries_a_message_past_a_restarted_hub(bench, podman):
+    # The programs at hand take the place of the image's first stage, which compiles them.
+    (programs := bench.folder / "stage/src/build").mkdir(parents=True)
+    for name in ("ferry", "ferry-odbc"):
+        shutil.copy(FERRY.with_name(name), programs)
+    build_image(bench, podman, "--build-context", f"build={bench.folder / 'stage'}")
     socket = bench.folder / "podman.sock"
     # The containers' bridge and firewall rules stay in a network namespace of their own.
     bench.spawn("--net", *podman, "system", "service", "--time=0", f"unix://{socket}", program="unshare")

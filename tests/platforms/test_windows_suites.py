@@ -30,7 +30,7 @@ LEFT_OUT = {
     "its names for files and zones": ["wrong_calls_and_refusals", "no_sent_name_reaches", "in_local_time"],
     "files without a name": ["a_body_that_is_flowing", "a_receiver_killed_midway"],
     "a look into a Unix pipe, which Wine lacks": ["lines_go_as_they_come"],
-    "ELF": ["all_that_it_was_released_with"],
+    "ELF": ["all_that_it_was_released_with", "until_its_use_is_on_the_disk"],
 }
 
 

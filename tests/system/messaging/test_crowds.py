@@ -125,15 +125,20 @@ def test_receivers_that_never_settle_take_bounded_memory_and_block_nobody(networ
 def test_files_for_many_addresses_take_bounded_memory_and_all_arrive(network, tmp_path):
     queues = {f"q{number}": {} for number in range(100)}
     subscriptions = {name: {"topic": "images", "forward": f"{name}@centre"} for name in queues}
-    nodes = {"hospital": {"links": ["centre"], "subscriptions": subscriptions}, "centre": {"queues": queues}}
-    hospital, centre = network(nodes)
+    nodes = {
+        "hospital": {"links": {"centre": {"proxy": True}}, "subscriptions": subscriptions},
+        "centre": {"queues": queues},
+    }
+    hospital, centre = net = network(nodes, start=False)
+    link = net.proxy("hospital", "centre")
+    link.stall_at(20 * MIB)
+    net.start()
     hospital.cli("send", "topic:images", "--file", scan := random_file(tmp_path / "scan", 2 * MIB))
-    charges = []
-    wait_until(
-        lambda: charges.append(used(hospital, "sending")) or not hospital.depth("sys.transmit.centre"),
-        "the files",
-    )
-    assert 0 < max(charges) <= 64 * MIB and used(hospital, "sending") == 0
+    wait_until(lambda: link.stalled, "the link to stall")
+    assert 16 * MIB < used(hospital, "sending") <= 64 * MIB
+    link.stall_at(None)
+    hospital.wait_for_depth("sys.transmit.centre", 0)
+    assert used(hospital, "sending") == 0
     centre.expect_file("q99", scan)
 
 
