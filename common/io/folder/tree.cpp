@@ -50,7 +50,6 @@ SystemResult<> remove_at_depth(NativeHandle folder, const std::string& name, std
 
 // Starts write-back now, so that the first sync of the batch also covers the blocks of the other files.
 void SyncBatch::add_file(Descriptor file) {
-    start_write_back(file, 0, 0);
     hold(std::move(file));
 }
 

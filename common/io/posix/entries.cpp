@@ -165,6 +165,11 @@ void SyncBatch::sync_held() {
     if (held.size() >= least_synced_together && is_on_local_disk(held.front())) {
         error_number_ = syncfs(held.front().get()) == 0 ? error_number_ : errno;
         synced_device = device_of(held.front());
+    } else {
+        // All write-backs start first, so that the file system's journal commits once for them.
+        for (const Descriptor& entry : held) {
+            start_write_back(entry, 0, 0);
+        }
     }
     for (const Descriptor& entry : held) {
         const bool covered = synced_device && &entry != &held.front() && device_of(entry) == synced_device;

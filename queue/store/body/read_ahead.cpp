@@ -13,6 +13,8 @@ constexpr std::uint64_t max_tight_piece_bytes = 32 * kibibyte;
 constexpr Duration max_reader_idle = 100ms;
 constexpr Duration reader_time_slice = 250ms;
 constexpr Duration eviction_interval = 20ms;
+// A BodyReader counts its tries of a bad sector, so it must last until the next one.
+constexpr Duration kept_after_failure = 5s;
 
 }  // namespace
 
@@ -31,8 +33,9 @@ void ReadAheadPool::serve_waiters() {
 bool ReadAheadPool::evict_one() {
     const Instant now = database_.context().now.instant;
     const auto found = std::ranges::find_if(holders_, [now](const PooledReader* holder) {
-        return (!holder->awaits_disk_ && now - holder->active_at_ >= max_reader_idle) ||
-               now - holder->first_bytes_at_.value_or(now) >= reader_time_slice;
+        return now >= holder->kept_until_ &&
+               ((!holder->awaits_disk_ && now - holder->active_at_ >= max_reader_idle) ||
+                now - holder->first_bytes_at_.value_or(now) >= reader_time_slice);
     });
     if (found == holders_.end()) {
         return false;
@@ -66,6 +69,9 @@ Result<Bytes> PooledReader::read(std::uint64_t offset) {
     Result<Bytes> bytes = reader_->read(offset);
     active_at_ = context_.now.instant;
     awaits_disk_ = bytes && bytes->empty();
+    if (!bytes) {
+        kept_until_ = active_at_ + kept_after_failure;
+    }
     if (awaits_disk_ && first_bytes_at_ && offset > 2 * deep_read_ahead_bytes && !charge_.share().tight()) {
         charge_.set(deep_read_ahead_bytes);
         reader_->allow(deep_read_ahead_bytes);

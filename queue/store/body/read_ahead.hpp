@@ -58,6 +58,7 @@ private:
     std::list<PooledReader*>::iterator place_;
     bool awaits_disk_ = false;
     Instant active_at_;
+    Instant kept_until_;
     std::optional<Instant> first_bytes_at_;  // since it got its buffers
 };
 

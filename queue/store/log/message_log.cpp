@@ -23,6 +23,12 @@ const LogEntry* find_entry(const std::vector<LogEntry>& entries, std::uint64_t n
     // Most batches have no gap.
     if (const std::uint64_t index = entries.empty() ? 0 : number - entries.front().number;
         index < entries.size() && entries[index].number == number) {
+        // Messages are read in order, and are seldom still in the processor's cache.
+        if (index + 2 < entries.size()) {
+            __builtin_prefetch(&entries[index + 2]);
+            __builtin_prefetch(entries[index + 1].metadata.data());
+            __builtin_prefetch(entries[index + 1].body.bytes.view().data());
+        }
         return &entries[index];
     }
     const auto found = std::ranges::lower_bound(entries, number, {}, &LogEntry::number);

@@ -6,7 +6,7 @@ from layouts import direct
 from preload import preloading
 
 MESSAGES = 30_000
-MOST_FOR_EACH = {"hospital": 21, "centre": 17}
+MOST_FOR_EACH = {"hospital": 11, "centre": 10}
 
 
 def test_a_message_takes_few_allocations_on_each_node(network, tmp_path):

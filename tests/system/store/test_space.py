@@ -54,7 +54,7 @@ def test_a_drained_backlog_leaves_the_disk(network, runs, case):
     settings = {"limits": {"min_free_disk": "16MiB", "retain": "off"}, "log": {"journal_max_bytes": "16MiB"}}
     (node,) = network({"a": {"queues": {"q": {}}, **settings}}, start=False)
     data = data_of(node)
-    with small_disk(data, f"{runs // 2 + 100}m") if "full" in case else contextlib.nullcontext():
+    with small_disk(data, f"{runs * 6 // 10 + 80}m") if "full" in case else contextlib.nullcontext():
         node.start()
         left = send_backlog(node, runs, "left" in case)
         assert used_bytes(data) > runs * len(RUN)
