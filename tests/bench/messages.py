@@ -28,9 +28,15 @@ def ferry_route(bench, names, program=FERRY, **settings):
 
 
 def rabbit_route(bench, shovel):
-    last = RabbitMQ(bench, "last")
-    first = RabbitMQ(bench, "first", shovel_to=last) if shovel else last
-    return Route(bench, first.url, "/queues/q", last.url, "/queues/q"), f"RabbitMQ {last.version}"
+    """With RabbitMQ's default credit or with more, whichever is faster."""
+    routes = []
+    for credit, more in ("default", False), ("raised", True):
+        last = RabbitMQ(bench, f"last-{credit}", more_credit=more)
+        first = RabbitMQ(bench, f"first-{credit}", last, more) if shovel else last
+        name = f"RabbitMQ {last.version}, {credit} credit"
+        routes.append((Route(bench, first.url, "/queues/q", last.url, "/queues/q"), name))
+    rates = steady_rates([route for route, _ in routes], seconds=2)
+    return routes[rates.index(max(rates))]
 
 
 def artemis_route(bench, bridge):

@@ -14,6 +14,7 @@ from harness import wait_until
 from last_release import HOME
 
 RABBITMQ = "rabbitmq-server>=4"
+RABBITMQ_CREDIT = "{max_incoming_window, 5000}, {max_link_credit, 2000}, {max_queue_credit, 5000}"
 NATS_PROGRAMS = {
     "nats-server": "github.com/nats-io/nats-server/v2@v2.14.10",
     "nats": "github.com/nats-io/natscli/nats@v0.4.0",
@@ -70,7 +71,7 @@ def wait_for_port(port):
 class RabbitMQ:
     """One broker with the quorum queue "q". With `shovel_to`, a shovel moves its messages to that one's."""
 
-    def __init__(self, bench, name, shovel_to=None):
+    def __init__(self, bench, name, shovel_to=None, more_credit=False):
         install_rabbitmq()
         self.port = bench.free_port()
         self.url = f"amqp://127.0.0.1:{self.port}"
@@ -84,7 +85,9 @@ class RabbitMQ:
             f"load_definitions = {folder}/definitions.json\n"
             "log.console = true\n"
         )
+        (folder / "advanced.config").write_text(f"[{{rabbit, [{RABBITMQ_CREDIT if more_credit else ''}]}}].")
         env = {
+            "RABBITMQ_ADVANCED_CONFIG_FILE": str(folder / "advanced.config"),
             "HOME": str(folder),
             "PATH": f"{HOME}/rabbit/bin:{os.environ['PATH']}",
             "CONDA_PREFIX": str(HOME / "rabbit"),

@@ -1,18 +1,32 @@
 """What a node costs when it holds much, or nothing."""
 
 import json
+import re
 import time
 
 from harness import Network, wait_until
+from http_client import Web
 from messages import ferry_route
+from peers import LOGIN
 from rows import Row, median_of, memory_mib, processor_seconds
 
 BACKLOG = 10_000_000
 LINKS = 2000
 
 
+def longest_turn(node, work):
+    metrics = Web(node, **LOGIN).get("/metrics").body.decode()
+    seconds = float(re.search(r"^ferry_longest_turn_seconds\S* (\S+)", metrics, re.MULTILINE)[1])
+    return Row(
+        f"the longest turn of the loop while {work}", f"{seconds * 1000:.0f} ms", "", "100 ms", seconds < 0.1
+    )
+
+
 def backlog(bench):
     route, (node,) = ferry_route(bench, ["a"])
+    node.config["listen"]["http"] = bench.free_port()
+    node.config["users"][LOGIN["user"]]["role"] = "viewer"
+    node.restart()
 
     def fill(count):
         route.run("--count", count, "--size", 256, only="send")
@@ -26,6 +40,7 @@ def backlog(bench):
     memory = memory_mib(node.process, "RssAnon")
     work = "a backlog of 10 million of 256 bytes"
     yield Row(work, f"{memory:.0f} MiB anonymous", "", "128 MiB", memory < 128)
+    yield longest_turn(node, "it fills")
     node.kill()
     start = time.monotonic()
     node.start()
@@ -37,6 +52,7 @@ def backlog(bench):
     shallow = (before + shallow_rate()) / 2  # as the machine's speed drifts
     beside = f"{deep / shallow:.0%} of the rate for 100,000"
     yield Row("the same, drained", f"{deep:,.0f} msg/s", beside, "80%", deep >= 0.8 * shallow)
+    yield longest_turn(node, "it drains")
 
 
 def idle_node(bench):
