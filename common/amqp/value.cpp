@@ -134,7 +134,7 @@ public:
 
     // It ends with the type code.
     std::size_t constructor(std::size_t at, std::size_t end, int depth) {
-        if (has_small_descriptor({bytes_.data(), end}, at) && depth < max_nesting && values_left_ > 0) {
+        if (has_small_descriptor(bytes_.substr(0, end), at) && depth < max_nesting && values_left_ > 0) {
             --values_left_;
             return at + 4;
         }
