@@ -1,7 +1,9 @@
 """A row of the table of figures, and what the measurements share."""
 
 import json
+import os
 import statistics
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,8 +34,25 @@ def against(work, ferry, peer, peer_rate, times, unit="msg/s"):
     return Row(work, f"{ferry:,.0f} {unit}", f"{peer}: {peer_rate:,.0f}", goal, ratio >= times, ratio)
 
 
+def busy_seconds():
+    """What all processors have spent in programs and in the kernel."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def when_idle(measure):
+    """A broker goes on working after its turn, which must not count against the next. Waits 10 s at most."""
+    os.sync()
+    for _ in range(20):
+        before = busy_seconds()
+        time.sleep(0.5)
+        if busy_seconds() - before < 0.1:
+            break
+    return measure()
+
+
 def median_of(measure):
-    return statistics.median(measure() for _ in range(REPEATS))
+    return in_turns(measure)[0]
 
 
 @dataclass
@@ -61,16 +80,16 @@ class Route:
 
 def in_turns(*measures):
     """The median of each. They take turns, as a shared machine's speed drifts from minute to minute."""
-    rounds = [[measure() for measure in measures] for _ in range(REPEATS)]
+    rounds = [[when_idle(measure) for measure in measures] for _ in range(REPEATS)]
     return [statistics.median(figures) for figures in zip(*rounds)]
 
 
 def steady_rates(routes, *options, seconds=5):
-    """A short run warms each up, and says how many messages take that long."""
-    counts = [
-        round(route.rate("--count", 1000 if "--in-flight" in options else 5000, *options) * seconds)
-        for route in routes
-    ]
+    """A run of about a second warms each up, and says how many messages take `seconds`."""
+    counts = []
+    for route in routes:
+        rough = route.rate("--count", 1000 if "--in-flight" in options else 5000, *options)
+        counts.append(round(route.rate("--count", round(rough), *options) * seconds))
     return in_turns(
         *(partial(route.rate, "--count", count, *options) for route, count in zip(routes, counts))
     )
