@@ -206,6 +206,10 @@ void MemoryStore::read_body(OperationId id, BodyId body, std::uint64_t offset, s
             complete(id, fail(Code::failed, "too many open files"));
             return;
         }
+        if (const auto error = disk_.read_errors.find(body); error != disk_.read_errors.end()) {
+            complete(id, fail(error->second, "cannot read"));
+            return;
+        }
         const auto file = disk_.files.find(body);
         complete(id, file == disk_.files.end()
                          ? Bytes()

@@ -51,6 +51,7 @@ struct Disk {
     std::uint64_t free_bytes = 1024 * gibibyte;
     bool keeps_page_cache = false;  // a crash is then a kill, not a power cut
     bool fails_files = false;
+    std::map<store::BodyId, Code> read_errors;
     bool fails_commits = false;
     PlantedBug bug = PlantedBug::none;
     std::uint64_t seeks = 0;

@@ -175,10 +175,11 @@ void BodyWriter::finish() {
     synced_ = written_ = Body::of(Bytes(std::move(bytes)));
 }
 
-BodyReader::BodyReader(Database& database, Body body, std::function<void()> wake)
+BodyReader::BodyReader(Database& database, Body body, std::function<void()> wake, ReadFailures failures)
     : database_(database),
       body_(std::move(body)),
       wake_(std::move(wake)),
+      failures_(std::move(failures)),
       retrying_(database.context(), [this] {
           std::erase_if(spans_, [](const auto& held) { return held.second && !*held.second; });
           call_copy(wake_);
@@ -222,12 +223,12 @@ void BodyReader::fetch(std::uint64_t span) {
         *body_.file, span * span_bytes, std::min(span_bytes, body_.size - span * span_bytes),
         weak_guard_.guard([this, span](Result<Bytes> bytes) {
             if (!bytes && bytes.error().code == Code::damaged &&
-                ++failed_tries_[span] < max_tries_of_a_sector) {
+                ++failures_.tries[span] < max_tries_of_a_sector) {
                 bytes.error().code = Code::failed;
             }
             if (!bytes) {
                 retrying_.within(2s);
-                if (!std::exchange(has_failed_, true)) {
+                if (!std::exchange(failures_.logged, true)) {
                     database_.context().log.of(Component::store).error("{}", bytes.error().message);
                 }
             }

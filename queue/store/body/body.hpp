@@ -106,11 +106,17 @@ private:
     WeakGuard weak_guard_;
 };
 
+struct ReadFailures {
+    std::map<std::uint64_t, int> tries;  // by span
+    bool logged = false;
+};
+
 // Reads a body with read-ahead, which grows as the reading goes on. The store verifies the checksum of each
 // block.
 class BodyReader {
 public:
-    BodyReader(Database& database, Body body, std::function<void()> wake);
+    // `failures` are those of an earlier reader of this body, whose count of tries goes on.
+    BodyReader(Database& database, Body body, std::function<void()> wake, ReadFailures failures = {});
 
     // Returns some bytes from `offset`, which must be below the size. An empty result means: wait for `wake`.
     // Only Code::damaged is final. After any other error, such as a lack of file descriptors, `wake` runs
@@ -118,6 +124,7 @@ public:
     [[nodiscard]] Result<Bytes> read(std::uint64_t offset);
     // Lets the reader hold this much, in place of 1 MiB.
     void allow(std::uint64_t bytes);
+    [[nodiscard]] const ReadFailures& failures() const { return failures_; }
 
 private:
     void fetch(std::uint64_t span);
@@ -128,8 +135,7 @@ private:
     std::map<std::uint64_t, std::optional<Result<Bytes>>> spans_;  // none while being read
     std::uint64_t spans_ahead_ = 0;
     std::uint64_t max_spans_ahead_ = 2;
-    std::map<std::uint64_t, int> failed_tries_;  // by span
-    bool has_failed_ = false;
+    ReadFailures failures_;
     Timer retrying_;
     WeakGuard weak_guard_;
 };

@@ -13,8 +13,6 @@ constexpr std::uint64_t max_tight_piece_bytes = 32 * kibibyte;
 constexpr Duration max_reader_idle = 100ms;
 constexpr Duration reader_time_slice = 250ms;
 constexpr Duration eviction_interval = 20ms;
-// A BodyReader counts its tries of a bad sector, so it must last until the next one.
-constexpr Duration kept_after_failure = 5s;
 
 }  // namespace
 
@@ -33,9 +31,8 @@ void ReadAheadPool::serve_waiters() {
 bool ReadAheadPool::evict_one() {
     const Instant now = database_.context().now.instant;
     const auto found = std::ranges::find_if(holders_, [now](const PooledReader* holder) {
-        return now >= holder->kept_until_ &&
-               ((!holder->awaits_disk_ && now - holder->active_at_ >= max_reader_idle) ||
-                now - holder->first_bytes_at_.value_or(now) >= reader_time_slice);
+        return (!holder->awaits_disk_ && now - holder->active_at_ >= max_reader_idle) ||
+               now - holder->first_bytes_at_.value_or(now) >= reader_time_slice;
     });
     if (found == holders_.end()) {
         return false;
@@ -69,9 +66,6 @@ Result<Bytes> PooledReader::read(std::uint64_t offset) {
     Result<Bytes> bytes = reader_->read(offset);
     active_at_ = context_.now.instant;
     awaits_disk_ = bytes && bytes->empty();
-    if (!bytes) {
-        kept_until_ = active_at_ + kept_after_failure;
-    }
     if (awaits_disk_ && first_bytes_at_ && offset > 2 * deep_read_ahead_bytes && !charge_.share().tight()) {
         charge_.set(deep_read_ahead_bytes);
         reader_->allow(deep_read_ahead_bytes);
@@ -95,11 +89,14 @@ void PooledReader::open() {
     awaits_disk_ = false;
     active_at_ = context_.now.instant;
     first_bytes_at_.reset();
-    reader_.emplace(pool_.database_, body_, [this] {
-        awaits_disk_ = false;
-        active_at_ = context_.now.instant;
-        wake_();
-    });
+    reader_.emplace(
+        pool_.database_, body_,
+        [this] {
+            awaits_disk_ = false;
+            active_at_ = context_.now.instant;
+            wake_();
+        },
+        failures_);
 }
 
 void PooledReader::join(std::list<PooledReader*>& list) {
@@ -111,6 +108,9 @@ void PooledReader::join(std::list<PooledReader*>& list) {
 void PooledReader::leave() {
     if (list_ != nullptr) {
         std::exchange(list_, nullptr)->erase(place_);
+    }
+    if (reader_) {
+        failures_ = reader_->failures();
     }
     if (reader_ && !pool_.waiters_.empty()) {
         pool_.serving_.soon();

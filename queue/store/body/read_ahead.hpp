@@ -53,12 +53,12 @@ private:
     Body body_;
     std::function<void()> wake_;
     std::optional<BodyReader> reader_;
+    ReadFailures failures_;  // kept across evictions
     MemoryCharge charge_;
     std::list<PooledReader*>* list_ = nullptr;  // the pool's list that it is in
     std::list<PooledReader*>::iterator place_;
     bool awaits_disk_ = false;
     Instant active_at_;
-    Instant kept_until_;
     std::optional<Instant> first_bytes_at_;  // since it got its buffers
 };
 

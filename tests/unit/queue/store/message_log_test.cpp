@@ -10,16 +10,13 @@
 #include "common/io/os/files.hpp"
 #include "queue/store/disk/disk_store.hpp"
 #include "queue/store/disk/segment_files.hpp"
+#include "tests/unit/silent_log.hpp"
 #include "tests/unit/test_folder.hpp"
 
 using namespace ferry;
 using namespace ferry::store;
 
 namespace {
-
-class SilentLog final : public Log {
-    void write(Level /*level*/, std::string_view /*line*/) override {}
-};
 
 class LogModel {
 public:
@@ -186,7 +183,7 @@ private:
 
     std::string root_ = make_test_folder();
     std::string folder_;
-    SilentLog silent_;
+    test::SilentLog silent_;
     Context context_;
     std::counting_semaphore<> completions_{0};
     std::unique_ptr<Store> store_;

@@ -1,0 +1,78 @@
+#include "queue/store/body/read_ahead.hpp"
+
+#include <doctest/doctest.h>
+
+#include "tests/sim/memory_store.hpp"
+#include "tests/unit/silent_log.hpp"
+
+using namespace ferry;
+using namespace ferry::store;
+
+namespace {
+
+// It has room for one reader.
+struct SmallPool {
+    // Reads a body's first bytes over and over, as a receiver does, until they come or it is damaged.
+    struct Client {
+        Client(SmallPool& owner, BodyId id)
+            : reading(owner.context,
+                      [this] {
+                          const Result<Bytes> bytes = reader->read(0);
+                          if (bytes ? !bytes->empty() : bytes.error().code == Code::damaged) {
+                              outcome = bytes;
+                              reader.reset();
+                          }
+                      }),
+              reader(std::in_place, owner.pool, Body{.size = block_bytes, .file = id},
+                     [this] { reading.soon(); }) {
+            const Bytes block(std::string(block_bytes, 'x'));
+            REQUIRE(write_blocks(owner.disk.files[id], id, 0, {&block, 1}));
+            reading.soon();
+        }
+
+        Timer reading;
+        std::optional<PooledReader> reader;
+        std::optional<Result<Bytes>> outcome;
+    };
+
+    SmallPool() { context.memory.of(MemoryUse::read_ahead).set_limit(block_bytes); }
+
+    void run_for(Duration time) {
+        for (const Instant end = clock.now() + time; clock.now() < end;) {
+            clock.step(clock.now() + 10ms);
+            context.now.instant = clock.now();
+            while (database.run_completions() || context.run_timers()) {
+            }
+        }
+    }
+
+    sim::Clock clock{1};
+    sim::Disk disk;
+    sim::MemoryStore store{clock, disk, [] {}};
+    test::SilentLog log;
+    Context context{"a", log, {.instant = clock.now()}, {1, 2, 3, 4}};
+    Database database{context, store};
+    ReadAheadPool pool{database, MemoryUse::read_ahead};
+};
+
+}  // namespace
+
+TEST_CASE("a body that cannot be read does not keep the read-ahead from others") {
+    SmallPool small;
+    small.disk.read_errors[BodyId{1}] = Code::failed;
+    const SmallPool::Client failing(small, BodyId{1});
+    small.run_for(1s);
+    const SmallPool::Client healthy(small, BodyId{2});
+    small.run_for(1s);
+    CHECK(healthy.outcome.value_or(Bytes()).value().view().starts_with("xxx"));
+    CHECK_FALSE(failing.outcome);
+}
+
+TEST_CASE("the tries of a bad sector add up although its reader is evicted between them") {
+    SmallPool small;
+    small.disk.read_errors = {{BodyId{1}, Code::damaged}, {BodyId{2}, Code::failed}};
+    const SmallPool::Client damaged(small, BodyId{1});
+    const SmallPool::Client rival(small, BodyId{2});
+    small.run_for(20s);
+    CHECK_FALSE(damaged.outcome.value_or(Bytes()).has_value());
+}
