@@ -1,6 +1,6 @@
-add_library(ferry_fuzz_targets OBJECT amqp_targets.cpp channel_target.cpp node_targets.cpp store_targets.cpp
-    libfuzzer.cpp)
-target_link_libraries(ferry_fuzz_targets PUBLIC ferry_node ferry_simulator)
+add_library(ferry_fuzz_targets OBJECT amqp_targets.cpp channel_target.cpp data_folder_targets.cpp
+    gateway_targets.cpp node_targets.cpp store_targets.cpp text_targets.cpp libfuzzer.cpp)
+target_link_libraries(ferry_fuzz_targets PUBLIC ferry_client ferry_node ferry_simulator)
 target_compile_options(ferry_fuzz_targets PRIVATE -O0)
 
 add_executable(test_properties properties_test.cpp)

@@ -1,11 +1,14 @@
 // What an application sends: its login and frames, its messages' sections, and selectors.
 #include "common/amqp/body.hpp"
 #include "common/amqp/codes.hpp"
+#include "common/amqp/control.hpp"
 #include "common/amqp/engine.hpp"
 #include "common/amqp/message.hpp"
 #include "common/amqp/sasl.hpp"
 #include "common/amqp/selector/selector.hpp"
 #include "common/amqp/writer.hpp"
+#include "node/gateway/amqp/jms_addresses.hpp"
+#include "node/gateway/amqp/source_terminus.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace ferry::amqp {
@@ -32,6 +35,8 @@ void serve_link(Link& link) {
 }
 
 bool take_connection(std::string_view bytes) {
+    std::string answer(bytes);
+    static_cast<void>(SaslClient({"app", "secret"}).receive(answer));
     SaslServer sasl(true);
     Engine engine({});
     std::vector<std::shared_ptr<Link>> links;
@@ -51,6 +56,7 @@ bool take_connection(std::string_view bytes) {
         engine.receive(input);
         engine.advance(Instant(1s));
         while (const auto link = engine.poll_attach()) {
+            static_cast<void>(node::read_source(*link->terminus(), "link", {}));
             links.emplace_back(link)->accept(*link->terminus());
             if (!link->sends()) {
                 link->grant(10);
@@ -117,7 +123,8 @@ bool take_sections(std::string_view input) {
         Selector::parse("ward LIKE '_号' OR JMSPriority + JMSTimestamp > 4").value();
     static_cast<void>(selector.selects(head));
     static_cast<void>(jms_message_id(head));
-    return read_body(input.substr(head.body_offset)).has_value();
+    static_cast<void>(node::address_of(head));
+    return read_control(input) || read_body(input.substr(head.body_offset));
 }
 
 // A condition and its negation never both hold.
@@ -138,7 +145,10 @@ namespace ferry::fuzz {
 std::vector<Target> amqp_targets() {
     using namespace amqp;
     return {{"amqp", take_connection, {sample_connection()}},
-            {"sections", take_sections, {sample_message(), encode_head({}) + data_prefix(3) + "abc"}},
+            {"sections",
+             take_sections,
+             {sample_message(), encode_head({}) + data_prefix(3) + "abc",
+              encode_control({.discharges = true, .transaction = "7"})}},
             {"selector",
              take_selector,
              {"ward LIKE '%号_\\%' ESCAPE '\\' AND NOT JMSPriority BETWEEN -1 AND 4.5e1",

@@ -1,19 +1,18 @@
 // Frames from a neighbour that is trusted as a relay, into a whole broker. The broker's seals are planted
 // unchecked, so that changed bytes reach the code behind them.
 #include "node/broker/broker.hpp"
+#include "node/links/stripes.hpp"
 #include "queue/store/body/body.hpp"
 #include "routing/messages.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/sim/credentials.hpp"
+#include "tests/unit/fake_stream.hpp"
+#include "tests/unit/silent_log.hpp"
 
 namespace ferry::fuzz {
 namespace {
 
 constexpr std::uint64_t hub_seed = 1;
-
-class Silence final : public Log {
-    void write(Level /*level*/, std::string_view /*line*/) override {}
-};
 
 bool take_frames(std::string_view input) {
     config::NodeConfig config;
@@ -23,7 +22,7 @@ bool take_frames(std::string_view input) {
     sim::Clock clock(1);
     sim::Disk disk;
     sim::MemoryStore store(clock, disk, [] {});
-    Silence log;
+    test::SilentLog log;
     const auto now = [&] { return Now{clock.now(), WallTime(500'000h + clock.now().time_since_epoch())}; };
     sim::SeededCrypto crypto(hub_seed, sim::PlantedBug::seals_unchecked);
     sim::FakeSigner signer("hub");
@@ -98,6 +97,44 @@ bool take_records(std::string_view input) {
     return records || content;
 }
 
+// | number: connection | text: what it reads |, repeated. What is delivered was sent with that very
+// offset, and the memory is given back.
+bool take_stripes(std::string_view input) {
+    static io::Loop loop;
+    std::uint64_t early_bytes = 0;
+    std::uint64_t offset = 0;
+    std::array<std::string, 3> sent;
+    const auto deliver = [&](std::string_view bytes) {
+        const std::string piece = Encoder().fixed(offset).fixed(bytes.size()).raw(bytes).take();
+        FERRY_ASSERT(std::ranges::any_of(
+            sent, [&](const std::string& one) { return one.find(piece) != std::string::npos; }));
+        offset += bytes.size();
+    };
+    std::array<test::Socket, 3> sockets;
+    auto stripes =
+        std::make_unique<node::Stripes>(loop, 0, early_bytes, io::Stream::Handlers{.on_data = deliver});
+    for (test::Socket& socket : sockets) {
+        stripes->add(std::make_unique<test::FakeStream>(socket), false);
+    }
+    for (Decoder in(input); in.ok() && in.more();) {
+        const std::size_t connection = in.number() % sockets.size();
+        const std::string_view bytes = in.text();
+        sent.at(connection) += bytes;
+        sockets.at(connection).handlers.on_data(bytes);
+    }
+    const bool is_whole = early_bytes == 0;
+    stripes.reset();
+    FERRY_ASSERT(early_bytes == 0);
+    return is_whole;
+}
+
+std::string sample_stripes() {
+    const auto piece = [](std::uint64_t offset) {
+        return Encoder().fixed(offset).fixed(3).raw("abc").take();
+    };
+    return Encoder().number(1).text(piece(3)).number(0).text(piece(0) + piece(6)).take();
+}
+
 }  // namespace
 
 std::vector<Target> channel_targets() {
@@ -109,6 +146,7 @@ std::vector<Target> channel_targets() {
     return {{"channel",
              take_frames,
              {conversation("hub", std::nullopt), conversation("hub", 1), conversation("far", 1)}},
+            {"stripes", take_stripes, {sample_stripes()}},
             {"sealed-records",
              take_records,
              {content.encode({}), channel::encode_records({record, record}, WallTime(1s))}}};

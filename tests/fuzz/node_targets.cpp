@@ -1,158 +1,21 @@
-// What the gateways, management and the store read.
-#include <filesystem>
-#include <fstream>
-
-#include "common/amqp/message.hpp"
+// What management, routing, the audit log and the configuration read.
 #include "common/base/text.hpp"
-#include "common/io/folder/archive.hpp"
-#include "common/io/folder/tree.hpp"
+#include "common/io/crypto/certificate_authority.hpp"
 #include "common/json/json.hpp"
 #include "config/load.hpp"
+#include "config/overlay/overlay.hpp"
+#include "node/admin/remote/reply_parser.hpp"
 #include "node/admin/remote/rpc_codec.hpp"
-#include "node/backup/consistency_check.hpp"
-#include "node/broker/trace/entry.hpp"
-#include "node/gateway/http/parser.hpp"
-#include "node/gateway/mllp/acknowledgement.hpp"
-#include "node/gateway/mllp/correlator.hpp"
-#include "node/gateway/mllp/framing.hpp"
-#include "node/gateway/mllp/splitter.hpp"
 #include "node/gateway/registry.hpp"
 #include "node/logs/audit_verifier.hpp"
 #include "node/logs/log_text.hpp"
-#include "queue/deduplication/sequence_set.hpp"
-#include "queue/message.hpp"
-#include "queue/store/record_checksum.hpp"
 #include "routing/messages.hpp"
 #include "routing/rpc/rpc_frames.hpp"
+#include "tests/fuzz/scratch.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "tests/unit/test_folder.hpp"
 
 namespace ferry::fuzz {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Messages lie in order within their frame, and an answer is one frame, whatever the message held.
-bool take_mllp(std::string_view input) {
-    using namespace node::mllp;
-    Deframer deframer;
-    Splitter splitter(100);
-    std::string content;
-    for (Result<Deframer::Piece> piece; !input.empty() && (piece = deframer.take(input));) {
-        splitter.add(piece->bytes);
-        content += piece->bytes;
-    }
-    bool is_taken = splitter.finish().has_value() && !splitter.is_blank();
-    const std::vector<Acknowledgement> answers = read_acknowledgements(content, "utf-8");
-    Correlator correlator(true);
-    std::uint64_t end = 0;
-    std::string written;
-    for (const MessageSpan& message : splitter.messages()) {
-        FERRY_ASSERT(end <= message.begin && message.begin < message.end && message.end <= content.size());
-        end = message.end;
-        std::string sent;
-        LineEndFilter(message).append(sent,
-                                      std::string_view(content).substr(message.begin, end - message.begin));
-        FERRY_ASSERT(sent.starts_with(message.msh));
-        const Result<Header> read = Header::read(message.msh, content.size() % 2 == 0 ? "" : "gb18030");
-        is_taken = is_taken && read.has_value();
-        const Header header = read.value_or(Header::undecoded(message.msh));
-        static_cast<void>(header.properties());
-        static_cast<void>(correlator.needs_new_connection(header));
-        if (!answers.empty() &&
-            correlator.match(answers[0], &header).kind == Correlator::Match::Kind::current) {
-            correlator.record(header, answers[0]);
-        }
-        written += acknowledge(header, fail(Error{Code::full, "满|^~\\&\r"}), {});
-    }
-    const std::string answer =
-        framed(response_batch(splitter.file_header(), splitter.batch_header(), written, 1, {}));
-    FERRY_ASSERT(check_frameable(answer.substr(1, answer.size() - 3)).has_value());
-    return is_taken;
-}
-
-bool take_http(std::string_view input) {
-    node::http::RequestParser parser;
-    if (!parser.take_head(input).value_or(false)) {
-        return false;
-    }
-    while (!parser.done() && !parser.take_body(input).value_or("").empty()) {
-    }
-    return parser.done();
-}
-
-struct Scratch {
-    std::string path = make_test_folder();
-
-    Scratch() { FERRY_ASSERT(fs::create_directories(path + "/a/b")); }
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-    ~Scratch() {
-        std::error_code ignored;
-        fs::remove_all(path, ignored);
-    }
-};
-
-// Nothing lands outside its folder, and nothing but files and folders.
-bool take_unit(std::string_view input) {
-    const Scratch scratch;
-    io::SyncBatch syncs;
-    const auto pull = [&]() -> Result<std::string_view> { return std::exchange(input, {}); };
-    const Result<> unpacked =
-        io::unpack_folder(pull, io::open_root(scratch.path + "/a/b").value().get(), "", syncs);
-    std::error_code too_deep;
-    for (fs::recursive_directory_iterator entry(scratch.path), end; entry != end; entry.increment(too_deep)) {
-        const std::string path = io::Path(entry->path()).string().substr(scratch.path.size());
-        FERRY_ASSERT((path == "/a" || path == "/a/b" || path.starts_with("/a/b/")) &&
-                     !entry->is_symlink(too_deep));
-    }
-    return unpacked.has_value();
-}
-
-std::string sample_unit() {
-    const Scratch scratch;
-    std::ofstream(scratch.path + "/a/结果.txt") << "HGB 135";
-    const auto source = io::pack_folder(io::open_root(scratch.path).value(), "", "").value();
-    std::string bytes;
-    while (!source->done()) {
-        bytes += source->read().value();
-    }
-    return bytes;
-}
-
-// | text: key | value |, with a checksum that fits.
-bool take_record(std::string_view input) {
-    Decoder in(input);
-    const std::string key(in.text());
-    const std::string value(in.rest());
-    if (key.empty()) {
-        return false;
-    }
-    node::backup::Findings findings;
-    node::backup::ConsistencyCheck audit(findings, "records");
-    audit.record(key, value + store::record_trailer(key, value));
-    audit.check_references();
-    static_cast<void>(queue::SequenceSet(value).has(1));
-    const auto entry = store::LogEntry::from_record(0, Bytes(value));
-    const auto message = entry ? queue::Message::decode(*entry) : std::nullopt;
-    if (message) {
-        const store::LogEntry encoded = message->encode(0);
-        FERRY_ASSERT(queue::Message::decode(encoded).value().encode(0).to_record() == encoded.to_record());
-    }
-    return broker::trace::Batch::decode(value) || message;
-}
-
-std::vector<std::string> sample_records() {
-    queue::Message message{.body = store::Body::of(Bytes(amqp::text_message("x"))), .origin = "hub"};
-    message.envelope.topic = "adt.admit";
-    broker::trace::Batch batch;
-    batch.add({.address = "results", .identity = broker::trace::Identity{"id", "hub", {}, 1, {2, 3}}});
-    return {Encoder()
-                .text(store::key(store::Table::message).fixed(1).fixed(2).take())
-                .raw(message.encode(2).to_record())
-                .take(),
-            Encoder().text("z").raw(batch.take()).take()};
-}
 
 bool take_management(std::string_view input) {
     static channel::Zstd zstd;
@@ -160,15 +23,23 @@ bool take_management(std::string_view input) {
     const bool replied = node::unpack_reply(zstd, input).and_then(parse_json_reply).has_value();
     const auto step = routing::CallStep::decode(input);
     const auto letter = step ? node::RpcRequest::decode(step->request_piece) : std::nullopt;
-    return replied || (letter && parse_json_record(letter->request).is_object());
+    const Json reply = parse_json_reply(input).value_or(Json());
+    const bool told = node::read_trace_reply(reply) || node::read_report_reply(reply);
+    return replied || told || (letter && parse_json_record(letter->request).is_object());
 }
 
 std::vector<std::string> sample_management() {
     channel::Zstd zstd;
     const std::string letter =
         node::RpcRequest{.request = R"({"command":"trace","properties":["a=1"],"limit":2})"}.encode();
-    return {routing::CallStep{0, letter.size(), 0, letter}.encode(),
-            node::pack_reply(zstd, fmt::format(R"({{"node":"{:a<100}"}})", ""))};
+    return {
+        routing::CallStep{0, letter.size(), 0, letter}.encode(),
+        node::pack_reply(zstd, fmt::format(R"({{"node":"{:a<100}"}})", "")),
+        R"({"more":false,"since":null,"messages":[{"id":"a","origin":"hub","accepted":"2030","size":1,)"
+        R"("state":"waiting","address":"q","steps":[{"time":"2030","step":"sent","address":"q","peer":"b",)"
+        R"("detail":"x","detail_code":{"code":"batch-not-zstd","parameters":{"limit":"1"}}}],)"
+        R"("copies":[{"address":"q","state":"waiting","why":"y"}]}]})",
+        R"({"from":"a","to":"b","more":true,"counts_since":null,"rows":[]})"};
 }
 
 // What a relay passes on must be something that the next node can read.
@@ -194,23 +65,47 @@ bool take_yaml(std::string_view input) {
     return config::parse_file(input, "/node.yaml").has_value();
 }
 
+// A node must be able to read the overlay that it writes.
+bool take_overlay(std::string_view input) {
+    const auto entries = config::parse_overlay(std::string(input), "overlay.yaml");
+    FERRY_ASSERT(!entries ||
+                 config::parse_overlay(config::overlay_text(*entries), "overlay.yaml").value().size() ==
+                     entries->size());
+    return entries.has_value();
+}
+
+struct Authority {
+    Authority() {
+        const Scratch scratch;
+        FERRY_ASSERT(io::create_authority(scratch.path).has_value());
+        certificate = io::read_pem(scratch.path + "/ca.crt").value();
+        key = io::read_pem(scratch.path + "/ca.key").value();
+        list = io::make_revocation_list(certificate, key, 7, {{"0A", {}}}).value();
+    }
+
+    io::Pem certificate;
+    io::Pem key;
+    io::RevocationList list;
+};
+
+const Authority& authority() {
+    static const Authority made;
+    return made;
+}
+
+// No other revocation list passes for the one that the CA has signed.
+bool take_pem(std::string_view input) {
+    const io::Pem pem{"the input", std::string(input)};
+    const auto list = io::read_revocation_list(pem, authority().certificate);
+    FERRY_ASSERT(!list || list->serials == authority().list.serials);
+    return list || io::read_signing_request(pem) || io::build_chain(authority().certificate, pem);
+}
+
 }  // namespace
 
 std::vector<Target> node_targets() {
     node::register_gateways();
     return {
-        {"mllp",
-         take_mllp,
-         {"\vMSH|^~\\&|LIS|医院|EHR|P|20300131||ORU^R01|42|P|2.5|||AL|NE||UNICODE "
-          "UTF-8\rMSA|AE|7|a\\F\\b\r\x1c\r",
-          "\x02\v\xef\xbb\xbf\nBHS|^~\\&|LIS\nMSH|^~\\&|||||||ORU|1\nPID|1\n\nMSH|^~\\&|||||||ORU|"
-          "2\r\nBTS|2\x1c\r"}},
-        {"http",
-         take_http,
-         {"POST /v1/messages/q%40a?key=1 HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: "
-          "chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n"}},
-        {"unit", take_unit, {sample_unit()}},
-        {"record", take_record, sample_records()},
         {"management", take_management, sample_management()},
         {"routing",
          take_routing,
@@ -230,7 +125,26 @@ std::vector<Target> node_targets() {
          {"node: a\nqueues:\n  q: &q {max_bytes: 10 GiB, max_age: 1h30m}\n  r: {<<: *q}\n"
           "  c: {type: cluster, members: [q, r]}\nprograms: {p: {run: [x], at: \"02:30\"}}\n",
           "site: s\ndefaults: {queues: {q: {}}}\nnodes:\n  a: {address: \"a:1\", relay: true}\n  b: "
-          "{links: [a]}\n"}}};
+          "{links: [a]}\n",
+          "node: a\nlisten: {http: 7421}\nqueues: {q: {}, r: {}, s: {}, t: {}}\n"
+          "folders: [{outbox: out, to: q, ready: rename}, {inbox: in, queue: q, path: \"{origin}/{path}\"}]\n"
+          "mllp: [{listen: 2575, allow: [10.1.0.0/16], to: q, charset: gb18030}, {connect: \"b:1\", queue: "
+          "r}]\n"
+          "webhooks: [{queue: s, url: \"https://example.org/a\"}]\n"
+          "endpoints: [{path: /a, allow: [192.0.2.7], to: q, response: <ok/>}]\n"
+          "databases: {d: {connection: DSN=a, queue: t, statement: \"INSERT INTO a VALUES (:id)\"}}\n"
+          "alerts: [{webhook: \"https://example.org/b\", format: wecom}]\n"
+          "subscriptions: {icu: {topic: adt.#, selector: \"ward = 'ICU'\"}}\n"}},
+        {"overlay",
+         take_overlay,
+         {config::overlay_text({{.path = {"links", "hub", "rate"},
+                                 .value = config::Value::of_text("1MiB/s", {}),
+                                 .author = {"ops", "2030"},
+                                 .pushed = true}})}},
+        {"pem",
+         take_pem,
+         {authority().certificate.text, authority().list.pem,
+          io::make_signing_request(authority().key, "a", {"example.org"}).value()}}};
 }
 
 }  // namespace ferry::fuzz

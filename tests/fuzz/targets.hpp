@@ -1,4 +1,4 @@
-// Each parser that Ferry wrote, behind one call that takes any bytes. It aborts if a property does not hold.
+// Fuzz targets: each puts parsers behind one call that takes any bytes, and aborts if a property fails.
 #pragma once
 
 #include <string>
@@ -16,12 +16,16 @@ struct Target {
 
 [[nodiscard]] std::vector<Target> channel_targets();
 [[nodiscard]] std::vector<Target> amqp_targets();
+[[nodiscard]] std::vector<Target> data_folder_targets();
+[[nodiscard]] std::vector<Target> gateway_targets();
 [[nodiscard]] std::vector<Target> node_targets();
 [[nodiscard]] std::vector<Target> store_targets();
+[[nodiscard]] std::vector<Target> text_targets();
 
 [[nodiscard]] inline std::vector<Target> all_targets() {
     std::vector<Target> all = channel_targets();
-    for (const std::vector<Target>& more : {amqp_targets(), node_targets(), store_targets()}) {
+    for (const std::vector<Target>& more : {amqp_targets(), data_folder_targets(), gateway_targets(),
+                                            node_targets(), store_targets(), text_targets()}) {
         all.insert(all.end(), more.begin(), more.end());
     }
     return all;
