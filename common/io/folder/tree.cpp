@@ -48,7 +48,6 @@ SystemResult<> remove_at_depth(NativeHandle folder, const std::string& name, std
 
 }  // namespace
 
-// Starts write-back now, so that the first sync of the batch also covers the blocks of the other files.
 void SyncBatch::add_file(Descriptor file) {
     hold(std::move(file));
 }
