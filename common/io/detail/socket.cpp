@@ -19,8 +19,8 @@ constexpr Duration final_read_wait = 100ms;
 // TCP keepalive. A peer that has lost power never closes. Probes detect that in two minutes, and also stop a
 // firewall from dropping an idle connection.
 constexpr int quiet_before_probes_seconds = 60;
-constexpr int probe_interval_seconds = 10;
-constexpr int max_missed_probes = 6;
+constexpr int between_probes_seconds = 10;
+constexpr int max_unanswered_probes = 6;
 
 Error ending_for(int status) {
     if (status == UV_EOF || status == UV_EPIPE) {
@@ -242,7 +242,8 @@ void Socket::tune(const TcpOptions& options) {
     uv_tcp_nodelay(tcp, 1);
     uv_tcp_keepalive(tcp, 1, quiet_before_probes_seconds);
     if (uv_os_fd_t descriptor{}; uv_fileno(as_handle(*tcp), &descriptor) == 0) {
-        state_->uses_bbr = set_tcp_options(descriptor, options, probe_interval_seconds, max_missed_probes);
+        state_->uses_bbr =
+            set_tcp_options(descriptor, options, between_probes_seconds, max_unanswered_probes);
     }
     sockaddr_storage address{};
     int length = sizeof(address);
