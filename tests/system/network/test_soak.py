@@ -2,11 +2,11 @@
 
 import collections
 import contextlib
-import os
 import random
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from backup_tools import body_files, data_of
@@ -15,6 +15,8 @@ from hosts import Hosts
 from libferry import PATIENCE_MS, call, connect, make, message, socket_of
 
 NAMES = ["hospital", "hub", "standby", "centre"]
+# The active segment and four for reading, and one file for each log and each part of the history.
+OPENED_ON_USE = collections.Counter(segments=5, system=1, events=1, audit=1, alarms=1, minutes=1, quarters=1)
 
 
 def classify(sent, received):
@@ -74,7 +76,14 @@ class Saboteur:
 
 
 def holdings(node):
-    return len(os.listdir(f"/proc/{node.process.pid}/fd")), len(body_files(data_of(node)))
+    """A count of the node's descriptors and body files, by kind."""
+    kinds = collections.Counter(bodies=len(body_files(data_of(node))))
+    for descriptor in Path(f"/proc/{node.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            file = descriptor.readlink()
+            log = file.name.partition("-")[0]
+            kinds[{".jsonl": log, ".log": "segments"}.get(file.suffix, "other")] += 1
+    return kinds
 
 
 def anonymous_mib(net):
@@ -146,9 +155,7 @@ def test_every_message_is_fine(network, bench, hosts, faults):
     assert [node.depth("sys.dead-letters") for node in net] == [0] * 4
 
     def are_back():
-        # Logs are opened as they are first written to.
-        pairs = zip(first_holdings, map(holdings, net))
-        return all(descriptors <= first + 3 and bodies == 0 for (first, _), (descriptors, bodies) in pairs)
+        return all(holdings(node) <= first | OPENED_ON_USE for node, first in zip(net, first_holdings))
 
     wait_until(are_back, "descriptors and body files to be as at the start")
     wait_until(
