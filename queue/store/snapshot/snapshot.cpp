@@ -174,24 +174,28 @@ private:
         }
     }
 
-    // The newest segment's copy of the essential tables says which segments the node still needs.
+    // The newest segment's copy of the essential tables says which segments the node still needs. Its later
+    // commits change that, so they are followed too.
     void measure_growth() {
         const auto segments = list_segments(folder_).value_or(std::map<SegmentId, std::uint64_t>());
-        if (segments.empty() || state_->segments.contains(segments.rbegin()->first) ||
-            segments.rbegin()->first == measured_by_) {
+        if (segments.empty() || state_->segments.contains(segments.rbegin()->first)) {
             return;
         }
-        const Changes newest =
-            replay_segment(folder_, {segments.rbegin()->first, 0}).value_or(Replay()).changes;
-        if (!newest.contains(segment_header_key)) {
+        const SegmentId newest = segments.rbegin()->first;
+        const std::uint64_t from = newest == replayed_to_.segment ? replayed_to_.offset : 0;
+        const Result<Replay> replay = replay_segment(folder_, {newest, from});
+        if (!replay || (from == 0 && !replay->changes.contains(segment_header_key))) {
             return;
         }
-        measured_by_ = segments.rbegin()->first;
+        replayed_to_ = {newest, replay->end};
         held_back_bytes_ = 0;
         for (const auto& [segment, bytes] : segments) {
-            const auto record = newest.find(segment_key(segment));
-            const bool needed = record != newest.end() && record->second;
-            held_back_bytes_ += state_->segments.contains(segment) && !needed ? bytes : 0;
+            const auto record = replay->changes.find(segment_key(segment));
+            const bool dropped = record == replay->changes.end() ? from == 0 : !record->second;
+            if (dropped && state_->segments.contains(segment)) {
+                unneeded_.insert(segment);
+            }
+            held_back_bytes_ += unneeded_.contains(segment) ? bytes : 0;
         }
     }
 
@@ -239,7 +243,8 @@ private:
     bool has_damaged_record_ = false;  // among those of LMDB that are not sent
     std::optional<SnapshotFault> missing_;
     std::chrono::steady_clock::time_point next_measure_;
-    std::optional<SegmentId> measured_by_;
+    LogPosition replayed_to_;
+    std::set<SegmentId> unneeded_;  // by the node, and kept only for this snapshot
     std::uint64_t held_back_bytes_ = 0;
 };
 
