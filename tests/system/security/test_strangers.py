@@ -9,6 +9,7 @@ import ssl
 
 import pytest
 from harness import FREE_PORT
+from installed import sanitized
 
 SITE = {"hub": {"queues": {"results": {}}}, "hospital": {"links": ["hub"]}, "clinic": {"links": ["hub"]}}
 
@@ -155,6 +156,7 @@ def test_applications_may_speak_tls_1_2_but_nothing_weaker(network, port, greeti
     hub.wait_for_log(f"to the {port} port: it speaks neither TLS 1.2 nor TLS 1.3")
 
 
+@pytest.mark.skipif(sanitized("undefined"), reason="UBSan's check of a virtual call needs free descriptors")
 def test_callers_beyond_the_limit_on_open_files_are_logged_and_the_port_recovers(network):
     (hub,) = network({"hub": {"listen": {"http": FREE_PORT}}})
     before = resource.prlimit(hub.process.pid, resource.RLIMIT_NOFILE)

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+from installed import sanitized
 from layouts import direct
 from preload import preloading
 
@@ -9,6 +11,7 @@ MESSAGES = 30_000
 MOST_FOR_EACH = {"hospital": 11, "centre": 10}
 
 
+@pytest.mark.skipif(sanitized(), reason="a sanitizer has its own allocator")
 def test_a_message_takes_few_allocations_on_each_node(network, tmp_path):
     hospital, centre = net = network(direct(), start=False)
     for node in net:

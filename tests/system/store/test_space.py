@@ -9,6 +9,7 @@ import pytest
 from backup_tools import data_of
 from folder_tools import fill, small_disk
 from harness import FERRY, MIB, wait_until
+from installed import sanitized
 from layouts import direct
 
 MARK = b"synthetic-result-"
@@ -73,6 +74,7 @@ def test_a_drained_backlog_leaves_the_disk(network, runs, case):
         node.stop()
 
 
+@pytest.mark.skipif(sanitized(), reason="a sanitizer reserves terabytes of address space")
 def test_a_node_with_little_address_space_holds_a_backlog(network):
     (node,) = network({"a": {"queues": {"q": {}}}}, start=False)
     node.wrapper = ["prlimit", f"--as={700 * MIB}"]

@@ -35,8 +35,8 @@ def cached(name):
     return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
 
 
-def sanitized():
-    return "-fsanitize" in cached("CMAKE_CXX_FLAGS")
+def sanitized(sanitizer="-fsanitize"):
+    return sanitizer in cached("CMAKE_CXX_FLAGS")
 
 
 class Installation:
