@@ -178,7 +178,7 @@ private:
     // commits change that, so they are followed too.
     void measure_growth() {
         const auto segments = list_segments(folder_).value_or(std::map<SegmentId, std::uint64_t>());
-        if (segments.empty() || state_->segments.contains(segments.rbegin()->first)) {
+        if (segments.empty()) {
             return;
         }
         const SegmentId newest = segments.rbegin()->first;
@@ -187,12 +187,18 @@ private:
         if (!replay || (from == 0 && !replay->changes.contains(segment_header_key))) {
             return;
         }
-        replayed_to_ = {newest, replay->end};
+        // A frame that seems lost may have been written during the replay.
+        replayed_to_ = {newest, replay->lost.empty() ? replay->end : replay->lost.front().first};
+        if (from == 0) {
+            unneeded_.clear();
+        }
         held_back_bytes_ = 0;
         for (const auto& [segment, bytes] : segments) {
             const auto record = replay->changes.find(segment_key(segment));
-            const bool dropped = record == replay->changes.end() ? from == 0 : !record->second;
-            if (dropped && state_->segments.contains(segment)) {
+            const bool dropped = record == replay->changes.end()
+                                     ? from == 0 && !state_->segments.contains(newest)
+                                     : !record->second;
+            if (dropped && state_->essential.contains(segment_key(segment))) {
                 unneeded_.insert(segment);
             }
             held_back_bytes_ += unneeded_.contains(segment) ? bytes : 0;
@@ -200,9 +206,9 @@ private:
     }
 
     Result<> check_growth() {
-        if (const auto now = std::chrono::steady_clock::now(); now >= next_measure_) {
-            next_measure_ = now + growth_poll_interval;
+        if (std::chrono::steady_clock::now() >= next_measure_) {
             measure_growth();
+            next_measure_ = std::chrono::steady_clock::now() + growth_poll_interval;
         }
         if (held_back_bytes_ > limits_.growth_bytes) {
             return fail(

@@ -125,8 +125,11 @@ def test_a_backup_that_is_cut_is_marked_and_leaves_the_node_free(bench, node, tm
     assert "is incomplete" in node.cli("restore", "copy", "--force", expect=1).stderr
 
 
-def test_a_backup_that_is_stuck_gives_up_and_frees_what_was_consumed(node, tmp_path, halting):
+@pytest.mark.parametrize("segment", ["active", "older"])
+def test_a_backup_that_is_stuck_gives_up_and_frees_what_was_consumed(node, tmp_path, halting, segment):
     fill_records(node, 2)
+    if segment == "older":
+        node.restart()
     backup = paused_backup(node, "copy", halting, "sync_file_range", "--max-growth", "1MiB")
     (reader,) = children_of(backup)
     node.cli("queue", "purge", "results")
