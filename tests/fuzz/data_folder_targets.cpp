@@ -52,7 +52,7 @@ bool take_old_log(std::string_view input) {
     const std::uint64_t synced = in.number();
     std::set<std::uint64_t> numbers;
     std::string log;
-    while (in.more()) {
+    while (in.more() && log.size() < mebibyte) {
         const std::uint64_t number = in.number();
         const std::string_view index = in.text(kibibyte);
         const std::string_view values = in.text(kibibyte);

@@ -11,11 +11,20 @@ constexpr std::uint64_t span_blocks = 4;  // read in one call
 constexpr std::uint64_t span_bytes = span_blocks * block_bytes;
 // A disk may read a weak sector at a later try. After so many, the body counts as damaged.
 constexpr int max_tries_of_a_sector = 5;
+constexpr Duration read_retry_interval = 2s;
 constexpr std::size_t max_copied_piece_bytes = 8 * kibibyte;
 // Whole blocks wait this long for a write to fill, so a slow sender holds little memory.
 constexpr Duration write_delay = 20ms;
 // After a longer transfer, the first blocks are no longer fresh.
 constexpr Duration max_fresh_writing = 10min;
+
+// A reader that is evicted tries again sooner. That try does not count, so the disk still gets its time.
+int count_try(ReadFailures::Tries& tries, Instant now) {
+    if (tries.count == 0 || now - tries.counted_at >= read_retry_interval) {
+        tries = {tries.count + 1, now};
+    }
+    return tries.count;
+}
 
 }  // namespace
 
@@ -222,12 +231,15 @@ void BodyReader::fetch(std::uint64_t span) {
     database_.read_body(
         *body_.file, span * span_bytes, std::min(span_bytes, body_.size - span * span_bytes),
         weak_guard_.guard([this, span](Result<Bytes> bytes) {
-            if (!bytes && bytes.error().code == Code::damaged &&
-                ++failures_.tries[span] < max_tries_of_a_sector) {
+            if (bytes) {
+                failures_.tries.erase(span);
+            } else if (bytes.error().code == Code::damaged &&
+                       count_try(failures_.tries[span], database_.context().now.instant) <
+                           max_tries_of_a_sector) {
                 bytes.error().code = Code::failed;
             }
             if (!bytes) {
-                retrying_.within(2s);
+                retrying_.within(read_retry_interval);
                 if (!std::exchange(failures_.logged, true)) {
                     database_.context().log.of(Component::store).error("{}", bytes.error().message);
                 }

@@ -107,7 +107,12 @@ private:
 };
 
 struct ReadFailures {
-    std::map<std::uint64_t, int> tries;  // by span
+    struct Tries {
+        int count = 0;
+        Instant counted_at;
+    };
+
+    std::map<std::uint64_t, Tries> tries;  // by span, since it was last read
     bool logged = false;
 };
 

@@ -64,7 +64,7 @@ Result<Bytes> PooledReader::read(std::uint64_t offset) {
         return Bytes();
     }
     Result<Bytes> bytes = reader_->read(offset);
-    active_at_ = context_.now.instant;
+    active_at_ = bytes ? context_.now.instant : active_at_;
     awaits_disk_ = bytes && bytes->empty();
     if (awaits_disk_ && first_bytes_at_ && offset > 2 * deep_read_ahead_bytes && !charge_.share().tight()) {
         charge_.set(deep_read_ahead_bytes);

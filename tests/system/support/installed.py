@@ -36,7 +36,7 @@ def cached(name):
 
 
 def sanitized(sanitizer="-fsanitize"):
-    return sanitizer in cached("CMAKE_CXX_FLAGS")
+    return (BUILD / "CMakeCache.txt").exists() and sanitizer in cached("CMAKE_CXX_FLAGS")
 
 
 class Installation:

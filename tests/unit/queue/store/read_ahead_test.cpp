@@ -12,15 +12,17 @@ namespace {
 
 // It has room for one reader.
 struct SmallPool {
-    // Reads a body's first bytes over and over, as a receiver does, until they come or it is damaged.
+    // Reads a body's first bytes over and over, as a busy receiver does, until they come or are lost.
     struct Client {
         Client(SmallPool& owner, BodyId id)
             : reading(owner.context,
                       [this] {
                           const Result<Bytes> bytes = reader->read(0);
+                          reading.after(50ms);
                           if (bytes ? !bytes->empty() : bytes.error().code == Code::damaged) {
                               outcome = bytes;
                               reader.reset();
+                              reading.cancel();
                           }
                       }),
               reader(std::in_place, owner.pool, Body{.size = block_bytes, .file = id},
@@ -73,6 +75,8 @@ TEST_CASE("the tries of a bad sector add up although its reader is evicted betwe
     small.disk.read_errors = {{BodyId{1}, Code::damaged}, {BodyId{2}, Code::failed}};
     const SmallPool::Client damaged(small, BodyId{1});
     const SmallPool::Client rival(small, BodyId{2});
-    small.run_for(20s);
+    small.run_for(7s);
+    CHECK_FALSE(damaged.outcome);
+    small.run_for(13s);
     CHECK_FALSE(damaged.outcome.value_or(Bytes()).has_value());
 }
