@@ -19,7 +19,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 PATIENCE_SECONDS = int(os.environ.get("FERRY_PATIENCE_SECONDS", 300))
 
 # Each is a copy of the guest's disk, on which a container can boot.
-SPARE_DISKS = ("nvme2n1", "nvme3n1", "nvme4n1", "nvme5n1")
+SPARE_DISKS = ("nvme2n1", "nvme3n1", "nvme4n1", "nvme5n1", "nvme6n1")
 
 # The disks are NVMe, whose driver is built into the kernel. Without `norandmaps`, emulation would translate
 # each program anew at every start.

@@ -120,12 +120,33 @@ def test_the_guides_region_moves_to_real_machines(region):
     region["hospital-b"].wait_until(f"! ls -A {SPOOL}/out | grep -E '^study|sent$|gone$'")
 
 
+def test_a_hospital_joins_by_invitation(region):
+    invite, join, certify = (
+        block.replace("--out nodes", "--out production")
+        for block in blocks("tasks/site.md", "Add a hospital")
+    )
+    prelude = f"cd {REGION}\n" + blocks("tasks/troubleshoot.md", "Runbook")[0]
+    region["centre"].run(prelude + "echo '  hospital-d: {group: hospital}' >> site.yaml")
+    region["centre"].run(f"{prelude}{invite.strip()} --yes")
+    hospital = region.install("hospital-d")
+    region.carry("centre", f"{REGION}/production/hospital-d.invite", "hospital-d")
+    hospital.run(join)
+    region.check_result_arrives("hospital-d", "Na 140 mmol/L")
+    region.wait_until_live("hospital-d")
+    fingerprints = re.findall(r"\b[0-9a-f]{20}\b", region["centre"].run(prelude + certify))
+    key = hospital.run("openssl pkey -in /etc/ferry/hospital-d.key -pubout -outform DER | sha256sum")
+    assert key[:20] in fingerprints
+    hospital.run("systemctl restart ferry")
+    region.check_result_arrives("hospital-d", "with its own key")
+    hospital.run("systemctl stop ferry")
+
+
 def test_a_node_keeps_its_messages_when_its_file_is_updated(region):
     hospital = region["hospital-b"]
     hospital.ferry("send orders 'order 1'")
-    region["centre"].run(f"cd {REGION}\n" + blocks("tasks/quick-start.md", r"9\. .*")[0])
     for name in ("hub", "hospital-b"):
         region.follow_install_page("Update the node file", name)
+    assert "hospital-d" in region["hub"].run("cat /etc/ferry/node.yaml")
     assert "hospital-d" in region["hub"].ferry("link ls")
     hospital.run("systemctl restart ferry")
     check_order_is_kept(hospital)
