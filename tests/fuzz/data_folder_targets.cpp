@@ -6,12 +6,16 @@
 #include "node/backup/consistency_check.hpp"
 #include "node/backup/manifest.hpp"
 #include "node/broker/trace/entry.hpp"
+#include "node/gateway/folder/originals.hpp"
+#include "node/gateway/folder/temp_files.hpp"
 #include "node/gateway/http/tus/upload_record.hpp"
 #include "node/history/row.hpp"
 #include "node/migration/old_log.hpp"
 #include "node/migration/old_record.hpp"
 #include "queue/deduplication/sequence_set.hpp"
 #include "queue/message.hpp"
+#include "queue/partition/loss.hpp"
+#include "queue/store/disk/checkpoint.hpp"
 #include "queue/store/disk/data_folder.hpp"
 #include "queue/store/disk/frame.hpp"
 #include "queue/store/disk/lmdb_file.hpp"
@@ -151,9 +155,13 @@ bool take_record(std::string_view input) {
     audit.record(key, value + store::record_trailer(key, value));
     audit.check_references();
     static_cast<void>(queue::SequenceSet(value).has(1));
-    const std::array others{node::migration::decode_old_message(Bytes(value)).has_value(),
-                            node::http::UploadRecord::decode(value).has_value(),
-                            node::history::Row::parse(value).has_value()};
+    static_cast<void>(node::folders::Original::decode(value));
+    static_cast<void>(node::folders::Draft::decode(value));
+    const std::string checkpoint = value + store::record_trailer(store::checkpoint_key, value);
+    const std::array others{
+        node::migration::decode_old_message(Bytes(value)).has_value(),
+        store::Checkpoint::decode(checkpoint).has_value(), queue::Loss::decode(value).has_value(),
+        node::http::UploadRecord::decode(value).has_value(), node::history::Row::parse(value).has_value()};
     const auto entry = store::LogEntry::from_record(0, Bytes(value));
     const auto message = entry ? queue::Message::decode(*entry) : std::nullopt;
     if (message) {
@@ -177,6 +185,7 @@ std::vector<std::string> sample_records() {
                 .raw(message.encode(2).to_record())
                 .take(),
             Encoder().text("z").raw(batch.take()).take(),
+            Encoder().text("z").raw(queue::Loss{"results", 1, 2}.encode()).take(),
             Encoder()
                 .text("z")
                 .raw(R"({"time":"2030-01-31T08:00:00.000Z","ms":60000,"partial":false,)"

@@ -14,6 +14,7 @@
 #include "node/gateway/http/encodings.hpp"
 #include "node/gateway/program/calendar.hpp"
 #include "node/gateway/program/output_text.hpp"
+#include "node/logs/search.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace ferry::fuzz {
@@ -80,6 +81,7 @@ bool take_text(std::string_view text) {
                            decoded.value_or(std::string(text)) != text,
                            io::IpNetwork::parse(text).has_value(),
                            client::parse_url(text).has_value(),
+                           node::LogCursor::parse(text).has_value(),
                            io::check_password_hash(text).has_value(),
                            io::parse_serial(std::string(text)).has_value()};
     return std::ranges::count(taken, true) > 0;
