@@ -21,6 +21,7 @@ constexpr std::uint64_t max_key_bytes = 511;
 constexpr std::uint64_t max_value_bytes = 64 * mebibyte;
 constexpr std::uint64_t max_unsent_bytes = 64 * kibibyte;
 constexpr Duration growth_poll_interval = 100ms;
+constexpr int pause_per_measure = 4;
 
 std::string segment_key(SegmentId segment) {
     return key(Table::segment).fixed(static_cast<std::uint64_t>(segment)).take();
@@ -174,6 +175,12 @@ private:
         }
     }
 
+    // At the time of the snapshot. The active segment has no record while it has no live message.
+    [[nodiscard]] bool was_needed(SegmentId segment) const {
+        return state_->essential.contains(segment_key(segment)) ||
+               (!state_->segments.empty() && segment == state_->segments.rbegin()->first);
+    }
+
     // The newest segment's copy of the essential tables says which segments the node still needs. Its later
     // commits change that, so they are followed too.
     void measure_growth() {
@@ -183,7 +190,7 @@ private:
         }
         const SegmentId newest = segments.rbegin()->first;
         const std::uint64_t from = newest == replayed_to_.segment ? replayed_to_.offset : 0;
-        const Result<Replay> replay = replay_segment(folder_, {newest, from});
+        const Result<Replay> replay = replay_segment(folder_, {newest, from}, BadSectors::read_as_zeros);
         if (!replay || (from == 0 && !replay->changes.contains(segment_header_key))) {
             return;
         }
@@ -198,7 +205,7 @@ private:
             const bool dropped = record == replay->changes.end()
                                      ? from == 0 && !state_->segments.contains(newest)
                                      : !record->second;
-            if (dropped && state_->essential.contains(segment_key(segment))) {
+            if (dropped && segment != newest && was_needed(segment)) {
                 unneeded_.insert(segment);
             }
             held_back_bytes_ += unneeded_.contains(segment) ? bytes : 0;
@@ -206,10 +213,17 @@ private:
     }
 
     Result<> check_growth() {
-        if (std::chrono::steady_clock::now() >= next_measure_) {
-            measure_growth();
-            next_measure_ = std::chrono::steady_clock::now() + growth_poll_interval;
+        const auto start = std::chrono::steady_clock::now();
+        if (start < next_measure_) {
+            return {};
         }
+        const bool disk_is_low = io::disk_free_bytes(folder_).value_or(unlimited) < limits_.free_bytes;
+        if (disk_is_low || limits_.growth_bytes != unlimited) {
+            measure_growth();
+        }
+        // A damaged segment is read again each time, which may be slow, so the pause grows with the work.
+        const auto end = std::chrono::steady_clock::now();
+        next_measure_ = end + growth_poll_interval + pause_per_measure * (end - start);
         if (held_back_bytes_ > limits_.growth_bytes) {
             return fail(
                 Code::failed,
@@ -217,7 +231,7 @@ private:
                 "try at a quieter time or with a faster disk, or raise --max-growth",
                 format_size(limits_.growth_bytes), printable(folder_));
         }
-        if (held_back_bytes_ > 0 && io::disk_free_bytes(folder_).value_or(unlimited) < limits_.free_bytes) {
+        if (held_back_bytes_ > 0 && disk_is_low) {
             return fail(Code::full,
                         "gave up, as {} cannot shrink while it is being read, and its disk has under {} left",
                         printable(folder_), format_size(limits_.free_bytes));

@@ -140,6 +140,19 @@ def test_a_backup_that_is_stuck_gives_up_and_frees_what_was_consumed(node, tmp_p
     assert not (tmp_path / "copy").exists()
 
 
+def test_a_backup_counts_a_segment_that_was_empty_when_it_began(node, halting):
+    fill_records(node, 2)
+    node.config["queues"]["other"] = {}
+    node.restart()
+    backup = paused_backup(node, "copy", halting, "sync_file_range", "--max-growth", "1MiB")
+    (reader,) = children_of(backup)
+    node.send_lines("other", ["x" * 32 * KIB] * 64)
+    node.cli("queue", "purge", "other")
+    wait_until(lambda: has_ended(reader), "the reader to give up")
+    backup.signal(signal.SIGCONT)
+    assert "had to keep over 1.0 MiB" in backup.wait(expect=1).stderr
+
+
 def test_a_backup_has_the_messages_that_are_consumed_while_it_is_taken(node, tmp_path, halting):
     fill_records(node, 20)
     before = segments(data_of(node))
