@@ -66,7 +66,7 @@ void read_http_headers(const node::http::Request& request) {
     using namespace node::http;
     const std::string proxy = "192.0.2.7:50312";
     const std::string client = client_address(request, proxy, {"192.0.2.0/24"});
-    FERRY_ASSERT(client == printable(client));
+    FERRY_ASSERT(client.ends_with(proxy) && client == printable(client));
     FERRY_ASSERT(parse_range(request.header("range"), 100).value_or(ByteRange()).end <= 100);
     static_cast<void>(find_route(request));
     static_cast<void>(read_credentials(request));

@@ -80,3 +80,26 @@ TEST_CASE("the tries of a bad sector add up although its reader is evicted betwe
     small.run_for(13s);
     CHECK_FALSE(damaged.outcome.value_or(Bytes()).has_value());
 }
+
+TEST_CASE("a weak sector that was read has all its tries again") {
+    SmallPool small;
+    const Bytes block(std::string(block_bytes, 'x'));
+    REQUIRE(write_blocks(small.disk.files[BodyId{1}], BodyId{1}, 0, {&block, 1}));
+    PooledReader weak(small.pool, Body{.size = block_bytes, .file = BodyId{1}}, [] {});
+    const auto read_for = [&](Duration time) {
+        for (; time > 0s; time -= 50ms) {
+            static_cast<void>(weak.read(0));
+            small.run_for(50ms);
+        }
+        return weak.read(0);
+    };
+    for (std::uint64_t round = 0; round < 3; ++round) {
+        small.disk.read_errors[BodyId{1}] = Code::damaged;
+        const Result<Bytes> failing = read_for(5s);
+        CHECK((failing ? failing->empty() : failing.error().code != Code::damaged));
+        small.disk.read_errors.clear();
+        CHECK_FALSE(read_for(3s).value().empty());
+        const SmallPool::Client evicting(small, BodyId{2 + round});
+        small.run_for(5s);
+    }
+}
