@@ -21,6 +21,7 @@ constexpr std::uint64_t max_key_bytes = 511;
 constexpr std::uint64_t max_value_bytes = 64 * mebibyte;
 constexpr std::uint64_t max_unsent_bytes = 64 * kibibyte;
 constexpr Duration growth_poll_interval = 100ms;
+constexpr Duration max_growth_poll_interval = 30s;
 constexpr int pause_per_measure = 4;
 
 std::string segment_key(SegmentId segment) {
@@ -223,7 +224,8 @@ private:
         }
         // A damaged segment is read again each time, which may be slow, so the pause grows with the work.
         const auto end = std::chrono::steady_clock::now();
-        next_measure_ = end + growth_poll_interval + pause_per_measure * (end - start);
+        const auto pause = std::chrono::ceil<Duration>(pause_per_measure * (end - start));
+        next_measure_ = end + std::clamp(pause, growth_poll_interval, max_growth_poll_interval);
         if (held_back_bytes_ > limits_.growth_bytes) {
             return fail(
                 Code::failed,
