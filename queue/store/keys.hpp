@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/base/codec.hpp"
+#include "queue/store/store.hpp"
 
 namespace ferry::store {
 
@@ -77,6 +78,10 @@ inline constexpr std::array unsaved_tables{Table::secret_keys, Table::copies, Ta
 // Reads a key's parts.
 [[nodiscard]] inline Decoder key_parts(const std::string& whole) {
     return Decoder(std::string_view(whole).substr(1));
+}
+
+[[nodiscard]] inline std::string segment_key(SegmentId segment) {
+    return key(Table::segment).fixed(static_cast<std::uint64_t>(segment)).take();
 }
 
 }  // namespace ferry::store

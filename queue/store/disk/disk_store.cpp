@@ -147,7 +147,7 @@ private:
     }
 
     void remove_if_unused(SegmentId segment) {
-        const std::string name = key(Table::segment).fixed(static_cast<std::uint64_t>(segment)).take();
+        const std::string name = segment_key(segment);
         if (const auto record = memtable_.seek(name, name + '\0');
             !record || *record || segment == log_end_.segment) {
             return;

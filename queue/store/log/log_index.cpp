@@ -160,7 +160,7 @@ void LogIndex::save() {
     for (const SegmentId segment : std::exchange(changed_, {})) {
         SegmentUsage& usage = segments_.at(segment);
         usage.file_bytes = database_.segment_bytes(segment).value_or(usage.file_bytes);
-        std::string name = key(Table::segment).fixed(static_cast<std::uint64_t>(segment)).take();
+        std::string name = segment_key(segment);
         if (usage.live_messages > 0) {
             Encoder out;
             out.number(usage.live_messages).number(usage.live_bytes).flag(usage.first_removal.has_value());

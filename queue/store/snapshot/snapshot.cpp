@@ -3,13 +3,13 @@
 #include "queue/store/snapshot/snapshot.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "common/base/codec.hpp"
 #include "queue/store/disk/backup_pin.hpp"
 #include "queue/store/disk/checkpoint.hpp"
 #include "queue/store/disk/data_folder.hpp"
 #include "queue/store/record_checksum.hpp"
+#include "queue/store/snapshot/growth_watch.hpp"
 #include "queue/store/snapshot/log_scan.hpp"
 
 namespace ferry::store {
@@ -20,13 +20,6 @@ constexpr std::uint64_t max_key_bytes = 511;
 // Far above any record. It keeps a damaged size from filling memory.
 constexpr std::uint64_t max_value_bytes = 64 * mebibyte;
 constexpr std::uint64_t max_unsent_bytes = 64 * kibibyte;
-constexpr Duration growth_poll_interval = 100ms;
-constexpr Duration max_growth_poll_interval = 30s;
-constexpr int pause_per_measure = 4;
-
-std::string segment_key(SegmentId segment) {
-    return key(Table::segment).fixed(static_cast<std::uint64_t>(segment)).take();
-}
 
 bool is_saved(std::string_view key) {
     return !is_of_the_log(key) && std::ranges::count(unsaved_tables, static_cast<Table>(key.front())) == 0;
@@ -50,6 +43,7 @@ public:
             return fail(read.error());
         }
         state_.emplace(std::move(*read));
+        growth_.emplace(folder_, *state_, limits_);
         std::vector<BodyId> pinned;
         pinned.reserve(state_->segments.size());
         for (const auto& [segment, bytes] : state_->segments) {
@@ -129,7 +123,7 @@ private:
 
     Result<> send_messages() {
         LogScan scan(folder_, *state_);
-        Result<> scanned = scan.index([this] { return check_growth(); }).and_then([&] {
+        Result<> scanned = scan.index([this] { return growth_->check(); }).and_then([&] {
             return scan.visit_all(std::bind_front(&SnapshotReader::send_message, this));
         });
         end_missing_run();
@@ -176,77 +170,12 @@ private:
         }
     }
 
-    // At the time of the snapshot. The active segment has no record while it has no live message.
-    [[nodiscard]] bool was_needed(SegmentId segment) const {
-        return state_->essential.contains(segment_key(segment)) ||
-               (!state_->segments.empty() && segment == state_->segments.rbegin()->first);
-    }
-
-    // The newest segment's copy of the essential tables says which segments the node still needs. Its later
-    // commits change that, so they are followed too.
-    void measure_growth() {
-        const auto segments = list_segments(folder_).value_or(std::map<SegmentId, std::uint64_t>());
-        if (segments.empty()) {
-            return;
-        }
-        const SegmentId newest = segments.rbegin()->first;
-        const std::uint64_t from = newest == replayed_to_.segment ? replayed_to_.offset : 0;
-        const Result<Replay> replay = replay_segment(folder_, {newest, from}, BadSectors::read_as_zeros);
-        if (!replay || (from == 0 && !replay->changes.contains(segment_header_key))) {
-            return;
-        }
-        // A frame that seems lost may have been written during the replay.
-        replayed_to_ = {newest, replay->lost.empty() ? replay->end : replay->lost.front().first};
-        if (from == 0) {
-            unneeded_.clear();
-        }
-        held_back_bytes_ = 0;
-        for (const auto& [segment, bytes] : segments) {
-            const auto record = replay->changes.find(segment_key(segment));
-            const bool dropped = record == replay->changes.end()
-                                     ? from == 0 && !state_->segments.contains(newest)
-                                     : !record->second;
-            if (dropped && segment != newest && was_needed(segment)) {
-                unneeded_.insert(segment);
-            }
-            held_back_bytes_ += unneeded_.contains(segment) ? bytes : 0;
-        }
-    }
-
-    Result<> check_growth() {
-        const auto start = std::chrono::steady_clock::now();
-        if (start < next_measure_) {
-            return {};
-        }
-        const bool disk_is_low = io::disk_free_bytes(folder_).value_or(unlimited) < limits_.free_bytes;
-        if (disk_is_low || limits_.growth_bytes != unlimited) {
-            measure_growth();
-        }
-        // A damaged segment is read again each time, which may be slow, so the pause grows with the work.
-        const auto end = std::chrono::steady_clock::now();
-        const auto pause = std::chrono::ceil<Duration>(pause_per_measure * (end - start));
-        next_measure_ = end + std::clamp(pause, growth_poll_interval, max_growth_poll_interval);
-        if (held_back_bytes_ > limits_.growth_bytes) {
-            return fail(
-                Code::failed,
-                "gave up, as the node had to keep over {} of consumed messages in {} for this command; "
-                "try at a quieter time or with a faster disk, or raise --max-growth",
-                format_size(limits_.growth_bytes), printable(folder_));
-        }
-        if (held_back_bytes_ > 0 && disk_is_low) {
-            return fail(Code::full,
-                        "gave up, as {} cannot shrink while it is being read, and its disk has under {} left",
-                        printable(folder_), format_size(limits_.free_bytes));
-        }
-        return {};
-    }
-
     Result<> flush() {
         while (!unsent_.empty()) {
-            if (Result<> within = check_growth(); !within) {
+            if (Result<> within = growth_->check(); !within) {
                 return within;
             }
-            const auto count = output_.write_within(growth_poll_interval, unsent_);
+            const auto count = output_.write_within(GrowthWatch::poll_interval, unsent_);
             if (!count) {
                 return io::system_failure(count.error(), "pass on the records of", folder_);
             }
@@ -259,15 +188,12 @@ private:
     Snapshot::Limits limits_;
     const io::File& output_;
     std::optional<StoredState> state_;
+    std::optional<GrowthWatch> growth_;
     std::string unsent_;
     Result<> sent_;
     std::uint64_t faults_ = 0;
     bool has_damaged_record_ = false;  // among those of LMDB that are not sent
     std::optional<SnapshotFault> missing_;
-    std::chrono::steady_clock::time_point next_measure_;
-    LogPosition replayed_to_;
-    std::set<SegmentId> unneeded_;  // by the node, and kept only for this snapshot
-    std::uint64_t held_back_bytes_ = 0;
 };
 
 // Returns the child's exit report:

@@ -153,6 +153,18 @@ def test_a_backup_counts_a_segment_that_was_empty_when_it_began(node, halting):
     assert "had to keep over 1.0 MiB" in backup.wait(expect=1).stderr
 
 
+def test_a_backup_does_not_count_an_empty_segment_that_is_filled_and_still_needed(node, tmp_path, halting):
+    fill_records(node, 2)
+    node.restart()
+    backup = paused_backup(node, "copy", halting, "sync_file_range", "--max-growth", "1MiB")
+    before = segments(data_of(node))
+    node.send_lines("results", ["x" * 32 * KIB] * 640)
+    assert segments(data_of(node))[-1] not in before
+    backup.signal(signal.SIGCONT)
+    backup.wait()
+    assert (tmp_path / "copy").exists()
+
+
 def test_a_backup_has_the_messages_that_are_consumed_while_it_is_taken(node, tmp_path, halting):
     fill_records(node, 20)
     before = segments(data_of(node))
