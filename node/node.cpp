@@ -383,6 +383,7 @@ Result<> run_node(const config::Layers& layers, const std::function<void()>& on_
     io::occupy_standard_streams();
     // A limit on file size then fails a write, as a full disk does, instead of killing the process.
     io::ignore_signal(io::SignalKind::file_too_large);
+    io::use_fine_timers();  // for the commit delay, and the pacing of links
     Node node(layers.config);
     return node.start(layers).and_then([&] {
         on_ready();

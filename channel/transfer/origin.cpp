@@ -672,7 +672,7 @@ void Origin::settle() {
     }
     if (settled > settled_.latest()) {
         save();
-        settled_.set(settled);
+        settled_.set(settled, store::Urgency::relaxed);
     }
     const bool advanced = refill_.advance(settled, report_.consumed);
     settling_ = !hashes_.drop_below(settled) || settled < end || !advanced;

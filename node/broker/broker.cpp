@@ -80,17 +80,22 @@ public:
             worked = database_.run_completions();
             worked = context_.run_timers() || worked;
         }
-        if (database_.has_work()) {
+        if (database_.commit_due().value_or(Instant::max()) <= context_.now.instant) {
             recorder_.write();
+            database_.flush();
         }
-        database_.flush();
     }
 
     [[nodiscard]] std::optional<Instant> next_deadline() const override {
         if (database_.failure()) {
             return std::nullopt;
         }
-        return database_.has_work() || links_.has_commands() ? context_.now.instant : context_.next_timer();
+        if (database_.has_callbacks() || links_.has_commands()) {
+            return context_.now.instant;
+        }
+        const std::optional<Instant> timer = context_.next_timer();
+        const std::optional<Instant> commit = database_.commit_due();
+        return commit ? std::max(context_.now.instant, std::min(*commit, timer.value_or(*commit))) : timer;
     }
 
     [[nodiscard]] const std::optional<Error>& failure() const override { return database_.failure(); }

@@ -45,9 +45,9 @@ public:
                                                               const std::array<std::uint64_t, 4>& seed);
 
     virtual void set_time(Now now) = 0;
-    // Takes the store's completions, runs what is due, and starts the next commit.
+    // Takes the store's completions, and runs what is due, including the next commit.
     virtual void advance() = 0;
-    // It is not in the future if any call since advance() has left work to do.
+    // It is not in the future if any call since advance() has left work that is due now.
     [[nodiscard]] virtual std::optional<Instant> next_deadline() const = 0;
 
     // Set once the store has failed. Nothing is acknowledged from then on: the caller reports the error and

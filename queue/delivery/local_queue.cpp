@@ -300,6 +300,7 @@ std::unique_ptr<Lease> LocalQueue::grant(Subqueue& subqueue, Receiver& receiver,
     const std::uint64_t number = stored.number;
     if (!subqueue.partition().may_deliver(stored)) {
         subqueue.advance_watermark(credit_, number);
+        database_.expedite(store::Urgency::prompt);
         receiver.held_up = true;
         return nullptr;
     }

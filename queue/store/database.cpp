@@ -12,6 +12,12 @@
 namespace ferry::store {
 namespace {
 
+constexpr Duration relaxed_commit_interval = 2ms;
+constexpr std::uint64_t busy_commit_messages = 64;
+constexpr Duration busy_commit_interval = 4ms;
+// Well below a link's credit, so that a sender fills the next group while this one is synced.
+constexpr std::uint64_t full_commit_messages = 400;
+
 std::string body_key(BodyId body, Holding holding = Holding::waiting) {
     return key(holding == Holding::copy ? Table::copy_body : Table::body)
         .fixed(static_cast<std::uint64_t>(body))
@@ -178,8 +184,15 @@ void Database::open_group() {
     }
 }
 
-void Database::after_commit(std::function<void()> done) {
+void Database::after_commit(std::function<void()> done, Urgency urgency) {
+    expedite(urgency);
     waiters_.emplace_back(pending_commit(), std::move(done));
+}
+
+void Database::expedite(Urgency urgency) {
+    if (has_open_group()) {
+        urgency_ = std::max(urgency_, urgency);
+    }
 }
 
 LogPosition Database::log_end() const {
@@ -194,6 +207,7 @@ void Database::append_to_log(Bytes part) {
 }
 
 void Database::expect_in_log(std::uint64_t bytes) {
+    ++open_messages_;
     gathered_bytes_ += bytes;
     unwritten_bytes_ += bytes;
 }
@@ -345,7 +359,7 @@ void Database::hold_commit() {
 }
 
 void Database::flush() {
-    if (committing_ || held_ || !has_open_group() || failure_) {
+    if (!commit_due()) {
         return;
     }
     writing_ = true;
@@ -362,6 +376,8 @@ void Database::flush() {
                                                         std::exchange(open_entries_, {}),
                                                         std::exchange(ends_segment_, false)});
     open_entry_bytes_ = 0;
+    last_messages_ = std::exchange(open_messages_, 0);
+    urgency_ = Urgency::relaxed;
     ++started_;
     commit_started_at_ = context_.now.instant;
     const OperationId id = track([this, bytes = std::exchange(gathered_bytes_, 0)](Result<Bytes> result) {
@@ -377,9 +393,22 @@ void Database::flush() {
     store_.commit(id, committing_);
 }
 
-bool Database::has_work() const {
-    return !failure_ && ((!committing_ && !held_ && has_open_group()) ||
-                         (!waiters_.empty() && waiters_.front().first <= synced_));
+std::optional<Instant> Database::commit_due() const {
+    if (committing_ || held_ || !has_open_group() || failure_) {
+        return std::nullopt;
+    }
+    const bool is_full = open_messages_ >= std::min(last_messages_, full_commit_messages);
+    if (urgency_ == Urgency::prompt || (urgency_ == Urgency::sender && is_full)) {
+        return commit_started_at_;
+    }
+    if (last_messages_ >= busy_commit_messages) {
+        return commit_started_at_ + busy_commit_interval;
+    }
+    return commit_started_at_ + (urgency_ == Urgency::relaxed ? relaxed_commit_interval : Duration());
+}
+
+bool Database::has_callbacks() const {
+    return !failure_ && !waiters_.empty() && waiters_.front().first <= synced_;
 }
 
 std::uint64_t Database::free_bytes() {

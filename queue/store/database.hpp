@@ -1,6 +1,6 @@
-// Group commit with read-your-writes: the event loop's key-value interface to the Store. Changes collect in a
-// group while the previous group commits, and reads see them at once. The database also owns the record
-// checksums (over key and value) and the reference counts of body files.
+// Group commit, with a commit delay and read-your-writes: the event loop's key-value interface to the Store.
+// Changes collect in a group while the previous group commits, and reads see them at once. The database also
+// owns the record checksums (over key and value) and the reference counts of body files.
 //
 // After a failed commit or read, nothing more commits and no callback runs, so nothing more is acknowledged.
 #pragma once
@@ -22,6 +22,17 @@ using CommitNumber = std::uint64_t;
 
 // Why a message is stored: it waits for delivery, or it was delivered and this is its retained copy.
 enum class Holding { waiting, copy };
+
+// Commit delay. A commit costs as much processor time as tens of messages, so a group may wait a few
+// milliseconds for more changes. Its most urgent waiter decides. A node is busy if its last commit had many
+// messages.
+enum class Urgency {
+    relaxed,  // waits to share the next message's sync; also for a group that has no waiter
+    normal,   // waits only on a busy node
+    sender,   // the same, but only until the group is as large as the last, as that may be the sender's whole
+              // window
+    prompt,   // never waits
+};
 
 struct Entry {
     std::string key;
@@ -58,12 +69,14 @@ public:
     // For a record that changes with every message: `write` runs once, just before the open group commits.
     void before_commit(std::function<void()> write) { writers_.push_back(std::move(write)); }
     // Calls `done`, from run_completions(), once every change made so far is synced.
-    void after_commit(std::function<void()> done);
+    void after_commit(std::function<void()> done, Urgency urgency = Urgency::prompt);
+    // Raises the urgency of the open group, if there is one.
+    void expedite(Urgency urgency);
 
     // The log, for MessageLog. log_end() and append_to_log() are for a before_commit() function.
     [[nodiscard]] LogPosition log_end() const;
     void append_to_log(Bytes part);
-    // Counts bytes that the open group will append into unwritten_bytes().
+    // Call it for each message that the open group will append. Its bytes then count in unwritten_bytes().
     void expect_in_log(std::uint64_t bytes);
     // Asks for a new active segment after the open group.
     void end_segment();
@@ -106,7 +119,10 @@ public:
     void release_commit() { held_ = false; }
     // True from hold_commit() until that commit is synced.
     [[nodiscard]] bool awaits_held_commit() const { return held_commit_ > synced_; }
-    [[nodiscard]] bool has_work() const;
+    // When to call flush(), by the open group's Urgency. Nothing if the call would have no effect.
+    [[nodiscard]] std::optional<Instant> commit_due() const;
+    // Whether run_completions() has a callback to run, even if the store has completed nothing.
+    [[nodiscard]] bool has_callbacks() const;
     [[nodiscard]] bool idle() const { return pending_commit() == synced_ && operations_.empty(); }
 
     // Bytes in memory on their way to the disk.
@@ -141,6 +157,9 @@ private:
     std::vector<std::function<void()>> writers_;
     std::vector<Bytes> open_entries_;
     std::uint64_t open_entry_bytes_ = 0;
+    std::uint64_t open_messages_ = 0;
+    std::uint64_t last_messages_ = 0;  // in the last commit that has started
+    Urgency urgency_ = Urgency::relaxed;
     bool ends_segment_ = false;
     bool writing_ = false;  // the before_commit() functions are running
     std::shared_ptr<const Commit> committing_;

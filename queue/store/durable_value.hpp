@@ -19,9 +19,10 @@ public:
         : database_(database), synced_(std::move(value)), on_synced_(std::move(on_synced)) {}
 
     // Call it after making the changes that record the value.
-    void set(T value) {
+    void set(T value, Urgency urgency = Urgency::normal) {
         if (!pending_.empty() && pending_.back().first == database_.pending_commit()) {
             pending_.back().second = std::move(value);
+            database_.expedite(urgency);
             return;
         }
         pending_.emplace_back(database_.pending_commit(), std::move(value));
@@ -29,7 +30,8 @@ public:
             synced_ = std::move(pending_.front().second);
             pending_.erase(pending_.begin());
             call_copy(on_synced_);
-        }));
+        }),
+                               urgency);
     }
 
     // Takes effect at once, without a commit. Only for a value that promises less than every earlier value.

@@ -28,6 +28,9 @@ struct ResourceUsage {
 // Raises the limit on open descriptors as far as is allowed, and returns it.
 std::uint64_t raise_descriptor_limit();
 
+// Makes the process's timers exact to about a millisecond. Windows would round each wait up to 16 ms.
+void use_fine_timers();
+
 // Returns free heap memory to the system. The allocator would otherwise stay at its peak size.
 void return_free_memory();
 

@@ -58,6 +58,8 @@ void return_free_memory() {
     }
 }
 
+void use_fine_timers() {}
+
 std::uint64_t raise_descriptor_limit() {
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 #include <uv.h>
+// This header needs the types that uv.h brings in.
+#include <timeapi.h>
 
 #include <thread>
 
@@ -37,6 +39,10 @@ ResourceUsage read_resource_usage() {
         usage.open_descriptors = count;
     }
     return usage;
+}
+
+void use_fine_timers() {
+    timeBeginPeriod(1);
 }
 
 std::uint64_t raise_descriptor_limit() {

@@ -274,7 +274,7 @@ private:
             if (pending.transaction) {
                 answering_.soon();
             } else if (answers_.empty() || answers_.back().commit != commit) {
-                database_.after_commit(weak_guard_.guard([this] { answer(); }));
+                database_.after_commit(weak_guard_.guard([this] { answer(); }), store::Urgency::sender);
             }
             answers_.push_back({commit, pending.memory_bytes, std::exchange(remark_, nullptr),
                                 std::move(pending.on_committed), std::move(*result)});

@@ -84,7 +84,7 @@ public:
 
     void run_for(Duration time) {
         for (const Instant end = context_.now.instant + time;; context_.now.instant += 1s) {
-            while (context_.run_timers() || !database_->idle() || database_->has_work()) {
+            while (context_.run_timers() || !database_->idle() || database_->has_callbacks()) {
                 database_->flush();
                 if (!database_->run_completions() && !database_->idle()) {
                     completions_.acquire();
