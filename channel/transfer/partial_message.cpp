@@ -5,12 +5,12 @@
 namespace ferry::channel {
 namespace {
 
-// A checkpoint costs a sync and a commit, so the faster the link, the more bytes it covers. A power cut loses
-// the bytes since the last checkpoint.
+// A power cut loses the bytes since the last checkpoint. On a fast link, short checkpoints also keep the disk
+// from stalling for long. But each costs a sync and a commit, so a slow disk gets fewer.
 constexpr Duration slow_checkpoint_interval = 100ms;
 constexpr std::uint64_t fast_checkpoint_bytes = 256 * kibibyte;  // from here on, the shorter interval applies
-constexpr Duration fast_checkpoint_interval = 25ms;
-constexpr std::uint64_t bulk_checkpoint_bytes = 4 * mebibyte;  // and from here on, the disk is the limit
+constexpr Duration fast_checkpoint_interval = 15ms;
+constexpr int min_interval_per_sync_time = 2;
 constexpr std::uint64_t max_checkpoint_bytes = 64 * mebibyte;
 
 }  // namespace
@@ -97,9 +97,10 @@ void PartialMessage::schedule_checkpoint() {
     if (bytes == 0 || writer_->syncing() || error()) {
         return;
     }
-    const Duration interval = bytes < fast_checkpoint_bytes || bytes >= bulk_checkpoint_bytes
+    const Duration interval = bytes < fast_checkpoint_bytes
                                   ? slow_checkpoint_interval
-                                  : fast_checkpoint_interval;
+                                  : std::clamp(min_interval_per_sync_time * sync_time_,
+                                               fast_checkpoint_interval, slow_checkpoint_interval);
     const Duration left = checkpointed_ + interval - database_.context().now.instant;
     left <= 0s || bytes >= max_checkpoint_bytes ? checkpoint() : syncing_.after(left);
 }
@@ -113,6 +114,7 @@ void PartialMessage::checkpoint() {
 void PartialMessage::on_disk() {
     const store::Body& synced = writer_->synced();
     if (synced.size > recorded_bytes_ && synced.size < size_) {
+        sync_time_ = database_.context().now.instant - checkpointed_;
         if (std::exchange(recorded_bytes_, synced.size) == 0) {
             database_.add_reference(*synced.file);
             writer_->hand_over();

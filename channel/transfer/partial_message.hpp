@@ -71,6 +71,7 @@ private:
     std::unique_ptr<store::BodyReader> salvage_;
     std::uint64_t recorded_bytes_ = 0;
     Instant checkpointed_ = database_.context().now.instant;
+    Duration sync_time_{};  // of the last checkpoint
     Timer syncing_;
 };
 
