@@ -52,13 +52,20 @@ public:
     [[nodiscard]] bool is_left_over(const std::string& name) const { return left_over_.contains(name); }
     [[nodiscard]] const std::map<std::string, SharedQueue>& locals() const { return locals_; }
     [[nodiscard]] const std::map<std::string, Quota>& transmits() const { return transmits_; }
-    [[nodiscard]] const std::set<std::string>& event_queues() const { return event_queues_; }
+    [[nodiscard]] const auto& event_queues() const { return event_queues_; }
     [[nodiscard]] const Catalog& catalog() const { return catalog_; }
     [[nodiscard]] Partitions& partitions() { return partitions_; }
     [[nodiscard]] Retention& retention() { return retention_; }
     [[nodiscard]] NodeQuota& node_quota() { return node_quota_; }
 
 private:
+    // Each step of each message looks its address up. With this order, most look-ups compare no text.
+    struct ShorterFirst {
+        bool operator()(const std::string& one, const std::string& other) const {
+            return one.size() != other.size() ? one.size() < other.size() : one < other;
+        }
+    };
+
     void create_or_update(const std::string& name, const config::Queue& settings);
     void catalog_changed();
     void announce(const char* event, const std::string& name, const char* verb);
@@ -73,7 +80,7 @@ private:
     Quota transit_quota_;
     std::map<std::string, SharedQueue> locals_;
     std::map<std::string, Quota> transmits_;  // by node
-    std::set<std::string> event_queues_;
+    std::set<std::string, ShorterFirst> event_queues_;
     std::set<std::string> left_over_;
     std::uint64_t catalog_changes_ = 0;
 };

@@ -64,6 +64,17 @@ Result<std::optional<HeadLayout>> lay_out_head(std::string_view start, bool whol
     return layout;
 }
 
+// Leaves `value` unchanged if the section is missing or malformed.
+void read_section(const HeadLayout& layout, std::uint64_t descriptor, Type type, Value& value) {
+    std::string_view encoded = layout.sections.at(static_cast<std::size_t>(descriptor - section::header));
+    if (encoded.empty()) {
+        return;
+    }
+    if (const auto found = take_value(encoded); found && found->type() == type) {
+        value = *found;
+    }
+}
+
 void write_header(Writer& output, const Header& header) {
     Writer fields;
     fields.boolean(header.durable).ubyte(header.priority);
@@ -180,14 +191,21 @@ Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message
     return head;
 }
 
+Head properties_in(std::string_view message) {
+    Head head;
+    if (const auto layout = lay_out_head(message, true, max_head_bytes); layout && *layout) {
+        read_section(**layout, section::properties, Type::list, head.properties);
+        read_section(**layout, section::application_properties, Type::map, head.application_properties);
+    }
+    return head;
+}
+
 std::string_view group_in(std::string_view message) {
-    const auto layout = lay_out_head(message, true, max_head_bytes);
-    std::string_view encoded =
-        layout && *layout ? (*layout)->sections[section::properties - section::header] : "";
-    const auto properties = encoded.empty() ? Value() : take_value(encoded);
-    return properties && properties->type() == Type::list
-               ? properties->field(property::group_id).text().value_or("")
-               : "";
+    Value properties;
+    if (const auto layout = lay_out_head(message, true, max_head_bytes); layout && *layout) {
+        read_section(**layout, section::properties, Type::list, properties);
+    }
+    return properties.field(property::group_id).text().value_or("");
 }
 
 std::string rewrite_head(const Head& head, const DeliveryFields& stamp) {

@@ -97,6 +97,10 @@ struct Head {
 [[nodiscard]] Result<std::optional<Head>> scan_head(std::string_view start, bool whole_message,
                                                     std::size_t max_bytes = max_head_bytes);
 
+// Like scan_head() for a whole message, but reads only the two sections of properties. Each is null if it is
+// missing or malformed.
+[[nodiscard]] Head properties_in(std::string_view message);
+
 // The group that a whole message belongs to, or empty. It reads only the properties, so it costs half of a
 // scan.
 [[nodiscard]] std::string_view group_in(std::string_view message);

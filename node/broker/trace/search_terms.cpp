@@ -59,7 +59,7 @@ Term name_of(const queue::Message& message) {
 }
 
 Identity identify(const queue::Message& message, std::string_view key) {
-    const amqp::Head head = message.read_head();
+    const amqp::Head head = amqp::properties_in(message.start().view());
     const auto text_id = head.properties.field(amqp::property::message_id).text();
     Identity identity{std::string(text_id ? *text_id : bare_id(amqp::jms_message_id(head))), message.origin,
                       message.envelope.born, message.body.size};

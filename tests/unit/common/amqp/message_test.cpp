@@ -123,6 +123,13 @@ TEST_CASE("a message's group is found without a scan of its whole head") {
     CHECK(group_in("not AMQP").empty());
 }
 
+TEST_CASE("the properties of a message can be read alone") {
+    const std::string message = encode_head({.id = "1", .properties = {{"ward", "3"}}}) + text_section("x");
+    CHECK(properties_in(message).properties.field(property::message_id).text() == "1");
+    CHECK(properties_in(message).application_properties.find("ward").text() == "3");
+    CHECK(properties_in("not AMQP").properties.is_null());
+}
+
 TEST_CASE("data sections are joined, whatever the cuts, and the footer is left out") {
     const std::string first(300, 'a');
     const std::string sections = data_prefix(300) + first + data_prefix(0) + data_prefix(2) + "bc" +
