@@ -18,6 +18,8 @@ math(EXPR version_number
 target_compile_definitions(ferry_abi PRIVATE FERRY_BUILDING_LIBRARY FERRY_VERSION="${PROJECT_VERSION}"
                            FERRY_VERSION_NUMBER=${version_number})
 ferry_in_library(ferry_client ferry_abi)
+target_compile_options(ferry_client PRIVATE ${for_every_message})
+target_compile_options(ferry_abi PRIVATE ${for_every_message})
 
 set(objects ferry_abi ferry_client ferry_client_io ferry_amqp ferry_base)
 list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
@@ -33,6 +35,12 @@ foreach(library ferry_shared ferry_static)
                           fmt::fmt Threads::Threads)
 endforeach()
 target_compile_definitions(ferry_static INTERFACE FERRY_STATIC)
+if(optimise_at_link)
+    target_link_options(ferry_shared PRIVATE ${optimise_at_link})
+    # Another version of g++ would try to read the intermediate code, and fail.
+    add_custom_command(TARGET ferry_static POST_BUILD VERBATIM
+                       COMMAND ${CMAKE_OBJCOPY} --remove-section=.gnu.*lto_* $<TARGET_FILE:ferry_static>)
+endif()
 
 if(WIN32)
     add_subdirectory(com)
