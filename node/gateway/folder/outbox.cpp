@@ -49,6 +49,20 @@ constexpr Duration oversize_retry = 1h;
 constexpr Duration review_interval = 60s;
 constexpr Duration max_gathering = 1s;
 constexpr Duration pending_poll = 100ms;
+// Deleting a large file can stall a disk that discards blocks, and so hold up the file's own transfer. So the
+// deletion waits for the transfer, but only as long as a fast link would take.
+constexpr std::uint64_t min_deferred_deletion_bytes = 256 * mebibyte;
+constexpr Duration deletion_delay_per_mebibyte = 5ms;
+constexpr Duration max_deletion_delay = 30s;
+
+Duration deletion_delay(const config::Outbox& settings, std::uint64_t size) {
+    if (settings.after != config::Outbox::After::remove || settings.keeps_originals() ||
+        size < min_deferred_deletion_bytes) {
+        return {};
+    }
+    return std::min(deletion_delay_per_mebibyte * static_cast<std::int64_t>(size / mebibyte),
+                    max_deletion_delay);
+}
 
 std::optional<broker::BodyFile> hand_over_clone(const FileChunk& chunk) {
     if (!chunk.clone) {
@@ -120,6 +134,7 @@ private:
         unread_ = 0;
         listing_ = scanning_ = reading_ = capped_ = false;
         next_review_ = {};
+        deletion_delay_ = {};
         ready_tracker_.request_scan();
         clear_committed();
         if (reader_has_files) {
@@ -205,6 +220,12 @@ private:
         const FileVersion& file = seen.file;
         const auto note = context.gateway_api.read_state(note_key(file.path));
         const auto earlier = note ? std::optional(FileVersion::decode(*note)) : std::nullopt;
+        if (earlier && deletion_delay_ > 0s && under_way_.contains(file.path)) {
+            if (file.facts == earlier->facts) {
+                return;
+            }
+            deletion_delay_ = {};  // a newer file waits for the name
+        }
         if (earlier && !keeps_) {
             seen.obstacle = Obstacle::uncleared;
         } else if (earlier &&
@@ -289,6 +310,7 @@ private:
             std::exchange(open_message_, nullptr)->fingerprint = chunk.file.fingerprint;
             under_way_.insert(chunk.file.path);
             uncommitted_bytes_ += chunk.size;
+            deletion_delay_ = deletion_delay(*settings_, chunk.size);
             producer_->end();
         }
     }
@@ -339,14 +361,20 @@ private:
         }
         committed_.push_back(file);
         if (committed_.size() == 1) {
-            clear_by_ = now().instant + max_gathering;
+            first_committed_ = now().instant;
             context.loop.post(weak_guard.guard([this] { clear_committed(); }));
         }
     }
 
     // While files are being read, committed files are batched, so that many share one sync.
     void clear_committed() {
-        if (!committed_.empty() && (!reading_ || now().instant >= clear_by_)) {
+        if (committed_.empty()) {
+            return;
+        }
+        if (const Instant due = first_committed_ + deletion_delay_;
+            now().instant < due && context.gateway_api.pending_bytes(settings_->to) > 0) {
+            wake_at(due);
+        } else if (!reading_ || now().instant >= first_committed_ + max_gathering) {
             clear_files(std::exchange(committed_, {}), [] {});
         }
     }
@@ -452,7 +480,8 @@ private:
     std::set<std::string> under_way_;  // paths, from the message's end until the file is cleared
     std::uint64_t uncommitted_bytes_ = 0;
     std::vector<FileVersion> committed_;
-    Instant clear_by_;
+    Instant first_committed_;
+    Duration deletion_delay_{};  // for the file that was sent last, so the next file ends it
 };
 
 }  // namespace

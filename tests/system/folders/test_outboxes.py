@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 from folder_tools import (
@@ -44,6 +45,44 @@ def test_a_tree_keeps_its_paths_and_times(network, tmp_path, notices):
     node.wait_for_depth("files", 0)
     assert status_of(node, "inbox")["files"] == 6
     assert str(out) in node.cli("status").stdout
+
+
+def put_large_file(node, out):
+    with (out / "scan.part").open("wb") as file:
+        file.truncate(256 * MIB)
+    (out / "scan.part").rename(out / "scan")
+    node.wait_for_depth("files", 1)
+
+
+def test_a_large_file_whose_message_waits_is_deleted_later_and_is_no_problem_meanwhile(network):
+    node, out, _ = one_node(network, outbox())
+    start = time.monotonic()
+    put_large_file(node, out)
+
+    def is_deleted():
+        assert status_of(node, "outbox")["waiting_files"] == []
+        return names(out) == []
+
+    wait_until(is_deleted, "the file to be deleted")
+    assert time.monotonic() - start > 1.25
+    assert node.depth("files") == 1
+
+
+def test_a_stop_deletes_a_large_file_that_was_sent(network):
+    node, out, _ = one_node(network, outbox())
+    put_large_file(node, out)
+    node.stop()
+    assert names(out) == []
+
+
+@pytest.mark.parametrize("name", ["scan", "report"])
+def test_a_file_is_sent_while_a_large_one_waits_to_be_deleted(network, name):
+    node, out, _ = one_node(network, outbox())
+    put_large_file(node, out)
+    put(out / name)
+    node.wait_for_depth("files", 2)
+    wait_for_names(out, [])
+    assert node.depth("files") == 2
 
 
 def test_files_go_oldest_first_with_their_priority_and_properties(network):
