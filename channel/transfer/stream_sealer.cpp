@@ -35,18 +35,18 @@ Record StreamSealer::seal(const RecordContent& content, std::optional<int> level
     const std::optional<Bytes> packed = packer_.pack(sealing_.zstd, plain, level);
     record.compressed = packed.has_value();
     record.sealed =
-        Bytes(sealing_.sealer
-                  .seal(other_end_, Purpose::record, associated_data(record), packed ? packed->view() : plain)
-                  .value());
+        sealing_.sealer
+            .seal(other_end_, Purpose::record, associated_data(record), packed ? packed->view() : plain)
+            .value();
     return record;
 }
 
 Result<RecordContent> StreamSealer::open(const Record& record) const {
     return sealing_.sealer.open(other_end_, Purpose::record, associated_data(record), record.sealed.view())
-        .and_then([&](std::string opened) {
+        .and_then([&](Bytes opened) {
             return record.compressed
-                       ? sealing_.zstd.decompress(opened, record.cost + max_record_overhead_bytes)
-                       : Result<Bytes>(Bytes(std::move(opened)));
+                       ? sealing_.zstd.decompress(opened.view(), record.cost + max_record_overhead_bytes)
+                       : Result<Bytes>(std::move(opened));
         })
         .and_then([&](const Bytes& plain) -> Result<RecordContent> {
             std::optional<RecordContent> content =

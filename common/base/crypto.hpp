@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -33,14 +34,15 @@ public:
     // Compares in constant time.
     [[nodiscard]] virtual bool same_tag(std::string_view one, std::string_view other) = 0;
 
-    // AEAD (RFC 5116). encrypt() appends the ciphertext and its tag to `out`.
+    // AEAD (RFC 5116). Sealed bytes are the ciphertext and then its tag, so they are `tag_bytes` longer than
+    // the plain ones. If decrypt() returns false, its output must not be used.
     struct Aead {
         std::string_view key;
         std::string_view nonce;
         std::string_view associated;
     };
-    virtual void encrypt(const Aead& aead, std::string_view plain, std::string& out) = 0;
-    [[nodiscard]] virtual std::optional<std::string> decrypt(const Aead& aead, std::string_view sealed) = 0;
+    virtual void encrypt(const Aead& aead, std::string_view plain, std::span<char> sealed) = 0;
+    [[nodiscard]] virtual bool decrypt(const Aead& aead, std::string_view sealed, std::span<char> plain) = 0;
 };
 
 // A signature with the certificate that made it, so that any node can check it.

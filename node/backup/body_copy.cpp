@@ -60,9 +60,9 @@ Result<> copy_body_part(const BackupDirectory& source, const BackupDirectory& ta
             return from.read(part, offset, std::min(mebibyte, bytes - offset));
         }();
         if (!read || read->empty()) {
-            return read.map([](const std::string&) {});
+            return read.map([](const Bytes&) {});
         }
-        const Bytes piece(std::move(*read));
+        const Bytes& piece = *read;
         const ActingAs acting(target.account);
         if (Result<> written =
                 target.check_room(piece.size()).and_then([&] { return to.write(part, offset, {&piece, 1}); });

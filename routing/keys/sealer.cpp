@@ -73,31 +73,35 @@ Result<> Sealer::can_seal_for(const std::string& node) {
 
 // The salt also depends on the time and the content. So different pieces get different keys even if the
 // system's generator repeats.
-Result<std::string> Sealer::seal(const std::string& to, Purpose purpose, std::string_view associated,
-                                 std::string_view plain) {
+Result<Bytes> Sealer::seal(const std::string& to, Purpose purpose, std::string_view associated,
+                           std::string_view plain) {
     return pair_key(to, std::nullopt).map([&](const PairKey& pair) {
         Encoder fresh;
         fresh.choice(KeyUse::salt).raw(crypto_.random_bytes(salt_bytes)).time(context_.now.wall);
         fresh.fixed(checksum(associated)).fixed(checksum(plain));
         const std::string salt = crypto_.hmac(pair.key, fresh.view()).substr(0, salt_bytes);
-        Encoder start;
-        start.reserve(plain.size() + overhead_bytes);
-        std::string sealed = start.fixed(pair.ids).raw(salt).take();
-        crypto_.encrypt({piece_key(crypto_, pair.key, purpose, salt), zero_nonce, associated}, plain, sealed);
-        return sealed;
+        Buffer sealed(plain.size() + overhead_bytes);
+        const std::size_t start =
+            Encoder().fixed(pair.ids).raw(salt).view().copy(sealed.span().data(), overhead_bytes);
+        crypto_.encrypt({piece_key(crypto_, pair.key, purpose, salt), zero_nonce, associated}, plain,
+                        sealed.span().subspan(start));
+        return Bytes(std::move(sealed));
     });
 }
 
-Result<std::string> Sealer::open(const std::string& from, Purpose purpose, std::string_view associated,
-                                 std::string_view sealed) {
+Result<Bytes> Sealer::open(const std::string& from, Purpose purpose, std::string_view associated,
+                           std::string_view sealed) {
     if (sealed.size() < overhead_bytes) {
         return fail(Code::invalid, fails_its_seal());
     }
     Decoder in(sealed);
-    return pair_key(from, in.fixed()).and_then([&](const PairKey& pair) -> Result<std::string> {
+    return pair_key(from, in.fixed()).and_then([&](const PairKey& pair) -> Result<Bytes> {
         const std::string key = piece_key(crypto_, pair.key, purpose, in.raw(salt_bytes));
-        std::optional<std::string> plain = crypto_.decrypt({key, zero_nonce, associated}, in.rest());
-        return plain ? Result<std::string>(std::move(*plain)) : fail(Code::invalid, fails_its_seal());
+        Buffer plain(sealed.size() - overhead_bytes);
+        if (!crypto_.decrypt({key, zero_nonce, associated}, in.rest(), plain.span())) {
+            return fail(Code::invalid, fails_its_seal());
+        }
+        return Bytes(std::move(plain));
     });
 }
 

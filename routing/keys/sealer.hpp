@@ -5,6 +5,7 @@
 // trusted; Code::invalid, the bytes are forged.
 #pragma once
 
+#include "common/base/bytes.hpp"
 #include "routing/keys/key_directory.hpp"
 
 namespace ferry::routing {
@@ -29,10 +30,10 @@ public:
     [[nodiscard]] KeyDirectory& directory() const { return directory_; }
 
     // `associated` is authenticated too, but is not part of the result.
-    [[nodiscard]] Result<std::string> seal(const std::string& to, Purpose purpose,
-                                           std::string_view associated, std::string_view plain);
-    [[nodiscard]] Result<std::string> open(const std::string& from, Purpose purpose,
-                                           std::string_view associated, std::string_view sealed);
+    [[nodiscard]] Result<Bytes> seal(const std::string& to, Purpose purpose, std::string_view associated,
+                                     std::string_view plain);
+    [[nodiscard]] Result<Bytes> open(const std::string& from, Purpose purpose, std::string_view associated,
+                                     std::string_view sealed);
 
     // A message authentication code, for bytes that relays may read. Equal bytes get an equal tag.
     [[nodiscard]] Result<std::string> tag(const std::string& to, Purpose purpose, std::string_view bytes);

@@ -57,7 +57,8 @@ void DatagramRpc::send(std::uint64_t id, Asked& asked) {
     std::string body =
         is_sealed(asked.service, asked.destination)
             ? sealer_.seal(asked.destination, Purpose::query, query_context(id, asked.service), asked.body)
-                  .value_or("")
+                  .value_or(Bytes())
+                  .copy()
             : asked.body;
     if (const std::string key_ids = body.substr(0, Sealer::key_ids_bytes);
         std::exchange(asked.key_ids, key_ids) != key_ids) {
@@ -146,12 +147,12 @@ void DatagramRpc::answer_here(Query query, Instant arrived) {
         return;
     }
     const Result<std::string> body =
-        sealed ? sealer_.open(origin, Purpose::query, associated, query.body) : query.body;
+        sealed ? sealer_.open(origin, Purpose::query, associated, query.body).map(&Bytes::copy) : query.body;
     const Reply reply = [this, id = query.id, path = query.path, sealed,
                          associated](Result<std::string> answer) {
         FERRY_ASSERT(!answer || answer->size() <= max_query_body_bytes);
         if (answer && sealed) {
-            answer = sealer_.seal(path.front(), Purpose::answer, associated, *answer);
+            answer = sealer_.seal(path.front(), Purpose::answer, associated, *answer).map(&Bytes::copy);
         }
         send_back(answer ? Answer{id, path, {}, std::move(*answer)}
                          : Answer{id, path, answer.error().reason()});
@@ -222,7 +223,7 @@ void DatagramRpc::take_answer(Answer answer) {
         return;
     } else if (auto body = sealer_.open(asked.destination, Purpose::answer,
                                         query_context(answer.id, asked.service), answer.body)) {
-        asked.result = std::move(body);
+        asked.result = body->copy();
     } else if (body.error().code == Code::invalid) {
         asked.result = fail(Code::unavailable, forgeries_.note(answer.path.at(1), ForgeryMonitor::Kind::call,
                                                                asked.destination));

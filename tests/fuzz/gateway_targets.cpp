@@ -113,7 +113,7 @@ std::string sample_unit() {
     const auto source = io::pack_folder(io::open_root(scratch.path).value(), "", "").value();
     std::string bytes;
     while (!source->done()) {
-        bytes += source->read().value();
+        bytes += source->read().value().view();
     }
     return bytes;
 }

@@ -66,9 +66,9 @@ bool take_log_records(std::string_view input) {
 
 class BodyInMemory : public store::BodyStorage {
 public:
-    Result<std::string> read(store::BodyPart part, std::uint64_t offset, std::size_t length) override {
+    Result<Bytes> read(store::BodyPart part, std::uint64_t offset, std::size_t length) override {
         const std::string& bytes = parts[part];
-        return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()), length);
+        return Bytes(bytes.substr(std::min<std::uint64_t>(offset, bytes.size()), length));
     }
 
     Result<> write(store::BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) override {

@@ -21,17 +21,17 @@ bool SeededCrypto::same_tag(std::string_view one, std::string_view other) {
     return bug_ == PlantedBug::tags_unchecked || OpenSslCrypto::same_tag(one, other);
 }
 
-void SeededCrypto::encrypt(const Aead& aead, std::string_view plain, std::string& out) {
+void SeededCrypto::encrypt(const Aead& aead, std::string_view plain, std::span<char> sealed) {
     if (bug_ == PlantedBug::seals_unchecked) {
-        out.append(plain).append(tag_bytes, '\0');
+        std::ranges::fill(sealed.subspan(plain.copy(sealed.data(), plain.size())), '\0');
     } else {
-        OpenSslCrypto::encrypt(aead, plain, out);
+        OpenSslCrypto::encrypt(aead, plain, sealed);
     }
 }
 
-std::optional<std::string> SeededCrypto::decrypt(const Aead& aead, std::string_view sealed) {
-    return bug_ == PlantedBug::seals_unchecked ? std::string(sealed.substr(0, sealed.size() - tag_bytes))
-                                               : OpenSslCrypto::decrypt(aead, sealed);
+bool SeededCrypto::decrypt(const Aead& aead, std::string_view sealed, std::span<char> plain) {
+    return bug_ == PlantedBug::seals_unchecked ? sealed.copy(plain.data(), plain.size()) == plain.size()
+                                               : OpenSslCrypto::decrypt(aead, sealed, plain);
 }
 
 Signature FakeSigner::sign(std::string_view bytes) {

@@ -17,8 +17,8 @@ public:
 
     std::string random_bytes(std::size_t count) override;
     bool same_tag(std::string_view one, std::string_view other) override;
-    void encrypt(const Aead& aead, std::string_view plain, std::string& out) override;
-    std::optional<std::string> decrypt(const Aead& aead, std::string_view sealed) override;
+    void encrypt(const Aead& aead, std::string_view plain, std::span<char> sealed) override;
+    bool decrypt(const Aead& aead, std::string_view sealed, std::span<char> plain) override;
 
 private:
     Random random_;

@@ -11,9 +11,9 @@ namespace ferry::sim {
 using store::BodyId;
 using store::OperationId;
 
-Result<std::string> Disk::File::read(store::BodyPart part, std::uint64_t offset, std::size_t length) {
+Result<Bytes> Disk::File::read(store::BodyPart part, std::uint64_t offset, std::size_t length) {
     const std::string& held = part == store::BodyPart::content ? bytes : sidecar;
-    return offset < held.size() ? held.substr(offset, length) : std::string();
+    return offset < held.size() ? Bytes(held.substr(offset, length)) : Bytes();
 }
 
 Result<> Disk::File::write(store::BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) {

@@ -28,7 +28,7 @@ enum class PlantedBug {
 struct Disk {
     // A large body's content file and sidecar.
     struct File final : store::BodyStorage {
-        Result<std::string> read(store::BodyPart part, std::uint64_t offset, std::size_t length) override;
+        Result<Bytes> read(store::BodyPart part, std::uint64_t offset, std::size_t length) override;
         Result<> write(store::BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) override;
         // Whether a power cut would leave the first `size` bytes of the message.
         [[nodiscard]] bool has_synced(store::BodyId id, std::uint64_t size) const;

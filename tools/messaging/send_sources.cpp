@@ -71,11 +71,11 @@ public:
         // The source may report its end only after the last byte. Read on until then, to be sure that nothing
         // has changed.
         while (!source_->done() && (piece.empty() || offset + piece.size() == size_)) {
-            Result<std::string> more = source_->read();
+            const Result<Bytes> more = source_->read();
             if (!more) {
-                return more;
+                return fail(more.error());
             }
-            piece += *more;
+            piece += more->view();
         }
         progress_->advance(piece.size());
         if (source_->done()) {

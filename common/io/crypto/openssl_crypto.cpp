@@ -116,23 +116,19 @@ bool OpenSslCrypto::same_tag(std::string_view one, std::string_view other) {
     return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
 }
 
-void OpenSslCrypto::encrypt(const Aead& aead, std::string_view plain, std::string& out) {
+void OpenSslCrypto::encrypt(const Aead& aead, std::string_view plain, std::span<char> sealed) {
+    FERRY_ASSERT(sealed.size() == plain.size() + tag_bytes);
     EVP_CIPHER_CTX* cipher = contexts_->cipher.get();
-    const std::size_t start = out.size();
-    out.resize(start + plain.size() + tag_bytes);
-    unsigned char* tag = writable_octets(out) + start + plain.size();
+    unsigned char* tag = writable_octets(sealed.last(tag_bytes));
     int length = 0;
-    FERRY_ASSERT(run_gcm(cipher, aead, 1, plain, writable_octets(out) + start) &&
+    FERRY_ASSERT(run_gcm(cipher, aead, 1, plain, writable_octets(sealed)) &&
                  EVP_CipherFinal_ex(cipher, tag, &length) == 1 &&
                  EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, tag_bytes, tag) == 1);
 }
 
-std::optional<std::string> OpenSslCrypto::decrypt(const Aead& aead, std::string_view sealed) {
-    if (sealed.size() < tag_bytes) {
-        return std::nullopt;
-    }
+bool OpenSslCrypto::decrypt(const Aead& aead, std::string_view sealed, std::span<char> plain) {
+    FERRY_ASSERT(sealed.size() == plain.size() + tag_bytes);
     EVP_CIPHER_CTX* cipher = contexts_->cipher.get();
-    std::string plain(sealed.size() - tag_bytes, '\0');
     std::array<unsigned char, tag_bytes> tag{};
     std::ranges::copy(sealed.substr(plain.size()), tag.begin());
     int length = 0;
@@ -140,9 +136,9 @@ std::optional<std::string> OpenSslCrypto::decrypt(const Aead& aead, std::string_
         EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, tag_bytes, tag.data()) != 1 ||
         EVP_CipherFinal_ex(cipher, tag.data(), &length) != 1) {
         ERR_clear_error();
-        return std::nullopt;
+        return false;
     }
-    return plain;
+    return true;
 }
 
 }  // namespace ferry::io

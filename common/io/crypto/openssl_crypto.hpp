@@ -18,8 +18,8 @@ public:
     std::string hkdf(std::string_view secret, std::string_view info) override;
     std::string hmac(std::string_view key, std::string_view bytes) override;
     bool same_tag(std::string_view one, std::string_view other) override;
-    void encrypt(const Aead& aead, std::string_view plain, std::string& out) override;
-    std::optional<std::string> decrypt(const Aead& aead, std::string_view sealed) override;
+    void encrypt(const Aead& aead, std::string_view plain, std::span<char> sealed) override;
+    bool decrypt(const Aead& aead, std::string_view sealed, std::span<char> plain) override;
 
 private:
     struct Contexts;

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +35,7 @@ using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 [[nodiscard]] inline const unsigned char* octets(std::string_view bytes) {
     return reinterpret_cast<const unsigned char*>(bytes.data());
 }
-[[nodiscard]] inline unsigned char* writable_octets(std::string& bytes) {
+[[nodiscard]] inline unsigned char* writable_octets(std::span<char> bytes) {
     return reinterpret_cast<unsigned char*>(bytes.data());
 }
 

@@ -23,20 +23,22 @@ public:
     }
 
     // The last read asks for a byte too many: a size can be stale on a share, and is false in /proc.
-    Result<std::string> read() override {
+    Result<Bytes> read() override {
         const bool last = left_ <= source_piece_bytes;
         const std::size_t wanted = last ? left_ : source_piece_bytes;
-        auto piece = read_at(file_, stat_.size - left_, last ? wanted + 1 : wanted);
-        if (!piece) {
+        Buffer buffer(last ? wanted + 1 : wanted);
+        const auto count = read_at(file_, stat_.size - left_, buffer.span());
+        if (!count) {
             return system_failure(errno, "read", shown_);
         }
-        if (piece->size() != wanted || stat_of(file_.get()) != stat_) {
+        if (*count != wanted || stat_of(file_.get()) != stat_) {
             return changed_while_read(shown_);
         }
-        checksum_ = checksum(*piece, checksum_);
+        Bytes piece = Bytes(std::move(buffer)).slice(0, wanted);
+        checksum_ = checksum(piece.view(), checksum_);
         left_ -= wanted;
         done_ = last;
-        return std::move(*piece);
+        return piece;
     }
 
 private:

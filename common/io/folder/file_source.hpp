@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "common/base/bytes.hpp"
 #include "common/base/units.hpp"
 #include "common/io/folder/tree.hpp"
 
@@ -19,7 +20,7 @@ public:
     [[nodiscard]] virtual bool done() const = 0;
     // Returns the next bytes; call it at least once. If the source has changed since it was opened, the last
     // read fails with Code::unavailable.
-    [[nodiscard]] virtual Result<std::string> read() = 0;
+    [[nodiscard]] virtual Result<Bytes> read() = 0;
     // A hash of the content and, for a folder, of its files' names and times. Always known once done() is
     // true.
     [[nodiscard]] virtual std::optional<std::uint64_t> fingerprint() const = 0;

@@ -126,7 +126,8 @@ private:
     }
 
     Result<> copy_piece() {
-        return file_->read().and_then([this](const std::string& piece) {
+        return file_->read().and_then([this](const Bytes& bytes) {
+            const std::string_view piece = bytes.view();
             if (const auto content = file_->fingerprint()) {
                 fingerprint += checksum(file_label_, *content);
                 file_.reset();
@@ -169,7 +170,7 @@ public:
     [[nodiscard]] bool holds_file_being_written() const override { return measured_.met_writer; }
     [[nodiscard]] FileTime last_written() const override { return measured_.last_written; }
 
-    Result<std::string> read() override {
+    Result<Bytes> read() override {
         while (!pass_->ended && pass_->output.size() < source_piece_bytes) {
             if (const Result<> advanced = pass_->advance(); !advanced) {
                 return fail(advanced.error());
@@ -181,7 +182,7 @@ public:
         if (changed) {
             return changed_while_read(shown_);
         }
-        return std::exchange(pass_->output, {});
+        return Bytes(std::exchange(pass_->output, {}));
     }
 
 private:

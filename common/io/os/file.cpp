@@ -10,8 +10,16 @@ Descriptor File::duplicate() const {
 }
 
 SystemResult<std::string> File::read_at(std::uint64_t offset, std::size_t length) const {
-    std::optional<std::string> bytes = io::read_at(descriptor_, offset, length);
-    return bytes ? SystemResult<std::string>(std::move(*bytes)) : last_system_error();
+    std::string bytes(length, '\0');
+    return read_at(offset, bytes).map([&](std::size_t count) {
+        bytes.resize(count);
+        return std::move(bytes);
+    });
+}
+
+SystemResult<std::size_t> File::read_at(std::uint64_t offset, std::span<char> buffer) const {
+    const std::optional<std::size_t> count = io::read_at(descriptor_, offset, buffer);
+    return count ? SystemResult<std::size_t>(*count) : last_system_error();
 }
 
 SystemResult<> File::write(std::string_view bytes) const {

@@ -58,9 +58,10 @@ public:
     [[nodiscard]] Descriptor duplicate() const;
     [[nodiscard]] SystemResult<FileStatus> status() const;
 
-    // These two are short only at the end of the file. read() reads pipes too.
+    // These three are short only at the end of the file. read() reads pipes too.
     [[nodiscard]] SystemResult<std::string> read(std::size_t length) const;
     [[nodiscard]] SystemResult<std::string> read_at(std::uint64_t offset, std::size_t length) const;
+    [[nodiscard]] SystemResult<std::size_t> read_at(std::uint64_t offset, std::span<char> buffer) const;
     // These two make one attempt, and return the number of bytes.
     [[nodiscard]] SystemResult<std::size_t> read_once(std::span<char> buffer) const;
     [[nodiscard]] SystemResult<std::size_t> read_once_at(std::uint64_t offset, std::span<char> buffer) const;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -34,9 +35,9 @@ enum class Readers { owner, everyone };  // modes 0600 and 0644, less the umask
 
 // Helpers for reading or writing a file in chunks. On failure, errno says why.
 [[nodiscard]] bool write_all(const Descriptor& file, std::string_view bytes);
-// Short only at the end of the file.
-[[nodiscard]] std::optional<std::string> read_at(const Descriptor& file, std::uint64_t offset,
-                                                 std::size_t length);
+// Fills `buffer`, and returns the number of bytes. That is short only at the end of the file.
+[[nodiscard]] std::optional<std::size_t> read_at(const Descriptor& file, std::uint64_t offset,
+                                                 std::span<char> buffer);
 // Renames without replacing. Each name is relative to its open folder. On a share that lacks
 // RENAME_NOREPLACE, a crash may leave both names.
 [[nodiscard]] bool rename_unless_taken(NativeHandle from_folder, const char* from, NativeHandle to_folder,

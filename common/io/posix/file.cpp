@@ -306,17 +306,16 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
     return true;
 }
 
-std::optional<std::string> read_at(const Descriptor& file, std::uint64_t offset, std::size_t length) {
-    std::string bytes(length, '\0');
+std::optional<std::size_t> read_at(const Descriptor& file, std::uint64_t offset, std::span<char> buffer) {
+    const std::size_t length = buffer.size();
     std::size_t filled = 0;
     for (ssize_t got = -1; got != 0 && filled < length; filled += std::max<ssize_t>(got, 0)) {
-        got = ::pread(file.get(), &bytes[filled], length - filled, static_cast<off_t>(offset + filled));
+        got = ::pread(file.get(), &buffer[filled], length - filled, static_cast<off_t>(offset + filled));
         if (got < 0 && errno != EINTR) {
             return std::nullopt;
         }
     }
-    bytes.resize(filled);
-    return bytes;
+    return filled;
 }
 
 // Needs fallbacks: some file systems lack RENAME_NOREPLACE, some of those also lack hard links, and a folder

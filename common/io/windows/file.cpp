@@ -313,17 +313,16 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
     return write_from(file, end_of_file, bytes);
 }
 
-std::optional<std::string> read_at(const Descriptor& file, std::uint64_t offset, std::size_t length) {
-    std::string bytes(length, '\0');
+std::optional<std::size_t> read_at(const Descriptor& file, std::uint64_t offset, std::span<char> buffer) {
+    const std::size_t length = buffer.size();
     std::size_t filled = 0;
     for (SystemResult<std::size_t> got = 1; got != std::size_t{0} && filled < length; filled += *got) {
         OVERLAPPED position = position_at(offset + filled);
-        if (got = read_from(file, &position, std::span(bytes).subspan(filled)); !got) {
+        if (got = read_from(file, &position, buffer.subspan(filled)); !got) {
             return std::nullopt;
         }
     }
-    bytes.resize(filled);
-    return bytes;
+    return filled;
 }
 
 bool rename_unless_taken(NativeHandle from_folder, const char* from, NativeHandle to_folder, const char* to) {

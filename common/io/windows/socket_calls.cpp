@@ -97,14 +97,16 @@ Descriptor open_spare_descriptor() {
 
 Descriptor connect_local_socket(const std::string& path) {
     const Descriptor file = open_at(current_folder, path, {.access = FILE_GENERIC_READ});
-    const std::optional<std::string> name = file ? read_at(file, 0, 256) : std::nullopt;
-    if (!name || !name->starts_with(local_pipe_prefix)) {
-        errno = name ? ECONNREFUSED : errno;
+    std::array<char, 256> buffer{};
+    const std::optional<std::size_t> count = file ? read_at(file, 0, buffer) : std::nullopt;
+    const std::string name(buffer.data(), count.value_or(0));
+    if (!name.starts_with(local_pipe_prefix)) {
+        errno = count ? ECONNREFUSED : errno;
         return Descriptor();
     }
-    Descriptor pipe = open_client_end(to_wide(*name));
-    while (!pipe && errno == EBUSY && WaitNamedPipeW(to_wide(*name).c_str(), busy_pipe_wait_ms) != 0) {
-        pipe = open_client_end(to_wide(*name));
+    Descriptor pipe = open_client_end(to_wide(name));
+    while (!pipe && errno == EBUSY && WaitNamedPipeW(to_wide(name).c_str(), busy_pipe_wait_ms) != 0) {
+        pipe = open_client_end(to_wide(name));
     }
     // After a node's crash, any user could make a pipe of its name.
     if (pipe ? !has_trusted_owner(pipe) && !have_one_owner(pipe, file) : errno == ENOENT) {

@@ -178,10 +178,11 @@ private:
         // The rename failed, perhaps because the archive is on another file system. Copy and delete instead.
         return open(claimed_)
             .and_then([&](const std::unique_ptr<io::Source>& source) {
-                std::string piece;
+                Bytes piece;
                 return publisher.publish({file_.path, file_.facts.modified, file_.is_unit()}, [&] {
-                    return (source->done() ? std::string() : source->read()).map([&](std::string bytes) {
-                        return std::string_view(piece = std::move(bytes));
+                    return (source->done() ? Bytes() : source->read()).map([&](Bytes bytes) {
+                        piece = std::move(bytes);
+                        return piece.view();
                     });
                 });
             })

@@ -136,7 +136,7 @@ Result<> Reader::fill(FileChunk& chunk) {
     chunk.file.stamp = source_->stamp();
     chunk.file.fingerprint = source_->fingerprint();
     const bool starts = offset_ == 0;
-    chunk.pieces = frame(chunk, Bytes(std::move(*content)));
+    chunk.pieces = frame(chunk, std::move(*content));
     if (!clone_) {
         return {};
     }

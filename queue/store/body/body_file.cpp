@@ -68,19 +68,19 @@ io::SystemResult<const io::File*> BodyFile::open(BodyPart part, io::OpenOptions 
     });
 }
 
-Result<std::string> BodyFile::read(BodyPart part, std::uint64_t offset, std::size_t length) {
+Result<Bytes> BodyFile::read(BodyPart part, std::uint64_t offset, std::size_t length) {
     const auto file = open(part);
     if (!file) {
-        return io::is_missing(file) ? Result<std::string>()
-                                    : io::system_failure(file.error(), "open", path(part));
+        return io::is_missing(file) ? Result<Bytes>() : io::system_failure(file.error(), "open", path(part));
     }
     if (const Strides old = strides_ending_in(offset, offset + length, page_cache_window_bytes);
         old.length > 0) {
         (*file)->drop_cached(old.offset, old.length);
     }
-    auto bytes = (*file)->read_at(offset, length);
+    Buffer buffer(length);
+    const auto bytes = (*file)->read_at(offset, buffer.span());
     if (bytes) {
-        return std::move(*bytes);
+        return Bytes(std::move(buffer)).slice(0, *bytes);
     }
     Error error = io::system_failure(bytes.error(), "read", path(part)).value();
     error.code = bytes.error() == std::errc::io_error ? Code::damaged : error.code;

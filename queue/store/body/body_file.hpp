@@ -35,7 +35,7 @@ public:
     // it.
     BodyFile(std::string folder, BodyId id) : folder_(std::move(folder)), id_(id) {}
 
-    Result<std::string> read(BodyPart part, std::uint64_t offset, std::size_t length) override;
+    Result<Bytes> read(BodyPart part, std::uint64_t offset, std::size_t length) override;
     Result<> write(BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) override;
     // Syncs both files, and their names if they are new. Linux may forget a write-back error once a file is
     // closed, so sync a written body before it is destroyed.

@@ -51,7 +51,7 @@ Result<BlockRecords> read_block_records(BodyStorage& storage, BodyId id, std::ui
     if (!header) {
         return fail(header.error());
     }
-    BlockRecords records{prefix_start + std::min(Decoder(*header).fixed(), block_bytes), {}};
+    BlockRecords records{prefix_start + std::min(Decoder(header->view()).fixed(), block_bytes), {}};
     std::uint64_t block = minus(first, 1);
     const auto bytes = storage.read(BodyPart::sidecar, records.start + block * block_record_bytes,
                                     (first + count - block) * block_record_bytes);
@@ -59,7 +59,7 @@ Result<BlockRecords> read_block_records(BodyStorage& storage, BodyId id, std::ui
         return fail(bytes.error());
     }
     records.sound.resize(first == 0 ? 1 : 0);
-    for (Decoder all(*bytes); all.more(); ++block) {
+    for (Decoder all(bytes->view()); all.more(); ++block) {
         const std::string_view stored = all.raw(block_record_bytes);
         Decoder in(stored);
         BlockRecord record{in.fixed(), in.fixed(), in.fixed(), in.fixed(),
@@ -155,15 +155,14 @@ std::pair<std::uint64_t, std::uint64_t> cut_opening(const MessagePieces& message
 }
 
 // Puts the framing back among the content of consecutive blocks.
-std::string with_framing(std::string content, const std::vector<BlockRecord>& records,
-                         std::string_view prefix) {
+Bytes with_framing(Bytes content, const std::vector<BlockRecord>& records, std::string_view prefix) {
     const std::uint64_t size = records.back().size - records.front().size;
     if (size == records.back().content_bytes - records.front().content_bytes) {
         return content;
     }
     std::string bytes;
     bytes.reserve(size);
-    Decoder in(content);
+    Decoder in(content.view());
     for (std::size_t index = 1; index < records.size(); ++index) {
         const BlockRecord& before = records[index - 1];
         const BlockRecord& after = records[index];
@@ -177,7 +176,7 @@ std::string with_framing(std::string content, const std::vector<BlockRecord>& re
             .append(framing.substr(0, after.size - before.size - own.size()))
             .append(own.substr(at));
     }
-    return bytes;
+    return Bytes(std::move(bytes));
 }
 
 }  // namespace
@@ -248,7 +247,7 @@ Result<Blocks> read_blocks(BodyStorage& storage, BodyId id, std::uint64_t offset
     if (!prefix || !content) {
         return fail(prefix ? content.error() : prefix.error());
     }
-    const Bytes bytes(with_framing(std::move(*content), sound, *prefix));
+    const Bytes bytes = with_framing(std::move(*content), sound, prefix->view());
     Decoder in(bytes.view());
     auto last = sound.begin();
     for (auto next = last + 1; next != sound.end(); last = next++) {

@@ -28,7 +28,7 @@ enum class BodyPart { content, sidecar };
 class BodyStorage {
 public:
     virtual ~BodyStorage() = default;
-    virtual Result<std::string> read(BodyPart part, std::uint64_t offset, std::size_t length) = 0;
+    virtual Result<Bytes> read(BodyPart part, std::uint64_t offset, std::size_t length) = 0;
     virtual Result<> write(BodyPart part, std::uint64_t offset, std::span<const Bytes> pieces) = 0;
 };
 

@@ -259,11 +259,14 @@ TEST_CASE_FIXTURE(Scenario, "a queue's depth is told only to a node that may sen
         const std::string associated = Encoder().number(1).choice(service).take();
         const routing::Query query{
             1, "b", std::move(path), service,
-            sealer.seal("b", routing::Purpose::query, associated, Encoder().text(queue).view()).value()};
+            sealer.seal("b", routing::Purpose::query, associated, Encoder().text(queue).view())
+                .value()
+                .copy()};
         leaf.send(channel::Routing{Bytes(routing::encode(query))});
         auto answer =
             std::get<routing::Answer>(routing::decode(leaf.last<channel::Routing>()->message.view()).value());
-        answer.body = sealer.open("b", routing::Purpose::answer, associated, answer.body).value_or("");
+        answer.body =
+            sealer.open("b", routing::Purpose::answer, associated, answer.body).value_or(Bytes()).copy();
         return answer;
     };
     const auto told = [](int state, int depth) { return Encoder().number(state).number(depth).take(); };

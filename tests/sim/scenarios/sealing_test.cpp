@@ -286,6 +286,7 @@ TEST_CASE("the same random bytes seal different content under different keys") {
         return a.sealer()
             .seal("b", routing::Purpose::record, "", plain)
             .value()
+            .copy()
             .substr(0, channel::record_name_bytes);
     };
     CHECK(salt_for("one") == salt_for("one"));
@@ -302,8 +303,9 @@ TEST_CASE("what is sealed opens only for its reader, from its writer, and for it
             one->learn(other->advert());
         }
     }
-    const std::string sealed = a.sealer().seal("b", Purpose::query, "context", "secret").value();
-    CHECK(b.sealer().open("a", Purpose::query, "context", sealed) == "secret");
+    const std::string sealed = a.sealer().seal("b", Purpose::query, "context", "secret").value().copy();
+    CHECK(b.sealer().open("a", Purpose::query, "context", sealed).value().view() == "secret");
+    CHECK(b.sealer().open("a", Purpose::query, "context", "short").error().code == Code::invalid);
     CHECK_FALSE(b.sealer().open("a", Purpose::answer, "context", sealed));
     CHECK_FALSE(b.sealer().open("a", Purpose::query, "other", sealed));
     CHECK_FALSE(b.sealer().open("hub", Purpose::query, "context", sealed));
