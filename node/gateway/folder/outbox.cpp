@@ -42,12 +42,13 @@ const ReasonCode<0> newer_files_wait{"newer-files-wait",
 
 constexpr std::size_t max_ready_files = 20'000;  // this many are sorted together
 constexpr std::size_t max_files_in_reader = 256;
-constexpr std::size_t max_files_under_way = 4096;
+constexpr std::size_t max_files_under_way = 16'384;
+constexpr std::size_t files_per_clearing = 1024;
 constexpr std::size_t notes_per_review = 512;
 constexpr Duration file_retry = 10s;
 constexpr Duration oversize_retry = 1h;
 constexpr Duration review_interval = 60s;
-constexpr Duration max_gathering = 1s;
+constexpr Duration max_gathering = 2s;
 constexpr Duration pending_poll = 100ms;
 // Deleting a large file can stall a disk that discards blocks, and so hold up the file's own transfer. So the
 // deletion waits for the transfer, but only as long as a fast link would take.
@@ -220,7 +221,7 @@ private:
         const FileVersion& file = seen.file;
         const auto note = context.gateway_api.read_state(note_key(file.path));
         const auto earlier = note ? std::optional(FileVersion::decode(*note)) : std::nullopt;
-        if (earlier && deletion_delay_ > 0s && under_way_.contains(file.path)) {
+        if (earlier && !keeps_ && under_way_.contains(file.path)) {
             if (file.facts == earlier->facts) {
                 return;
             }
@@ -284,8 +285,10 @@ private:
         if (capped_) {
             wake_at(now().instant + pending_poll);
         }
-        return !capped_ && under_way_.size() < max_files_under_way;
+        return has_room();
     }
+
+    [[nodiscard]] bool has_room() const { return !capped_ && under_way_.size() < max_files_under_way; }
 
     void send(FileChunk chunk) {
         if (chunk.first) {
@@ -366,16 +369,27 @@ private:
         }
     }
 
-    // While files are being read, committed files are batched, so that many share one sync.
+    // Deleting a file takes longer than sending it, and both use the one worker. So during a burst, committed
+    // files wait, and then many share one sync.
     void clear_committed() {
-        if (committed_.empty()) {
+        if (committed_.empty() || clearing_) {
             return;
         }
+        const bool is_sending = reading_ || (!chunks_.empty() && has_room() && !producer_->backed_up());
         if (const Instant due = first_committed_ + deletion_delay_;
             now().instant < due && context.gateway_api.pending_bytes(settings_->to) > 0) {
             wake_at(due);
-        } else if (!reading_ || now().instant >= first_committed_ + max_gathering) {
-            clear_files(std::exchange(committed_, {}), [] {});
+        } else if (!is_sending || now().instant >= first_committed_ + max_gathering) {
+            const auto end = committed_.begin() +
+                             static_cast<std::ptrdiff_t>(std::min(committed_.size(), files_per_clearing));
+            std::vector<FileVersion> batch;
+            std::move(committed_.begin(), end, std::back_inserter(batch));
+            committed_.erase(committed_.begin(), end);
+            clearing_ = true;
+            clear_files(std::move(batch), [this] {
+                clearing_ = false;
+                clear_committed();
+            });
         }
     }
 
@@ -479,7 +493,8 @@ private:
     std::shared_ptr<FileVersion> open_message_;
     std::set<std::string> under_way_;  // paths, from the message's end until the file is cleared
     std::uint64_t uncommitted_bytes_ = 0;
-    std::vector<FileVersion> committed_;
+    std::deque<FileVersion> committed_;
+    bool clearing_ = false;
     Instant first_committed_;
     Duration deletion_delay_{};  // for the file that was sent last, so the next file ends it
 };
