@@ -10,7 +10,7 @@ namespace {
 constexpr Duration slow_checkpoint_interval = 100ms;
 constexpr std::uint64_t fast_checkpoint_bytes = 256 * kibibyte;  // from here on, the shorter interval applies
 constexpr Duration fast_checkpoint_interval = 15ms;
-constexpr int min_interval_per_sync_time = 2;
+constexpr Duration max_fast_sync_time = 50ms;
 constexpr std::uint64_t max_checkpoint_bytes = 64 * mebibyte;
 
 }  // namespace
@@ -97,10 +97,8 @@ void PartialMessage::schedule_checkpoint() {
     if (bytes == 0 || writer_->syncing() || error()) {
         return;
     }
-    const Duration interval = bytes < fast_checkpoint_bytes
-                                  ? slow_checkpoint_interval
-                                  : std::clamp(min_interval_per_sync_time * sync_time_,
-                                               fast_checkpoint_interval, slow_checkpoint_interval);
+    const bool is_fast = bytes >= fast_checkpoint_bytes && sync_time_ <= max_fast_sync_time;
+    const Duration interval = is_fast ? fast_checkpoint_interval : slow_checkpoint_interval;
     const Duration left = checkpointed_ + interval - database_.context().now.instant;
     left <= 0s || bytes >= max_checkpoint_bytes ? checkpoint() : syncing_.after(left);
 }
