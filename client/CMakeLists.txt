@@ -35,12 +35,6 @@ foreach(library ferry_shared ferry_static)
                           fmt::fmt Threads::Threads)
 endforeach()
 target_compile_definitions(ferry_static INTERFACE FERRY_STATIC)
-if(optimise_at_link)
-    target_link_options(ferry_shared PRIVATE ${optimise_at_link})
-    # Another version of g++ would try to read the intermediate code, and fail.
-    add_custom_command(TARGET ferry_static POST_BUILD VERBATIM
-                       COMMAND ${CMAKE_OBJCOPY} --remove-section=.gnu.*lto_* $<TARGET_FILE:ferry_static>)
-endif()
 
 if(WIN32)
     add_subdirectory(com)

@@ -53,10 +53,3 @@ set(for_every_message $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150> $
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     list(APPEND for_every_message $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
 endif()
-# Link-time optimisation inlines across those layers. It takes a minute, so only `ferry` and libferry are linked
-# that way. The tests use the ordinary code that "fat" objects hold too.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT FERRY_SELF_CONTAINED AND CMAKE_BUILD_TYPE STREQUAL Release)
-    set(optimise_at_link -flto=auto ${for_every_message})
-    list(APPEND for_every_message -flto -ffat-lto-objects)
-    add_link_options(-fno-lto)
-endif()

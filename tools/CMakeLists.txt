@@ -6,7 +6,6 @@ if(NOT WIN32)
 endif()
 add_executable(ferry ${sources})
 target_link_libraries(ferry PRIVATE ferry_client ferry_config ferry_node CLI11::CLI11)
-target_link_options(ferry PRIVATE ${optimise_at_link})
 target_compile_definitions(ferry PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 
 # A busy node is half as fast again with it as with the C library's allocator. A sanitizer brings its own.

@@ -74,8 +74,6 @@ def test_a_c_project_finds_the_package_and_links_either_library(bench):
     for kind in ("ferry", "c", "static"):
         assert tool(built / kind).split() == ferry.pkg_config("--modversion")
         assert ("libferry" in tool("readelf", "--dynamic", built / kind)) == (kind != "static")
-    # Only the same version of g++ could link an archive that holds its intermediate code.
-    assert ".gnu.lto_" not in tool("readelf", "--sections", BUILD / "libferry.a")
 
 
 def test_the_debian_package_is_in_order_and_carries_a_file_between_two_nodes(bench):
