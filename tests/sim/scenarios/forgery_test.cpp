@@ -48,6 +48,29 @@ TEST_CASE_FIXTURE(Scenario, "no other node may put into a queue of the node's ow
     CHECK(queue_of(b, "sys.dead-letters").depth == 0);
 }
 
+TEST_CASE_FIXTURE(Scenario,
+                  "a detour can go through a relay that still offers the stream from an earlier route") {
+    StreamState left_over{.end = 1};
+    SUBCASE("the earlier route was the best one") {}
+    SUBCASE("the earlier route was a detour too") {
+        left_over = {.end = 1, .hops = 2, .detour = 1};
+    }
+    Node& hub = by_hub();
+    hub.config.links["clinic"] = {};
+    hub.config.links["hub2"] = {.relay = true};
+    hub.config.routes["b"] = {"b", "hub2"};
+    start();
+    FakePeer clinic(world, hub, "clinic");
+    FakePeer hub2(world, hub, "hub2", {.trusts_you = true, .heartbeat = 1h});
+    hub2.send(Offer{first_handle, stream_from("clinic"), left_over});
+    REQUIRE(hub2.last<Want>());
+    CHECK_FALSE(hub2.last<Offer>());
+
+    clinic.send(Offer{first_handle, stream_from("clinic"), {.end = 1, .detour = 2}});
+    hub2.listen();
+    CHECK(hub2.last<Offer>());
+}
+
 TEST_CASE_FIXTURE(Scenario, "only a relay may pass on another node's advert, or draw traffic with its own") {
     Node& hub = by_hub();
     hub.config.links["clinic"] = {.cost = 1};
