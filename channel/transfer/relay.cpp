@@ -28,24 +28,6 @@ constexpr Duration max_turn = 10min;
 // Most small messages reach their destination within this delay, and so never touch this node's disk.
 constexpr Duration save_delay = 250ms;
 
-// The neighbours that a detour comes from. Another neighbour may only be offering what an earlier route has
-// left in its cache, and the detour must be able to go through it.
-std::vector<std::string> detour_upstream(const std::vector<Inbound*>& inbounds) {
-    std::uint64_t fewest_hops = unlimited;
-    std::vector<std::string> peers;
-    for (const Inbound* inbound : inbounds) {
-        const StreamState& state = inbound->stream_state;
-        if (state.detour == 0 || state.hops > fewest_hops) {
-            continue;
-        }
-        if (std::exchange(fewest_hops, state.hops) > state.hops) {
-            peers.clear();
-        }
-        peers.push_back(inbound->receiving.peer());
-    }
-    return peers;
-}
-
 }  // namespace
 
 std::optional<Relay::Stored> Relay::decode(const store::Entry& entry) {
@@ -122,9 +104,14 @@ void Relay::follow_offers(const Inbound& latest) {
     };
     const Settlement* newest = &latest.stream_state.settlement;
     std::uint64_t hops = max_relay_hops;
-    Detour detour{.upstream = detour_upstream(inbounds())};
+    Detour detour;
     for (const Inbound* inbound : inbounds()) {
         const StreamState& state = inbound->stream_state;
+        // Any other neighbour may only be offering what an earlier route has left in its cache. The detour
+        // must be able to go through it.
+        if (!inbound->hold && state.detour > 0) {
+            detour.upstream.push_back(inbound->receiving.peer());
+        }
         if (!inbound->hold) {
             hops = std::min(hops, state.hops + 1);
             detour.choice = std::max(detour.choice, state.detour);

@@ -57,7 +57,7 @@ constexpr Duration deletion_delay_per_mebibyte = 5ms;
 constexpr Duration max_deletion_delay = 30s;
 
 Duration deletion_delay(const config::Outbox& settings, std::uint64_t size) {
-    if (settings.after != config::Outbox::After::remove || settings.keeps_originals() ||
+    if (settings.after != config::Outbox::After::remove || settings.ready == config::Outbox::Ready::settle ||
         size < min_deferred_deletion_bytes) {
         return {};
     }
@@ -377,7 +377,8 @@ private:
         }
         const bool is_sending = reading_ || (!chunks_.empty() && has_room() && !producer_->backed_up());
         if (const Instant due = first_committed_ + deletion_delay_;
-            now().instant < due && context.gateway_api.pending_bytes(settings_->to) > 0) {
+            now().instant < due && under_way_.size() == 1 &&
+            context.gateway_api.pending_bytes(settings_->to) > 0) {
             wake_at(due);
         } else if (!is_sending || now().instant >= first_committed_ + max_gathering) {
             const auto end = committed_.begin() +
@@ -496,7 +497,7 @@ private:
     std::deque<FileVersion> committed_;
     bool clearing_ = false;
     Instant first_committed_;
-    Duration deletion_delay_{};  // for the file that was sent last, so the next file ends it
+    Duration deletion_delay_{};  // for the file that was sent last, while no other is under way
 };
 
 }  // namespace

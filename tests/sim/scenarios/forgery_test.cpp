@@ -51,13 +51,15 @@ TEST_CASE_FIXTURE(Scenario, "no other node may put into a queue of the node's ow
 TEST_CASE_FIXTURE(Scenario,
                   "a detour can go through a relay that still offers the stream from an earlier route") {
     StreamState left_over{.end = 1};
+    Duration wait_for_turn = 200ms;
     SUBCASE("the earlier route was the best one") {}
     SUBCASE("the earlier route was a detour too") {
-        left_over = {.end = 1, .hops = 2, .detour = 1};
+        left_over = {.end = 1, .detour = 1};
+        wait_for_turn = 21s;
     }
     Node& hub = by_hub();
-    hub.config.links["clinic"] = {};
-    hub.config.links["hub2"] = {.relay = true};
+    hub.config.links["clinic"] = {.heartbeat = 1h};
+    hub.config.links["hub2"] = {.relay = true, .heartbeat = 1h};
     hub.config.routes["b"] = {"b", "hub2"};
     start();
     FakePeer clinic(world, hub, "clinic");
@@ -67,7 +69,7 @@ TEST_CASE_FIXTURE(Scenario,
     CHECK_FALSE(hub2.last<Offer>());
 
     clinic.send(Offer{first_handle, stream_from("clinic"), {.end = 1, .detour = 2}});
-    hub2.listen();
+    hub2.listen(wait_for_turn);
     CHECK(hub2.last<Offer>());
 }
 
