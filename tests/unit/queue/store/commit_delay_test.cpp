@@ -1,8 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "queue/store/durable_value.hpp"
-#include "tests/sim/memory_store.hpp"
-#include "tests/unit/silent_log.hpp"
+#include "tests/unit/queue/store/simulated_database.hpp"
 
 using namespace ferry;
 using namespace ferry::store;
@@ -10,7 +9,7 @@ using namespace ferry::store;
 namespace {
 
 // The database's clock stands still, so each delay is counted from the last commit.
-struct CommitDelays {
+struct CommitDelays : test::SimulatedDatabase {
     CommitDelays() {
         REQUIRE(database.open());
         commit();
@@ -38,13 +37,6 @@ struct CommitDelays {
         database.after_commit([] {}, urgency);
         return delay();
     }
-
-    sim::Clock clock{1};
-    sim::Disk disk;
-    sim::MemoryStore store{clock, disk, [] {}};
-    test::SilentLog log;
-    Context context{"a", log, {.instant = clock.now()}, {1, 2, 3, 4}};
-    Database database{context, store};
 };
 
 }  // namespace

@@ -2,8 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "tests/sim/memory_store.hpp"
-#include "tests/unit/silent_log.hpp"
+#include "tests/unit/queue/store/simulated_database.hpp"
 
 using namespace ferry;
 using namespace ferry::store;
@@ -11,7 +10,7 @@ using namespace ferry::store;
 namespace {
 
 // It has room for one reader.
-struct SmallPool {
+struct SmallPool : test::SimulatedDatabase {
     // Reads a body's first bytes over and over, as a busy receiver does, until they come or are lost.
     struct Client {
         Client(SmallPool& owner, BodyId id)
@@ -48,12 +47,6 @@ struct SmallPool {
         }
     }
 
-    sim::Clock clock{1};
-    sim::Disk disk;
-    sim::MemoryStore store{clock, disk, [] {}};
-    test::SilentLog log;
-    Context context{"a", log, {.instant = clock.now()}, {1, 2, 3, 4}};
-    Database database{context, store};
     ReadAheadPool pool{database, MemoryUse::read_ahead};
 };
 
