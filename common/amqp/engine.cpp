@@ -17,9 +17,13 @@ bool has_room(const Session& session) {
     return session.unread_bytes < session_window_bytes;
 }
 
-Link* link_of(pn_event_t* event) {
-    pn_link_t* link = pn_event_link(event);
-    return link == nullptr ? nullptr : static_cast<Link*>(pn_link_get_context(link));
+bool is_open_at_peer(pn_state_t state) {
+    return (state & PN_REMOTE_ACTIVE) != 0;
+}
+
+Link* link_at(const Session& session, std::uint32_t peer_handle) {
+    const auto found = session.by_peer_handle.find(peer_handle);
+    return found == session.by_peer_handle.end() ? nullptr : found->second;
 }
 
 std::optional<std::string> transaction_of(const Frame& transfer) {
@@ -35,9 +39,7 @@ Engine::Engine(Options options)
     : options_(std::move(options)),
       guard_(options_.side),
       connection_(pn_connection()),
-      transport_(pn_transport()),
-      collector_(pn_collector()) {
-    pn_connection_collect(connection_, collector_);
+      transport_(pn_transport()) {
     pn_connection_set_container(connection_, options_.container_id.c_str());
     write_symbols(pn_connection_offered_capabilities(connection_), options_.capabilities);
     write_symbols(pn_connection_desired_capabilities(connection_), options_.desired_capabilities);
@@ -58,11 +60,9 @@ Engine::~Engine() {
             link->disconnect();
         }
     }
-    pn_collector_release(collector_);
     pn_transport_unbind(transport_);
     pn_transport_free(transport_);
     pn_connection_free(connection_);
-    pn_collector_free(collector_);
 }
 
 void Engine::receive(std::string& input) {
@@ -72,10 +72,10 @@ void Engine::receive(std::string& input) {
             return;
         }
         header_seen_ = true;
-        if (!rest.starts_with(amqp_protocol_header)) {
-            violation_ = {condition::framing_error, "the AMQP 1.0 header did not follow the login"};
-        }
         feed(amqp_protocol_header);
+        if (!rest.starts_with(amqp_protocol_header)) {
+            abort({condition::framing_error, "the AMQP 1.0 header did not follow the login"});
+        }
         rest.remove_prefix(amqp_protocol_header.size());
     }
     while (!ending_) {
@@ -95,53 +95,60 @@ void Engine::receive(std::string& input) {
 }
 
 void Engine::route(const Frame& frame, bool follows_transfers) {
-    for (Session& session : sessions_) {
-        if (!follows_transfers ||
-            (session.peer_channel != frame.channel && frame.code != performative::close)) {
-            continue;
-        }
-        if (frame.code == performative::transfer && (!has_room(session) || session.held_bytes > 0)) {
-            session.held_transfers.push_back({std::string(frame.bytes), transaction_of(frame)});
-            session.held_bytes += frame.bytes.size() + bookkeeping_bytes;
-            return;
-        }
-        release_transfers(session, true);
-    }
-    if (frame.code == performative::flow && options_.side == Side::server) {
-        feed_flow(frame);
+    const auto found = std::ranges::find(sessions_, std::optional(frame.channel), &Session::peer_channel);
+    Session* session = found == sessions_.end() ? nullptr : &*found;
+    if (session != nullptr && frame.code == performative::transfer) {
+        route_transfer(*session, frame);
         return;
     }
-    const bool opens = frame.code == performative::begin || frame.code == performative::attach;
-    feeding_channel_ = frame.channel;
-    feeding_id_ = opens ? sequence_field(frame, 1) : 0;
-    feed(frame.bytes);
-    if (opens) {
-        check_limits();
+    if (frame.code == performative::close) {
+        for (Session& each : sessions_) {
+            release_transfers(each, true);
+        }
+    } else if (session != nullptr && follows_transfers) {
+        release_transfers(*session, true);
+    }
+    if (session != nullptr && frame.code == performative::flow) {
+        feed_flow(*session, frame);
+    } else if (feed(frame.bytes)) {
+        on_frame(frame, session);
     }
 }
 
-void Engine::feed_flow(const Frame& flow) {
-    const auto session = std::ranges::find(sessions_, std::optional(flow.channel), &Session::peer_channel);
-    if (session == sessions_.end()) {
-        feed(flow.bytes);
+void Engine::route_transfer(Session& session, const Frame& transfer) {
+    const std::uint32_t handle = sequence_field(transfer, 0);
+    if (has_room(session) && session.held_bytes == 0) {
+        feed_transfer(session, handle, transfer.bytes);
         return;
     }
-    session->peer.next_transfer_id = sequence_field(flow, flow_field::next_outgoing_id);
-    std::optional<std::uint32_t> credit;
-    if (flow.fields.field(flow_field::handle).is_null()) {
-        session->echo_owed =
-            session->echo_owed || flow.fields.field(flow_field::echo).boolean().value_or(false);
-        flows_owed_ = flows_owed_ || session->echo_owed;
-    } else if (const auto link = std::ranges::find_if(
-                   session->links,
-                   [handle = sequence_field(flow, flow_field::handle)](const auto& each) {
-                       return each->peer_handle_ == handle && !each->peer_detached_;
-                   });
-               link != session->links.end()) {
-        credit = (*link)->before_flow(flow);
-        flows_owed_ = flows_owed_ || (*link)->owes_flow();
+    session.held_transfers.push_back({std::string(transfer.bytes), handle, transaction_of(transfer)});
+    session.held_bytes += transfer.bytes.size() + bookkeeping_bytes;
+}
+
+void Engine::feed_transfer(const Session& session, std::uint32_t handle, std::string_view frame) {
+    if (Link* link = link_at(session, handle); feed(frame) && link != nullptr && !link->on_transfer()) {
+        abort({condition::transfer_limit, "a message was sent without credit"});
     }
-    credit ? feed(with_link_credit(flow, *credit)) : feed(flow.bytes);
+}
+
+void Engine::feed_flow(Session& session, const Frame& flow) {
+    const bool for_session = flow.fields.field(flow_field::handle).is_null();
+    Link* link = for_session ? nullptr : link_at(session, sequence_field(flow, flow_field::handle));
+    std::optional<std::uint32_t> credit;
+    if (options_.side == Side::server) {
+        session.peer.next_transfer_id = sequence_field(flow, flow_field::next_outgoing_id);
+        if (for_session) {
+            session.echo_owed =
+                session.echo_owed || flow.fields.field(flow_field::echo).boolean().value_or(false);
+            flows_owed_ = flows_owed_ || session.echo_owed;
+        } else if (link != nullptr) {
+            credit = link->before_flow(flow);
+            flows_owed_ = flows_owed_ || link->owes_flow();
+        }
+    }
+    if ((credit ? feed(with_link_credit(flow, *credit)) : feed(flow.bytes)) && link != nullptr) {
+        link->on_flow();
+    }
 }
 
 // Call it when Proton has nothing more to write.
@@ -169,25 +176,30 @@ void Engine::answer_flows() {
 
 void Engine::release_transfers(Session& session, bool all) {
     while (!session.held_transfers.empty() && (all || has_room(session))) {
-        feed(session.held_transfers.front().frame);
-        session.held_bytes -= session.held_transfers.front().frame.size() + bookkeeping_bytes;
+        const HeldTransfer& held = session.held_transfers.front();
+        feed_transfer(session, held.handle, held.frame);
+        session.held_bytes -= held.frame.size() + bookkeeping_bytes;
         session.held_transfers.pop_front();
     }
 }
 
 // One frame at a time, so that each is judged before Proton sees the next.
-void Engine::feed(std::string_view bytes) {
+bool Engine::feed(std::string_view bytes) {
     while (!bytes.empty() && !ending_) {
         const ssize_t taken = pn_transport_push(transport_, bytes.data(), bytes.size());
-        dispatch();
+        check_transport();
         if (taken <= 0) {
-            violation_ = {condition::framing_error, "a frame could not be decoded"};
-        }
-        if (violation_) {
-            abort(*violation_);
-            return;
+            abort({condition::framing_error, "a frame could not be decoded"});
+            break;
         }
         bytes.remove_prefix(taken);
+    }
+    return !ending_;
+}
+
+void Engine::check_transport() {
+    if (pn_condition_t* error = pn_transport_condition(transport_); pn_condition_is_set(error) && !ending_) {
+        end_links({.error = read_condition(error)});
     }
 }
 
@@ -221,94 +233,85 @@ void Engine::check_limits() {
     }
 }
 
-void Engine::dispatch() {
-    while (pn_event_t* event = pn_collector_next(collector_)) {
-        handle(event);
+// Reads what the frame has changed. Proton's own events would say the same, at a tenth of a message's cost.
+void Engine::on_frame(const Frame& frame, Session* session) {
+    if (frame.code == performative::open) {
+        on_open();
+    } else if (frame.code == performative::close) {
+        end_links(peer_ending(pn_connection_remote_condition(connection_)));
+    } else if (frame.code == performative::begin) {
+        on_begin(frame);
+    } else if (frame.code == performative::disposition) {
+        on_disposition();
+    } else if (session != nullptr && frame.code == performative::attach) {
+        on_attach(*session, sequence_field(frame, 1));
+    } else if (session != nullptr && frame.code == performative::detach) {
+        if (const auto detached = session->by_peer_handle.extract(sequence_field(frame, 0))) {
+            detached.mapped()->on_detach();
+        }
+    } else if (session != nullptr && frame.code == performative::end) {
+        session->peer_ended = true;
+        session->peer_channel.reset();
+        for (const auto& link : session->links) {
+            link->on_end(peer_ending(pn_session_remote_condition(session->session)));
+        }
     }
 }
 
-void Engine::handle(pn_event_t* event) {
-    switch (pn_event_type(event)) {
-        case PN_CONNECTION_REMOTE_OPEN:
-            on_open();
-            break;
-        case PN_CONNECTION_REMOTE_CLOSE:
-            end_links(peer_ending(pn_connection_remote_condition(connection_)));
-            break;
-        case PN_TRANSPORT_ERROR:
-            end_links({.error = read_condition(pn_transport_condition(transport_))});
-            break;
-        case PN_SESSION_REMOTE_OPEN:
-            on_session_begun(pn_event_session(event));
-            break;
-        case PN_SESSION_REMOTE_CLOSE:
-            if (auto* session = static_cast<Session*>(pn_session_get_context(pn_event_session(event)))) {
-                session->peer_ended = true;
-                session->peer_channel.reset();
-                for (const auto& link : session->links) {
-                    link->on_end(peer_ending(pn_session_remote_condition(session->session)));
-                }
-            }
-            break;
-        case PN_LINK_REMOTE_OPEN:
-            on_link_attached(pn_event_link(event));
-            break;
-        case PN_LINK_REMOTE_DETACH:
-        case PN_LINK_REMOTE_CLOSE:
-            if (Link* link = link_of(event)) {
-                link->peer_detached_ = true;
-                Ending ending = peer_ending(pn_link_remote_condition(link->link_));
-                ending.for_good = pn_event_type(event) == PN_LINK_REMOTE_CLOSE;
-                link->on_end(ending);
-            }
-            break;
-        case PN_LINK_FLOW:
-            if (Link* link = link_of(event)) {
-                link->on_flow();
-            }
-            break;
-        case PN_DELIVERY:
-            if (Link* link = link_of(event); link != nullptr && link->sends()) {
-                link->on_disposition(pn_event_delivery(event));
-            } else if (link != nullptr && !link->on_settled_first(pn_event_delivery(event)) &&
-                       !link->on_transfer()) {
-                violation_ = {condition::transfer_limit, "a message was sent without credit"};
-            }
-            break;
-        default:
-            break;
+void Engine::on_disposition() {
+    pn_delivery_t* next = pn_work_head(connection_);
+    while (pn_delivery_t* delivery = next) {
+        next = pn_work_next(delivery);
+        auto* link = static_cast<Link*>(pn_link_get_context(pn_delivery_link(delivery)));
+        if (link != nullptr && pn_delivery_updated(delivery)) {
+            pn_delivery_clear(delivery);
+            link->sends() ? link->on_disposition(delivery) : link->on_settled_first(delivery);
+        }
     }
 }
 
 Session& Engine::add_session(pn_session_t* session) {
     Session& added = sessions_.emplace_back(Session{.session = session});
-    pn_session_set_context(session, &added);
     pn_session_set_incoming_capacity(session, session_window_bytes);
     pn_session_open(session);
     return added;
 }
 
-void Engine::on_session_begun(pn_session_t* begun) {
-    auto* known = static_cast<Session*>(pn_session_get_context(begun));
-    Session& session = known != nullptr ? *known : add_session(begun);
-    session.peer_channel = feeding_channel_;
-    session.peer = {feeding_channel_, feeding_id_, feeding_id_};
-}
-
-void Engine::on_link_attached(pn_link_t* attached) {
-    auto* link = static_cast<Link*>(pn_link_get_context(attached));
-    if (link == nullptr && options_.side == Side::server) {
-        auto& session = *static_cast<Session*>(pn_session_get_context(pn_link_session(attached)));
-        attached_.push_back(session.links.emplace_back(std::make_shared<Link>(*this, session, attached)));
-        link = attached_.back().get();
+void Engine::on_begin(const Frame& begin) {
+    if (pn_session_t* begun = pn_session_head(connection_, PN_LOCAL_UNINIT)) {
+        add_session(begun);
     }
-    if (link == nullptr || link->terminus()) {
-        violation_ = {condition::framing_error,
-                      "a link was attached out of turn, or under a name still in use"};
+    const auto session = std::ranges::find_if(sessions_, [](const Session& each) {
+        return !each.peer_channel && !each.peer_ended && is_open_at_peer(pn_session_state(each.session));
+    });
+    if (session == sessions_.end()) {
+        abort({condition::framing_error, "a session was begun twice"});
         return;
     }
-    link->peer_handle_ = feeding_id_;
-    link->on_attach();
+    const std::uint32_t first_transfer_id = sequence_field(begin, 1);
+    session->peer_channel = begin.channel;
+    session->peer = {begin.channel, first_transfer_id, first_transfer_id};
+    check_limits();
+}
+
+void Engine::on_attach(Session& session, std::uint32_t handle) {
+    pn_link_t* unknown = pn_link_head(connection_, PN_LOCAL_UNINIT);
+    while (unknown != nullptr && pn_link_get_context(unknown) != nullptr) {
+        unknown = pn_link_next(unknown, PN_LOCAL_UNINIT);
+    }
+    if (unknown != nullptr && options_.side == Side::server) {
+        attached_.push_back(session.links.emplace_back(std::make_shared<Link>(*this, session, unknown)));
+    }
+    const auto link = std::ranges::find_if(session.links, [](const auto& each) {
+        return !each->terminus() && is_open_at_peer(pn_link_state(each->link_));
+    });
+    if (link == session.links.end()) {
+        abort({condition::framing_error, "a link was attached out of turn, or under a name still in use"});
+        return;
+    }
+    session.by_peer_handle[handle] = link->get();
+    (*link)->on_attach();
+    check_limits();
 }
 
 void Engine::end_links(const Ending& ending) {
@@ -330,7 +333,7 @@ void Engine::advance(Instant now) {
     const std::int64_t due_ms =
         pn_transport_tick(transport_, std::chrono::floor<milliseconds>(now.time_since_epoch()).count());
     tick_due_ = due_ms > 0 ? std::optional(Instant(milliseconds(due_ms))) : std::nullopt;
-    dispatch();
+    check_transport();
 }
 
 std::optional<Instant> Engine::next_deadline() const {
@@ -380,7 +383,6 @@ void Engine::reap() {
         for (const auto& link : session->links) {
             link->disconnect();
         }
-        pn_session_set_context(session->session, nullptr);
         pn_session_free(session->session);
         session = sessions_.erase(session);
     }
@@ -407,7 +409,7 @@ void Engine::gather_output() {
     reap();
     pump();
     answer_flows();
-    dispatch();
+    check_transport();
 }
 
 std::string Engine::take_output() {

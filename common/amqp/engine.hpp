@@ -20,9 +20,7 @@
 #include "common/amqp/link.hpp"
 #include "common/base/time.hpp"
 
-struct pn_collector_t;
 struct pn_connection_t;
-struct pn_event_t;
 struct pn_session_t;
 struct pn_transport_t;
 
@@ -116,16 +114,21 @@ private:
     friend class Link;
 
     void route(const Frame& frame, bool follows_transfers);
+    void route_transfer(Session& session, const Frame& transfer);
     void release_transfers(Session& session, bool all);
-    void feed(std::string_view bytes);
-    void feed_flow(const Frame& flow);
+    // Gives Proton one frame, so that each is judged before it sees the next. False once the connection has
+    // ended.
+    bool feed(std::string_view bytes);
+    void feed_transfer(const Session& session, std::uint32_t handle, std::string_view frame);
+    void feed_flow(Session& session, const Frame& flow);
     void answer_flows();
-    void dispatch();
-    void handle(pn_event_t* event);
+    void check_transport();
+    void on_frame(const Frame& frame, Session* session);
     void on_open();
     void open();
-    void on_session_begun(pn_session_t* begun);
-    void on_link_attached(pn_link_t* attached);
+    void on_begin(const Frame& begin);
+    void on_attach(Session& session, std::uint32_t handle);
+    void on_disposition();
     Session& add_session(pn_session_t* session);
     void end_links(const Ending& ending);
     void check_limits();
@@ -137,17 +140,13 @@ private:
     FrameGuard guard_;
     pn_connection_t* connection_;
     pn_transport_t* transport_;
-    pn_collector_t* collector_;
     std::list<Session> sessions_;
     std::deque<std::shared_ptr<Link>> attached_;
     std::uint64_t links_made_ = 0;
-    std::uint16_t feeding_channel_ = 0;
-    std::uint32_t feeding_id_ = 0;  // a begin's first transfer id, or an attach's handle
-    FlowState flow_state_;          // of a server
+    FlowState flow_state_;  // of a server
     bool flows_owed_ = false;
     std::string output_;
     std::optional<Instant> tick_due_;
-    std::optional<Condition> violation_;
     std::optional<Ending> ending_;
     bool small_output_ = false;
     bool header_seen_ = false;

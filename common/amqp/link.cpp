@@ -35,11 +35,21 @@ Link::Link(Engine& engine, Session& session, pn_link_t* link)
       sends_(pn_link_is_sender(link)),
       name_(text_of(pn_link_name(link))) {
     pn_link_set_context(link_, this);
+    // While nobody holds a link, Proton runs the finalizers of it and its session several times for each
+    // message.
+    pn_incref(link_);
 }
 
 void Link::on_attach() {
     const bool source = sends_ == (engine_->options_.side == Side::server);
     terminus_ = read_terminus(source ? pn_link_remote_source(link_) : pn_link_remote_target(link_));
+}
+
+void Link::on_detach() {
+    peer_detached_ = true;
+    Ending ending = peer_ending(pn_link_remote_condition(link_));
+    ending.for_good = (pn_link_state(link_) & PN_REMOTE_CLOSED) != 0;
+    on_end(ending);
 }
 
 void Link::on_end(const Ending& ending) {
@@ -103,7 +113,7 @@ void Link::disconnect() {
     unsettled_.clear();
     unconfirmed_.clear();
     pn_link_set_context(link_, nullptr);
-    link_ = nullptr;
+    pn_decref(std::exchange(link_, nullptr));
     current_ = nullptr;
 }
 
@@ -144,17 +154,12 @@ void Link::forget(TransferId id) {
     }
 }
 
-bool Link::on_settled_first(pn_delivery_t* delivery) {
-    if (unconfirmed_.empty() || !pn_delivery_settled(delivery)) {
-        return false;
-    }
+void Link::on_settled_first(pn_delivery_t* delivery) {
     const auto found = std::ranges::find(unconfirmed_, delivery);
-    if (found == unconfirmed_.end()) {
-        return false;
+    if (found != unconfirmed_.end() && pn_delivery_settled(delivery)) {
+        unconfirmed_.erase(found);
+        pn_delivery_settle(delivery);
     }
-    unconfirmed_.erase(found);
-    pn_delivery_settle(delivery);
-    return true;
 }
 
 void Link::grant(std::uint64_t messages) {
@@ -371,10 +376,9 @@ std::optional<std::uint64_t> Link::peer_max_message_bytes() const {
 
 void Link::on_disposition(pn_delivery_t* delivery) {
     const TransferId id = read_big_endian(tag_of(delivery).substr(0, sizeof(TransferId)));
-    if (!pn_delivery_updated(delivery) || unsettled_.find(id) == nullptr) {
+    if (unsettled_.find(id) == nullptr) {
         return;
     }
-    pn_delivery_clear(delivery);
     Disposition& heard =
         dispositions_.insert_or_assign(dispositions_.end(), id, read_remote_state(delivery))->second;
     heard.wanted_more = credit() > 0 && !pn_link_get_drain(link_);

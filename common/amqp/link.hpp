@@ -132,11 +132,12 @@ private:
     friend class Engine;
 
     void on_attach();
+    void on_detach();
     void on_end(const Ending& ending);
     // False if the peer has sent without credit.
     [[nodiscard]] bool on_transfer();
-    // True if the event only says that the sender has settled a message (receiver settle mode `second`).
-    [[nodiscard]] bool on_settled_first(pn_delivery_t* delivery);
+    // For receiver settle mode `second`: settles the message if the sender has settled it.
+    void on_settled_first(pn_delivery_t* delivery);
     // Called before Proton sees the peer's flow frame. Returns a corrected credit for Proton, if one is
     // needed.
     [[nodiscard]] std::optional<std::uint32_t> before_flow(const Frame& flow);
@@ -175,7 +176,6 @@ private:
 
     std::deque<pn_delivery_t*> unconfirmed_;  // outcome sent; waiting for the sender to settle first
 
-    std::uint32_t peer_handle_ = 0;
     // From the peer's latest flow: a receiver's count plus its credit, or a sender's count.
     std::uint32_t peer_count_ = 0;
     bool echo_owed_ = false;

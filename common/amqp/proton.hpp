@@ -2,11 +2,15 @@
 // header, or Proton.
 #pragma once
 
+#define PN_USE_DEPRECATED_API \
+    1  // for pn_work_head(), which finds the deliveries that a disposition has changed
 #include <proton/engine.h>
+#include <proton/object.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +24,7 @@ namespace ferry::amqp {
 
 struct HeldTransfer {
     std::string frame;
+    std::uint32_t handle = 0;
     std::optional<std::string> transaction;
 };
 
@@ -31,6 +36,7 @@ struct Session {
     pn_session_t* session = nullptr;
     std::optional<std::uint16_t> peer_channel;
     std::vector<std::shared_ptr<Link>> links;
+    std::map<std::uint32_t, Link*> by_peer_handle;  // the links that the peer has attached and not detached
     std::size_t unread_bytes = 0;
     std::deque<HeldTransfer> held_transfers;
     std::size_t held_bytes = 0;
