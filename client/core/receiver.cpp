@@ -213,7 +213,7 @@ Result<> Receiver::read_head(Lock& lock) {
             inside_head_ = inside_head_ && inside_message_;
             return fail(part.error());
         }
-        head_bytes_ += part->bytes;
+        head_bytes_ += part->bytes.view();
         const auto head = amqp::scan_head(head_bytes_, part->last, amqp::max_delivered_head_bytes);
         inside_head_ = head && !*head;
         if (!head) {
@@ -238,7 +238,7 @@ Result<std::string_view> Receiver::read(Timeout timeout) {
                 return fail(part.error());
             }
             part_bytes_ = std::move(part->bytes);
-            unread_ = part_bytes_;
+            unread_ = part_bytes_.view();
         } else if (auto content = body_.take(unread_); !content || !content->empty()) {
             return content;
         }

@@ -133,7 +133,7 @@ private:
     // Used only by the reading thread.
     Received received_;
     std::string head_bytes_;
-    std::string part_bytes_;
+    Bytes part_bytes_;
     std::string_view unread_;  // a view into head_bytes_ or part_bytes_
     bool more_parts_ = false;
     amqp::BodyReader body_;

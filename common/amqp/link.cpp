@@ -252,8 +252,9 @@ bool Link::on_transfer() {
     }
     part.last = part.aborted || !pn_delivery_partial(delivery);
     if (!part.aborted) {
-        part.bytes.resize(pn_delivery_pending(delivery));
-        pn_link_recv(link_, part.bytes.data(), part.bytes.size());
+        Buffer buffer(pn_delivery_pending(delivery));
+        pn_link_recv(link_, buffer.span().data(), buffer.span().size());
+        part.bytes = Bytes(std::move(buffer));
     }
     if (part.last) {
         peer_presettles_ = peer_presettles_ || (part.presettled && !part.aborted);

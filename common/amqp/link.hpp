@@ -17,6 +17,7 @@
 #include "common/amqp/condition.hpp"
 #include "common/amqp/disposition.hpp"
 #include "common/amqp/terminus.hpp"
+#include "common/base/bytes.hpp"
 #include "common/base/sequence_map.hpp"
 
 struct pn_delivery_t;
@@ -63,7 +64,7 @@ using TransferId = std::uint64_t;
 // The next bytes of an incoming message.
 struct Part {
     TransferId id = 0;
-    std::string bytes;
+    Bytes bytes;
     bool last = false;
     bool aborted = false;     // with `last`: discard the message
     bool presettled = false;  // with `last`: the sender wants no outcome

@@ -306,28 +306,6 @@ private:
     }
 };
 
-std::optional<bool> Value::boolean() const {
-    if (type_ != Type::boolean) {
-        return std::nullopt;
-    }
-    return code_ == type_code::yes || read_big_endian(payload_) != 0;
-}
-
-std::optional<std::uint64_t> Value::unsigned_integer() const {
-    if (type_ != Type::unsigned_integer && type_ != Type::character) {
-        return std::nullopt;
-    }
-    return read_big_endian(payload_);
-}
-
-std::optional<std::int64_t> Value::signed_integer() const {
-    if (type_ != Type::signed_integer && type_ != Type::timestamp) {
-        return std::nullopt;
-    }
-    const std::size_t spare_bits = 64 - 8 * payload_.size();
-    return static_cast<std::int64_t>(read_big_endian(payload_) << spare_bits) >> spare_bits;
-}
-
 std::optional<double> Value::floating() const {
     if (type_ != Type::floating) {
         return std::nullopt;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/amqp/codes.hpp"
 #include "common/base/result.hpp"
 
 namespace ferry::amqp {
@@ -98,6 +99,29 @@ struct DescribedPrefix {
         number = number << 8 | static_cast<std::uint8_t>(byte);
     }
     return number;
+}
+
+// These are inline because g++ passes a returned optional through memory, which stalls the processor.
+inline std::optional<bool> Value::boolean() const {
+    if (type_ != Type::boolean) {
+        return std::nullopt;
+    }
+    return code_ == type_code::yes || read_big_endian(payload_) != 0;
+}
+
+inline std::optional<std::uint64_t> Value::unsigned_integer() const {
+    if (type_ != Type::unsigned_integer && type_ != Type::character) {
+        return std::nullopt;
+    }
+    return read_big_endian(payload_);
+}
+
+inline std::optional<std::int64_t> Value::signed_integer() const {
+    if (type_ != Type::signed_integer && type_ != Type::timestamp) {
+        return std::nullopt;
+    }
+    const std::size_t spare_bits = 64 - 8 * payload_.size();
+    return static_cast<std::int64_t>(read_big_endian(payload_) << spare_bits) >> spare_bits;
 }
 
 }  // namespace ferry::amqp

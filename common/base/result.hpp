@@ -29,7 +29,7 @@ enum class Code {
 // `message` is one English sentence for a person, without a full stop. It names the cause. Logic reads `code`
 // or reason(), never `message`.
 struct Error {
-    [[nodiscard]] static Error of(Code code, Reason reason);
+    [[nodiscard, gnu::cold]] static Error of(Code code, Reason reason);
     // The message as a code with parameters. It is verbatim if the error was not made from a reason.
     [[nodiscard]] Reason reason() const { return coded ? *coded : Reason::verbatim(message); }
 
@@ -41,16 +41,18 @@ struct Error {
 template <class T = void>
 using Result = tl::expected<T, Error>;
 
-[[nodiscard]] inline tl::unexpected<Error> fail(Error error) {
+// Failures are "cold", so that the compiler keeps their code apart from the code that runs for every message.
+[[nodiscard, gnu::cold]] inline tl::unexpected<Error> fail(Error error) {
     return tl::unexpected<Error>(std::move(error));
 }
 
-[[nodiscard]] inline tl::unexpected<Error> fail(Code code, Reason reason) {
+[[nodiscard, gnu::cold]] inline tl::unexpected<Error> fail(Code code, Reason reason) {
     return fail(Error::of(code, std::move(reason)));
 }
 
 template <class... Args>
-[[nodiscard]] tl::unexpected<Error> fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
+[[nodiscard, gnu::cold]] tl::unexpected<Error> fail(Code code, fmt::format_string<Args...> format,
+                                                    Args&&... args) {
     return fail(Error{code, fmt::format(format, std::forward<Args>(args)...)});
 }
 

@@ -101,7 +101,12 @@ void Subqueue::give_back(std::uint64_t number, std::optional<Instant> not_before
 }
 
 void Subqueue::forget(std::uint64_t number) {
-    leased_.erase(number);
+    // Most messages are settled oldest first, which needs no search.
+    if (!leased_.empty() && leased_.begin()->first == number) {
+        leased_.erase(leased_.begin());
+    } else {
+        leased_.erase(number);
+    }
     returned_.erase(number);
     end_backoff(number);
     attempts_.erase(number);
@@ -109,11 +114,6 @@ void Subqueue::forget(std::uint64_t number) {
     if (recorded_.erase(number) > 0) {
         database_.erase(partition_.key(Table::failures, number));
     }
-}
-
-Subqueue::Attempts Subqueue::attempts(std::uint64_t number) const {
-    const auto found = attempts_.find(number);
-    return found == attempts_.end() ? Attempts() : found->second;
 }
 
 void Subqueue::set_attempts(const PartitionEntry& stored, const Attempts& attempts) {

@@ -68,7 +68,10 @@ public:
     // Drops the state of a message that left the partition without remove().
     void forget(std::uint64_t number);
 
-    [[nodiscard]] Attempts attempts(std::uint64_t number) const;
+    [[nodiscard]] Attempts attempts(std::uint64_t number) const {
+        const auto found = attempts_.find(number);
+        return found == attempts_.end() ? Attempts() : found->second;
+    }
     void set_attempts(const PartitionEntry& stored, const Attempts& attempts);
     // The failure count that a receiver is told: at least one if the message may have been seen, and one more
     // if an earlier run may have delivered it.

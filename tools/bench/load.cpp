@@ -183,7 +183,7 @@ private:
         }
         receiving_ = *link;
         while (auto part = receiving_ != nullptr ? receiving_->read() : std::nullopt) {
-            message_ += part->bytes;
+            message_ += part->bytes.view();
             if (part->last) {
                 if (Result<> sound = check(message_); !sound) {
                     return sound;

@@ -109,25 +109,28 @@ private:
 
     void pass_on(amqp::Part& part, WallTime now) {
         if (!incoming_.begun) {
-            incoming_.start =
-                incoming_.start.empty() ? std::move(part.bytes) : std::move(incoming_.start) + part.bytes;
-            incoming_.refusal = begin(part, now);
+            const bool in_pieces = !incoming_.start.empty();
+            const std::string_view bytes = part.bytes.view();
+            incoming_.refusal = begin(part, in_pieces ? incoming_.start.append(bytes) : bytes, now);
             if (!incoming_.begun) {
+                incoming_.start += in_pieces ? "" : bytes;
                 return;
             }
-            part.bytes = std::exchange(incoming_.start, {});
+            if (in_pieces) {
+                part.bytes = Bytes(std::exchange(incoming_.start, {}));
+            }
         }
-        if (const auto written = producer_->write(Bytes(std::move(part.bytes))); !written) {
+        if (const auto written = producer_->write(std::move(part.bytes)); !written) {
             incoming_.refusal = amqp::to_condition(written.error());
         }
     }
 
     // Begins the message if its head is whole, or says why it is refused.
-    std::optional<amqp::Condition> begin(const amqp::Part& part, WallTime now) {
-        if (part.last && incoming_.start.empty()) {
+    std::optional<amqp::Condition> begin(const amqp::Part& part, std::string_view start, WallTime now) {
+        if (part.last && start.empty()) {
             return amqp::to_condition({Code::invalid, "the message has no sections at all"});
         }
-        const auto scanned = amqp::scan_head(incoming_.start, part.last);
+        const auto scanned = amqp::scan_head(start, part.last);
         if (!scanned || !*scanned) {
             return scanned ? std::nullopt : std::optional(amqp::to_condition(scanned.error()));
         }

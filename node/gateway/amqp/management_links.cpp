@@ -20,7 +20,7 @@ public:
         // Credit alone does not limit the requests, since a connection can have many links, each with credit.
         while (link_->readable() && management_.unanswered_ < max_unanswered_requests) {
             const auto part = link_->read();
-            request_ += part->bytes;
+            request_ += part->bytes.view();
             if (request_.size() > max_management_request_bytes) {
                 link_->close(amqp::to_condition(
                     {Code::too_large, fmt::format("a management request may take {} at most",

@@ -69,7 +69,7 @@ private:
 
     Result<> read_requests() {
         while (const auto part = link_->read()) {
-            request_ += part->bytes;
+            request_ += part->bytes.view();
             if (request_.size() > max_control_bytes) {
                 return fail(Code::too_large, "a message to a transaction's coordinator may take {} at most",
                             format_size(max_control_bytes));

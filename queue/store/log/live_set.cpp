@@ -12,7 +12,8 @@ namespace ferry::store {
 void LiveSet::add(std::uint64_t number) {
     const std::uint64_t chunk = number / chunk_numbers;
     const auto place = static_cast<std::uint16_t>(number % chunk_numbers);
-    std::vector<Range>& ranges = chunks_.try_emplace(chunks_.end(), chunk)->second;
+    const auto last = chunks_.empty() ? chunks_.end() : std::prev(chunks_.end());
+    std::vector<Range>& ranges = chunks_.try_emplace(last, chunk)->second;
     const auto range = std::ranges::lower_bound(ranges, place, {}, &Range::end);
     if (range == ranges.end() || range->first > place + 1) {
         ranges.insert(range, {place, static_cast<std::uint16_t>(place + 1)});
@@ -53,7 +54,7 @@ bool LiveSet::remove(std::uint64_t number) {
     return true;
 }
 
-std::optional<std::uint64_t> LiveSet::first(std::uint64_t from) const {
+std::uint64_t LiveSet::first_or_unlimited(std::uint64_t from) const {
     for (auto chunk = chunks_.lower_bound(from / chunk_numbers); chunk != chunks_.end(); ++chunk) {
         const std::uint64_t base = chunk->first * chunk_numbers;
         const auto place = static_cast<std::uint16_t>(minus(from, base));
@@ -62,7 +63,7 @@ std::optional<std::uint64_t> LiveSet::first(std::uint64_t from) const {
             return base + std::max(place, range->first);
         }
     }
-    return std::nullopt;
+    return unlimited;
 }
 
 std::uint64_t LiveSet::end() const {

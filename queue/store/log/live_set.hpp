@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/units.hpp"
+
 namespace ferry::store {
 
 class LiveSet {
@@ -25,7 +27,10 @@ public:
     bool remove(std::uint64_t number);
 
     // The lowest number in the set that is at least `from`.
-    [[nodiscard]] std::optional<std::uint64_t> first(std::uint64_t from) const;
+    [[nodiscard]] std::optional<std::uint64_t> first(std::uint64_t from) const {
+        const std::uint64_t number = first_or_unlimited(from);
+        return number == unlimited ? std::nullopt : std::optional(number);
+    }
     [[nodiscard]] bool contains(std::uint64_t number) const { return first(number) == number; }
     [[nodiscard]] std::uint64_t size() const { return size_; }
     // One above the highest number; 0 for an empty set.
@@ -45,6 +50,8 @@ private:
         std::uint16_t end = 0;
     };
 
+    // g++ passes a returned optional through memory, which stalls the processor.
+    [[nodiscard]] std::uint64_t first_or_unlimited(std::uint64_t from) const;
     void mark_changed(std::uint64_t chunk);
 
     std::map<std::uint64_t, std::vector<Range>> chunks_;  // none is empty

@@ -99,11 +99,6 @@ void MessageLog::remove(PartitionId partition, std::uint64_t number) {
     ++log.removed.back().end;
 }
 
-std::optional<std::uint64_t> MessageLog::first(PartitionId partition, std::uint64_t from) const {
-    const auto found = partitions_.find(partition);
-    return found == partitions_.end() ? std::nullopt : found->second.live.waiting.first(from);
-}
-
 const LiveSet& MessageLog::copies(PartitionId partition) const {
     static const LiveSet none;
     const auto found = partitions_.find(partition);

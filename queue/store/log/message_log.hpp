@@ -29,7 +29,10 @@ public:
     void remove(PartitionId partition, std::uint64_t number);
 
     // The number of the partition's first waiting message that is at least `from`.
-    [[nodiscard]] std::optional<std::uint64_t> first(PartitionId partition, std::uint64_t from) const;
+    [[nodiscard]] std::optional<std::uint64_t> first(PartitionId partition, std::uint64_t from) const {
+        const auto found = partitions_.find(partition);
+        return found == partitions_.end() ? std::nullopt : found->second.live.waiting.first(from);
+    }
     // Valid until the next commit.
     [[nodiscard]] const LiveSet& copies(PartitionId partition) const;
     // Reads a live message. Returns null if its head is damaged, or if the database has failed. The result is

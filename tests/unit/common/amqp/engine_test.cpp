@@ -201,7 +201,7 @@ TEST_CASE("a link that is not read stops its sender, and loses nothing") {
             sender->end();
         }
         while (const auto part = receiver->read()) {
-            received += part->bytes;
+            received += part->bytes.view();
             last = part->last;
         }
     }
