@@ -12,6 +12,9 @@
 namespace ferry::store {
 namespace {
 
+// Without it, a steady stream is synced as often as the disk allows, which reaches a virtual disk's limit on
+// operations and then stalls.
+constexpr Duration filling_commit_interval = 1ms;
 constexpr Duration relaxed_commit_interval = 2ms;
 constexpr std::uint64_t busy_commit_messages = 64;
 constexpr Duration busy_commit_interval = 4ms;
@@ -404,7 +407,10 @@ std::optional<Instant> Database::commit_due() const {
     if (last_messages_ >= busy_commit_messages) {
         return commit_started_at_ + busy_commit_interval;
     }
-    return commit_started_at_ + (urgency_ == Urgency::relaxed ? relaxed_commit_interval : Duration());
+    if (urgency_ == Urgency::relaxed) {
+        return commit_started_at_ + relaxed_commit_interval;
+    }
+    return commit_started_at_ + (is_full ? Duration() : filling_commit_interval);
 }
 
 bool Database::has_callbacks() const {

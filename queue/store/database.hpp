@@ -28,9 +28,8 @@ enum class Holding { waiting, copy };
 // messages.
 enum class Urgency {
     relaxed,  // waits to share the next message's sync; also for a group that has no waiter
-    normal,   // waits only on a busy node
-    sender,   // the same, but only until the group is as large as the last, as that may be the sender's whole
-              // window
+    normal,   // waits on a busy node; on any other, briefly, until the group is as large as the last
+    sender,   // waits only until the group is as large as the last, as that may be the senders' whole window
     prompt,   // never waits
 };
 

@@ -41,18 +41,27 @@ struct CommitDelays : test::SimulatedDatabase {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(CommitDelays, "on a quiet node, only a relaxed group waits") {
+TEST_CASE_FIXTURE(CommitDelays, "on a quiet node, a group as large as the last waits only if it is relaxed") {
     CHECK_FALSE(database.commit_due());
     add_messages(63);
     commit();
     for (const Urgency urgency : {Urgency::normal, Urgency::sender, Urgency::prompt}) {
-        database.open_group();
+        add_messages(63);
         CHECK(delay() == 2ms);
         CHECK(delay_for(Urgency::relaxed) == 2ms);
         CHECK(delay_for(urgency) == 0ms);
         CHECK(delay_for(Urgency::relaxed) == 0ms);
         commit();
     }
+}
+
+TEST_CASE_FIXTURE(CommitDelays, "on a quiet node, a group that is smaller than the last waits briefly") {
+    add_messages(5);
+    commit();
+    add_messages(4);
+    CHECK(delay_for(Urgency::normal) == 1ms);
+    CHECK(delay_for(Urgency::sender) == 1ms);
+    CHECK(delay_for(Urgency::prompt) == 0ms);
 }
 
 TEST_CASE_FIXTURE(CommitDelays, "on a busy node, only a prompt group does not wait") {
