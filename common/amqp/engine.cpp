@@ -12,6 +12,11 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::size_t full_output_bytes = 256 * kibibyte;
+// A widened window of small frames holds no more bytes than the usual window of full frames.
+constexpr std::size_t small_frame_bytes = max_frame_bytes / 4;
+constexpr std::size_t max_extra_session_frames =
+    session_window_bytes / small_frame_bytes - session_window_bytes / max_frame_bytes;
+constexpr std::size_t max_extra_connection_frames = 2 * max_extra_session_frames;
 
 bool has_room(const Session& session) {
     return session.unread_bytes < session_window_bytes;
@@ -125,7 +130,23 @@ void Engine::route_transfer(Session& session, const Frame& transfer) {
     session.held_bytes += transfer.bytes.size() + bookkeeping_bytes;
 }
 
-void Engine::feed_transfer(const Session& session, std::uint32_t handle, std::string_view frame) {
+// AMQP counts a session's window in frames of any size. So each small frame widens it by one, and each large
+// frame narrows it by one. Narrowing it faster would take back what the peer has been promised.
+void Engine::follow_frame_size(Session& session, std::size_t bytes) {
+    if (bytes > small_frame_bytes && session.extra_window_frames > 0) {
+        --session.extra_window_frames;
+        --extra_window_frames_;
+        session.apply_window();
+    } else if (bytes <= small_frame_bytes && session.extra_window_frames < max_extra_session_frames &&
+               extra_window_frames_ < max_extra_connection_frames) {
+        ++session.extra_window_frames;
+        ++extra_window_frames_;
+        session.apply_window();
+    }
+}
+
+void Engine::feed_transfer(Session& session, std::uint32_t handle, std::string_view frame) {
+    follow_frame_size(session, frame.size());
     if (Link* link = link_at(session, handle); feed(frame) && link != nullptr && !link->on_transfer()) {
         abort({condition::transfer_limit, "a message was sent without credit"});
     }
@@ -226,7 +247,8 @@ void Engine::check_limits() {
         abort(
             {condition::resource_limit,
              fmt::format("a connection may have {} sessions and {} links at most", max_sessions, max_links)});
-    } else if (unread_bytes() > std::max(max_unread_bytes, asked_bytes)) {
+    } else if (unread_bytes() >
+               std::max(max_unread_bytes, asked_bytes) + extra_window_frames_ * max_frame_bytes) {
         abort({condition::resource_limit,
                fmt::format("more than {} of messages are held back on this connection",
                            format_size(max_unread_bytes))});
@@ -271,8 +293,9 @@ void Engine::on_disposition() {
 }
 
 Session& Engine::add_session(pn_session_t* session) {
-    Session& added = sessions_.emplace_back(Session{.session = session});
-    pn_session_set_incoming_capacity(session, session_window_bytes);
+    Session& added =
+        sessions_.emplace_back(Session{.session = session, .window_bytes = session_window_bytes});
+    added.apply_window();
     pn_session_open(session);
     return added;
 }
@@ -384,6 +407,7 @@ void Engine::reap() {
             link->disconnect();
         }
         pn_session_free(session->session);
+        extra_window_frames_ -= session->extra_window_frames;
         session = sessions_.erase(session);
     }
 }

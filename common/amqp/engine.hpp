@@ -30,7 +30,8 @@ constexpr std::size_t max_sessions = 256;
 constexpr std::size_t max_links = 1024;
 // Limits on incoming bytes that have not been read yet. A session applies back pressure at about twice
 // `session_window_bytes`. A connection is closed above `max_unread_bytes`, which also counts the bytes given
-// to Link::report_kept().
+// to Link::report_kept(). A peer that turns from small messages to large ones may exceed the first limit by 6
+// MiB, and the second by 12 MiB, because small messages get a window of more frames.
 constexpr std::size_t session_window_bytes = 2 * mebibyte;
 constexpr std::size_t max_unread_bytes = 64 * mebibyte;
 
@@ -119,7 +120,8 @@ private:
     // Gives Proton one frame, so that each is judged before it sees the next. False once the connection has
     // ended.
     bool feed(std::string_view bytes);
-    void feed_transfer(const Session& session, std::uint32_t handle, std::string_view frame);
+    void follow_frame_size(Session& session, std::size_t bytes);
+    void feed_transfer(Session& session, std::uint32_t handle, std::string_view frame);
     void feed_flow(Session& session, const Frame& flow);
     void answer_flows();
     void check_transport();
@@ -143,7 +145,8 @@ private:
     std::list<Session> sessions_;
     std::deque<std::shared_ptr<Link>> attached_;
     std::uint64_t links_made_ = 0;
-    FlowState flow_state_;  // of a server
+    std::size_t extra_window_frames_ = 0;  // of all sessions
+    FlowState flow_state_;                 // of a server
     bool flows_owed_ = false;
     std::string output_;
     std::optional<Instant> tick_due_;

@@ -180,10 +180,9 @@ void Link::widen_window() {
     for (const auto& link : session_->links) {
         bytes += link->peer_presettles_ ? link->credit() * presettled_message_bytes : 0;
     }
-    pn_session_set_incoming_capacity(
-        session_->session,
-        static_cast<std::size_t>(std::clamp<std::uint64_t>(
-            bytes, pn_session_get_incoming_capacity(session_->session), max_window_bytes)));
+    session_->window_bytes =
+        static_cast<std::size_t>(std::clamp<std::uint64_t>(bytes, session_->window_bytes, max_window_bytes));
+    session_->apply_window();
 }
 
 std::optional<std::uint32_t> Link::before_flow(const Frame& flow) {

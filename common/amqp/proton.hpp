@@ -40,9 +40,16 @@ struct Session {
     std::size_t unread_bytes = 0;
     std::deque<HeldTransfer> held_transfers;
     std::size_t held_bytes = 0;
+    std::size_t window_bytes = 0;
+    std::size_t extra_window_frames = 0;  // while its frames are small
     bool peer_ended = false;
     PeerSession peer;
     bool echo_owed = false;
+
+    // The peer hears of the window with the next flow frame.
+    void apply_window() const {
+        pn_session_set_incoming_capacity(session, window_bytes + extra_window_frames * max_frame_bytes);
+    }
 };
 
 // The memory overhead that is counted for each waiting part or frame.

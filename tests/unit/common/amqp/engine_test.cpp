@@ -51,6 +51,14 @@ std::string complaint_about(const std::string& bytes) {
     return server.ending()->error.description;
 }
 
+std::size_t frames_in(std::string_view bytes) {
+    std::size_t count = 0;
+    while (take_frame(bytes, FrameKind::amqp).value()) {
+        ++count;
+    }
+    return count;
+}
+
 struct EnginePair {
     Engine server{{.idle_timeout = 60s}};
     Engine client{{.side = Side::client}};
@@ -106,6 +114,9 @@ TEST_CASE("frames that Proton would mishandle end the connection with the reason
         {session + begin_frame(), "out of turn"},
         {session + attach_frame(1U << 31), "too large"},
         {session + attach_frame(0) + attach_frame(0), "free handle"},
+        {session + attach_frame(0) +
+             frame_of(performative::attach, Writer().string("0").uint(1).boolean(false)),
+         "already attached"},
         {session + transfer_frame(0), "names no link"},
         {session + attach_frame(0) + frame_of(performative::transfer, Writer().uint(0)), "without an id"},
         {session + attach_frame(0, true) + transfer_frame(0), "direction"},
@@ -206,6 +217,38 @@ TEST_CASE("a link that is not read stops its sender, and loses nothing") {
         }
     }
     CHECK(received == message);
+}
+
+TEST_CASE("the session window widens for small messages, and narrows again for large ones") {
+    EnginePair pair;
+    const auto [sender, receiver] = pair.link(true, 100'000);
+    // Returns how many messages the sender can send before it hears from the receiver.
+    const auto burst = [&, &from = sender, &to = receiver](std::size_t bytes) {
+        std::string wire;
+        while (from->can_begin()) {
+            from->begin();
+            REQUIRE(from->write(std::string(bytes, 'x')) == bytes);
+            from->end();
+            wire += pair.client.take_output();
+        }
+        const std::size_t frames = frames_in(wire);
+        pair.server.receive(wire);
+        while (pair.exchange() > 0 || to->readable()) {
+            while (const auto part = to->read()) {
+                to->settle(part->id, {.state = State::accepted});
+            }
+        }
+        to->grant(1);
+        pair.exchange();
+        return frames;
+    };
+    CHECK(burst(1000) == 128);
+    burst(1000);
+    burst(1000);
+    CHECK(burst(1000) == 512);
+    CHECK(burst(16'000) == 512);
+    CHECK(burst(16'000) == 128);
+    CHECK_FALSE(pair.server.ending());
 }
 
 TEST_CASE("a message cut off by a close never looks whole") {
