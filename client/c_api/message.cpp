@@ -167,8 +167,8 @@ MessageObject::~MessageObject() {
 }
 
 void MessageObject::take_head(const amqp::Head& head) {
-    std::vector<amqp::Value> said = head.properties.items();
-    said.resize(amqp::property::group_id + 1);
+    std::array<amqp::Value, amqp::property::group_id + 1> said;
+    head.properties.read_fields(said);
     const amqp::Value& correlation = said[amqp::property::correlation_id];
     const amqp::Header header = head.header();
     fields = {.priority = std::min(header.priority, highest_priority),
@@ -183,15 +183,7 @@ void MessageObject::take_head(const amqp::Head& head) {
     encoded_id = fields.id.empty() ? "" : said[amqp::property::message_id].encoded();
     correlation_id = text_of(correlation);
     failed_deliveries = header.delivery_count;
-    origin = text_of(head.annotations.find(amqp::origin_annotation));
-    topic = text_of(head.annotations.find(amqp::topic_annotation));
-    dead_reason = text_of(head.annotations.find(amqp::dead_reason_annotation));
-    dead_address = text_of(head.annotations.find(amqp::dead_address_annotation));
-
-    // The node's figure includes each section's header, which takes 8 bytes for up to 4 GiB.
-    const std::uint64_t bytes =
-        head.annotations.find(amqp::body_bytes_annotation).unsigned_integer().value_or(0);
-    expected_bytes = minus(bytes, 8 * (bytes / (std::uint64_t{UINT32_MAX} + 9) + 1));
+    take_annotations(head.annotations);
 
     const std::vector<amqp::Value> pairs = head.application_properties.items();
     for (std::size_t index = 0; index + 1 < pairs.size(); index += 2) {
@@ -204,6 +196,27 @@ void MessageObject::take_head(const amqp::Head& head) {
                                                                               : value.text().value_or(""));
         } else if (name != amqp::receipts_property && name != amqp::receipt_to_property) {
             properties.push_back({name, std::string(value.encoded()), text_of(value)});
+        }
+    }
+}
+
+void MessageObject::take_annotations(const amqp::Value& annotations) {
+    const std::vector<amqp::Value> pairs = annotations.items();
+    for (std::size_t index = 0; index + 1 < pairs.size(); index += 2) {
+        const std::string_view name = pairs[index].text().value_or("");
+        const amqp::Value& value = pairs[index + 1];
+        if (name == amqp::origin_annotation) {
+            origin = text_of(value);
+        } else if (name == amqp::topic_annotation) {
+            topic = text_of(value);
+        } else if (name == amqp::dead_reason_annotation) {
+            dead_reason = text_of(value);
+        } else if (name == amqp::dead_address_annotation) {
+            dead_address = text_of(value);
+        } else if (name == amqp::body_bytes_annotation) {
+            // The node's figure includes each section's header, which takes 8 bytes for up to 4 GiB.
+            const std::uint64_t bytes = value.unsigned_integer().value_or(0);
+            expected_bytes = minus(bytes, 8 * (bytes / (std::uint64_t{UINT32_MAX} + 9) + 1));
         }
     }
 }
@@ -235,7 +248,7 @@ Body MessageObject::to_body() const {
         case amqp::BodyKind::text:
             return text_body(body);
         case amqp::BodyKind::data:
-            return {amqp::data_prefix(body.size()) + body};
+            return data_body(body);
         case amqp::BodyKind::structured:
             return {body};
         case amqp::BodyKind::none:

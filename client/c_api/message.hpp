@@ -33,6 +33,7 @@ struct MessageObject final : Object {
     ~MessageObject() override;
 
     void take_head(const amqp::Head& head);
+    void take_annotations(const amqp::Value& annotations);
     void set_body(std::string bytes, amqp::BodyKind its_kind);
     void set_property(std::string name, std::string encoded);
     [[nodiscard]] Envelope to_envelope() const;

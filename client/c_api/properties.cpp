@@ -62,6 +62,9 @@ ferry_status set_encoded_property(ferry_message* message, const char* name, cons
 }  // namespace
 
 std::string text_of(const amqp::Value& value) {
+    if (value.is_null()) {
+        return {};
+    }
     if (const auto text = value.text()) {
         return is_utf8(*text) ? std::string(*text) : printable(*text);
     }

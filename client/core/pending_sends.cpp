@@ -75,7 +75,7 @@ bool PendingSends::begin_next(amqp::Link& link) {
         }
         const auto transaction = outgoing.binding ? outgoing.binding->transaction : std::nullopt;
         writing_ = Writing{messages_[next_++], link.begin(transaction, outgoing.serial)};
-        begun_.emplace_hint(begun_.end(), writing_->transfer, writing_->outgoing);
+        begun_.add(writing_->transfer, writing_->outgoing);
         ++attempts_;
         return true;
     }
@@ -144,16 +144,16 @@ void PendingSends::feed(const Want& want, std::string piece) {
 void PendingSends::take_answers(amqp::Link& link) {
     while (const auto heard = link.poll_disposition()) {
         const auto& [transfer, said] = *heard;
-        const auto found = begun_.find(transfer);
+        const std::shared_ptr<OutgoingMessage>* found = begun_.find(transfer);
         // on_lost() handles the messages that the node released when the link closed.
         const bool dropped = link_has_serials_ && said.state == amqp::State::released;
-        if (found == begun_.end() || said.state == amqp::State::none || dropped) {
+        if (found == nullptr || said.state == amqp::State::none || dropped) {
             continue;
         }
-        const std::shared_ptr<OutgoingMessage> outgoing = found->second;
+        const std::shared_ptr<OutgoingMessage> outgoing = *found;
         ++progress_;
         if (said.state != amqp::State::received) {
-            begun_.erase(found);
+            begun_.remove(transfer);
         }
         // The node may refuse a long message before all of it is written.
         if (writing_ && writing_->outgoing == outgoing) {
@@ -240,7 +240,7 @@ void PendingSends::give_up(const Error& why) {
 void PendingSends::abort(amqp::Link& link) {
     if (writing_) {
         link.abort();
-        begun_.erase(writing_->transfer);
+        begun_.remove(writing_->transfer);
         writing_.reset();
     }
 }

@@ -5,7 +5,6 @@
 
 #include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 
@@ -76,7 +75,7 @@ private:
     std::deque<std::shared_ptr<OutgoingMessage>> messages_;
     std::size_t next_ = 0;  // index of the first message not yet begun on this link
     std::size_t bytes_ = 0;
-    std::map<amqp::TransferId, std::shared_ptr<OutgoingMessage>> begun_;
+    SequenceMap<amqp::TransferId, std::shared_ptr<OutgoingMessage>> begun_;
     std::optional<Writing> writing_;
     bool link_has_serials_ = false;
     bool link_tells_repeats_ = false;

@@ -1,5 +1,7 @@
 #include "client/core/sender.hpp"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 
 #include "client/core/reasons.hpp"
@@ -29,6 +31,13 @@ bool has_key(const Envelope& envelope) {
 
 Body text_body(std::string_view text) {
     return {.sections = amqp::text_section(text)};
+}
+
+Body data_body(std::string_view bytes) {
+    constexpr std::size_t usual_head_bytes = 128;  // which is put in front later
+    std::string sections = amqp::data_prefix(bytes.size());
+    sections.reserve(usual_head_bytes + bytes.size());
+    return {.sections = std::move(sections.append(bytes))};
 }
 
 Result<std::unique_ptr<Sender>> Sender::open(Connection& connection, const std::string& address,
@@ -84,7 +93,7 @@ std::shared_ptr<amqp::Link> Sender::attach(amqp::Engine& engine) const {
 }
 
 std::string Sender::id_of(std::uint64_t number) const {
-    return fmt::format("{}-{}", name_, number + 1);
+    return fmt::format(FMT_COMPILE("{}-{}"), name_, number + 1);
 }
 
 bool Sender::usable() const {
@@ -93,7 +102,8 @@ bool Sender::usable() const {
 }
 
 std::shared_ptr<OutgoingMessage> Sender::wrap(const Envelope* envelope, Body body) {
-    auto outgoing = std::make_shared<OutgoingMessage>(OutgoingMessage{.number = begun_});
+    auto outgoing = std::make_shared<OutgoingMessage>();
+    outgoing->number = begun_;
     if (envelope != nullptr) {
         const bool is_bare =
             !envelope->reply_to.empty() && envelope->reply_to.find_first_of("@:") == std::string::npos;
@@ -117,7 +127,9 @@ std::shared_ptr<OutgoingMessage> Sender::wrap(const Envelope* envelope, Body bod
              .content_type = envelope->content_type,
              .group = envelope->group});
     }
-    outgoing->start += body.read && body.size == 0 ? amqp::data_prefix(0) : std::exchange(body.sections, {});
+    std::string sections =
+        body.read && body.size == 0 ? amqp::data_prefix(0) : std::exchange(body.sections, {});
+    outgoing->start = std::move(sections.insert(0, outgoing->start));
     outgoing->body = std::move(body);
     return outgoing;
 }

@@ -99,5 +99,6 @@ private:
 
 // A string body, or a binary body if the text is not UTF-8. The text must be under 4 GiB.
 [[nodiscard]] Body text_body(std::string_view text);
+[[nodiscard]] Body data_body(std::string_view bytes);
 
 }  // namespace ferry::client

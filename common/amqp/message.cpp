@@ -15,6 +15,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::size_t usual_annotation_bytes = 64;
+constexpr std::size_t usual_head_bytes = 112;
 constexpr std::size_t max_annotation_bytes = 4 * kibibyte;
 
 // The encoded sections of a head, by their place in it.
@@ -121,6 +122,39 @@ void write_changed_properties(Writer& output, const Value& properties, const Del
         }
     }
     output.described(section::properties).list(fields);
+}
+
+// Trailing nulls are left out.
+Writer property_fields(const NewHead& head, const Header& header) {
+    Writer fields;
+    std::size_t next = 0;
+    const auto at = [&](std::size_t index) -> Writer& {
+        while (next++ < index) {
+            fields.null();
+        }
+        return fields;
+    };
+    for (const auto& [index, text] :
+         {std::pair(property::message_id, &head.id), std::pair(property::to, &head.to),
+          std::pair(property::subject, &head.subject), std::pair(property::reply_to, &head.reply_to)}) {
+        if (!text->empty()) {
+            at(index).string(*text);
+        }
+    }
+    if (!head.encoded_correlation_id.empty()) {
+        at(property::correlation_id).encoded(head.encoded_correlation_id);
+    }
+    if (!head.content_type.empty()) {
+        at(property::content_type).symbol(head.content_type);
+    }
+    if (head.time_to_live && !header.ttl_ms) {
+        const auto expiry = std::chrono::ceil<milliseconds>(head.now + *head.time_to_live);
+        at(property::absolute_expiry_time).timestamp(expiry.time_since_epoch().count());
+    }
+    if (!head.group.empty()) {
+        at(property::group_id).string(head.group);
+    }
+    return fields;
 }
 
 }  // namespace
@@ -258,6 +292,7 @@ std::string encode_head(const NewHead& head) {
     const Header header{
         .durable = head.durable, .priority = head.priority, .ttl_ms = header_ttl_ms(head.time_to_live)};
     Writer output;
+    output.reserve(usual_head_bytes);
     write_header(output, header);
     if (head.delay) {
         const auto delay_ms = std::chrono::ceil<milliseconds>(*head.delay).count();
@@ -265,27 +300,7 @@ std::string encode_head(const NewHead& head) {
             .map(Writer().symbol(delivery_delay_annotation).signed_long(delay_ms));
     }
 
-    std::array<std::string, property::group_id + 1> encoded;
-    for (const auto& [index, text] :
-         {std::pair(property::message_id, &head.id), std::pair(property::to, &head.to),
-          std::pair(property::subject, &head.subject), std::pair(property::reply_to, &head.reply_to),
-          std::pair(property::group_id, &head.group)}) {
-        encoded.at(index) = text->empty() ? "" : Writer().string(*text).take();
-    }
-    encoded[property::correlation_id] = head.encoded_correlation_id;
-    if (!head.content_type.empty()) {
-        encoded[property::content_type] = Writer().symbol(head.content_type).take();
-    }
-    if (head.time_to_live && !header.ttl_ms) {
-        const auto expiry = std::chrono::ceil<milliseconds>(head.now + *head.time_to_live);
-        encoded[property::absolute_expiry_time] =
-            Writer().timestamp(expiry.time_since_epoch().count()).take();
-    }
-    const auto last =
-        std::find_if(encoded.rbegin(), encoded.rend(), [](const auto& e) { return !e.empty(); });
-    Writer fields;
-    std::for_each(encoded.begin(), last.base(), [&](const std::string& field) { fields.encoded(field); });
-    output.described(section::properties).list(fields);
+    output.described(section::properties).list(property_fields(head, header));
 
     Writer pairs;
     for (const auto& [name, value] : head.properties) {

@@ -138,7 +138,7 @@ Result<client::Body> read_whole_body(const std::function<Result<bool>(std::strin
         spooled_bytes += std::exchange(buffer, {}).size();
     }
     if (!*spool) {
-        return client::Body{.sections = amqp::data_prefix(buffer.size()) + buffer};
+        return client::data_body(buffer);
     }
     return client::Body{.size = spooled_bytes, .read = [spool, folder](std::uint64_t offset) {
                             return io::or_failure(spool->read_at(offset, read_bytes), "read a file in",

@@ -335,7 +335,11 @@ private:
             message.key_record =
                 queue::DeduplicationIndex::record_for_serial(client_.user, send.sender, send.serial);
         } else if (send.serial != 0 && !pending.transaction) {
-            outgoing.sender_record = queue::DeduplicationIndex::record_for_sender(client_.user, send.sender);
+            if (sender_record_.empty() || sender_ != send.sender) {
+                sender_ = send.sender;
+                sender_record_ = queue::DeduplicationIndex::record_for_sender(client_.user, sender_);
+            }
+            outgoing.sender_record = sender_record_;
         }
         send.file.reset();
         if (pending.transaction) {
@@ -379,6 +383,8 @@ private:
     Client client_;
     std::function<void()> wake_;
     std::shared_ptr<const Prepared> prepared_;
+    std::string sender_;         // of the last message with a serial number
+    std::string sender_record_;  // and the key of its record
     std::unique_ptr<Pending> current_;
     std::deque<std::unique_ptr<Pending>> ended_;
     std::optional<PublishBatch> first_;  // the first of `ended_`, while it waits for quota
