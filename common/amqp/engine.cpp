@@ -16,6 +16,7 @@ constexpr std::size_t full_output_bytes = 256 * kibibyte;
 constexpr std::size_t small_frame_bytes = max_frame_bytes / 4;
 constexpr std::size_t max_extra_session_frames =
     session_window_bytes / small_frame_bytes - session_window_bytes / max_frame_bytes;
+// The first sessions to widen keep their share. With more sessions, one's wait overlaps the others' work.
 constexpr std::size_t max_extra_connection_frames = 2 * max_extra_session_frames;
 
 bool has_room(const Session& session) {
@@ -204,7 +205,6 @@ void Engine::release_transfers(Session& session, bool all) {
     }
 }
 
-// One frame at a time, so that each is judged before Proton sees the next.
 bool Engine::feed(std::string_view bytes) {
     while (!bytes.empty() && !ending_) {
         const ssize_t taken = pn_transport_push(transport_, bytes.data(), bytes.size());
@@ -248,14 +248,14 @@ void Engine::check_limits() {
             {condition::resource_limit,
              fmt::format("a connection may have {} sessions and {} links at most", max_sessions, max_links)});
     } else if (unread_bytes() >
-               std::max(max_unread_bytes, asked_bytes) + extra_window_frames_ * max_frame_bytes) {
+               std::max(max_unread_bytes, asked_bytes + max_extra_connection_frames * max_frame_bytes)) {
         abort({condition::resource_limit,
                fmt::format("more than {} of messages are held back on this connection",
                            format_size(max_unread_bytes))});
     }
 }
 
-// Reads what the frame has changed. Proton's own events would say the same, at a tenth of a message's cost.
+// Reads what the frame has changed. Proton's events give the same facts, but make each message slower.
 void Engine::on_frame(const Frame& frame, Session* session) {
     if (frame.code == performative::open) {
         on_open();
@@ -420,8 +420,11 @@ void Engine::reap_links(Session& session) {
         // The detach goes out first: freeing would send off a half-sent message as if it were whole.
         pump();
         pn_link_t* done = link->link_;
+        pn_incref(done);  // until the outcomes that disconnect() gives have gone out
         link->disconnect();
         pn_link_free(done);
+        pump();
+        pn_decref(done);
         return true;
     });
     if (freed > 0 && options_.side == Side::client) {

@@ -29,11 +29,10 @@ namespace ferry::amqp {
 constexpr std::size_t max_sessions = 256;
 constexpr std::size_t max_links = 1024;
 // Limits on incoming bytes that have not been read yet. A session applies back pressure at about twice
-// `session_window_bytes`. A connection is closed above `max_unread_bytes`, which also counts the bytes given
-// to Link::report_kept(). A peer that turns from small messages to large ones may exceed the first limit by 6
-// MiB, and the second by 12 MiB, because small messages get a window of more frames.
+// `session_window_bytes`. If its frames were small and become large, that may take 6 MiB more. A connection
+// is closed above `max_unread_bytes`, which also counts the bytes given to Link::report_kept().
 constexpr std::size_t session_window_bytes = 2 * mebibyte;
-constexpr std::size_t max_unread_bytes = 64 * mebibyte;
+constexpr std::size_t max_unread_bytes = 76 * mebibyte;
 
 // A client that desires this capability wants to be the only connection with its container id.
 constexpr const char* sole_connection_capability = "sole-connection-for-container";

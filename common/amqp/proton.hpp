@@ -2,8 +2,8 @@
 // header, or Proton.
 #pragma once
 
-#define PN_USE_DEPRECATED_API \
-    1  // for pn_work_head(), which finds the deliveries that a disposition has changed
+// For pn_work_head(), which finds the deliveries that a disposition has changed.
+#define PN_USE_DEPRECATED_API 1
 #include <proton/engine.h>
 #include <proton/object.h>
 

@@ -59,7 +59,15 @@ std::size_t frames_in(std::string_view bytes) {
     return count;
 }
 
+void send(Link& link, std::string_view message) {
+    link.begin();
+    REQUIRE(link.write(message) == message.size());
+    link.end();
+}
+
 struct EnginePair {
+    using Ends = std::pair<std::shared_ptr<Link>, std::shared_ptr<Link>>;  // the sending end is first
+
     Engine server{{.idle_timeout = 60s}};
     Engine client{{.side = Side::client}};
     Instant now{1h};
@@ -80,8 +88,7 @@ struct EnginePair {
         return total;
     }
 
-    // The sending and the receiving end of a new link.
-    std::pair<std::shared_ptr<Link>, std::shared_ptr<Link>> link(bool client_sends, std::uint64_t credit) {
+    Ends link(bool client_sends, std::uint64_t credit) {
         auto near = client.attach(client_sends, "queue", {});
         exchange();
         auto far = server.poll_attach();
@@ -89,6 +96,32 @@ struct EnginePair {
         (client_sends ? far : near)->grant(credit);
         exchange();
         return client_sends ? std::pair(near, far) : std::pair(far, near);
+    }
+
+    // Returns how many messages the client can send before it hears from the server, which then reads them.
+    std::size_t fill_window(const Ends& ends, std::size_t message_bytes) {
+        const auto& [sender, receiver] = ends;
+        std::string wire;
+        while (sender->can_begin()) {
+            send(*sender, std::string(message_bytes, 'x'));
+            wire += client.take_output();
+        }
+        const std::size_t frames = frames_in(wire);
+        server.receive(wire);
+        while (exchange() > 0 || receiver->readable()) {
+            while (const auto part = receiver->read()) {
+                receiver->settle(part->id, {.state = State::accepted});
+            }
+        }
+        receiver->grant(1);  // its flow frame opens the whole window
+        exchange();
+        return frames;
+    }
+
+    std::size_t steady_window(const Ends& ends, std::size_t message_bytes) {
+        fill_window(ends, message_bytes);
+        fill_window(ends, message_bytes);
+        return fill_window(ends, message_bytes);
     }
 };
 
@@ -221,34 +254,95 @@ TEST_CASE("a link that is not read stops its sender, and loses nothing") {
 
 TEST_CASE("the session window widens for small messages, and narrows again for large ones") {
     EnginePair pair;
-    const auto [sender, receiver] = pair.link(true, 100'000);
-    // Returns how many messages the sender can send before it hears from the receiver.
-    const auto burst = [&, &from = sender, &to = receiver](std::size_t bytes) {
-        std::string wire;
-        while (from->can_begin()) {
-            from->begin();
-            REQUIRE(from->write(std::string(bytes, 'x')) == bytes);
-            from->end();
-            wire += pair.client.take_output();
-        }
-        const std::size_t frames = frames_in(wire);
-        pair.server.receive(wire);
-        while (pair.exchange() > 0 || to->readable()) {
-            while (const auto part = to->read()) {
-                to->settle(part->id, {.state = State::accepted});
-            }
-        }
-        to->grant(1);
-        pair.exchange();
-        return frames;
-    };
-    CHECK(burst(1000) == 128);
-    burst(1000);
-    burst(1000);
-    CHECK(burst(1000) == 512);
-    CHECK(burst(16'000) == 512);
-    CHECK(burst(16'000) == 128);
+    const auto link = pair.link(true, 100'000);
+    CHECK(pair.fill_window(link, 1000) == 128);
+    CHECK(pair.steady_window(link, 1000) == 512);
+    CHECK(pair.fill_window(link, 16'000) == 512);
+    CHECK(pair.fill_window(link, 16'000) == 128);
     CHECK_FALSE(pair.server.ending());
+}
+
+TEST_CASE("two sessions of a connection have a wide window, and one that ends passes its share on") {
+    EnginePair pair;
+    const std::array links{pair.link(true, 100'000), pair.link(true, 100'000), pair.link(true, 100'000)};
+    CHECK(pair.steady_window(links[0], 1000) == 512);
+    CHECK(pair.steady_window(links[1], 1000) == 512);
+    CHECK(pair.steady_window(links[2], 1000) == 128);
+    links[0].first->close();
+    links[0].second->close();
+    pair.exchange();
+    CHECK(pair.steady_window(links[2], 1000) == 512);
+}
+
+TEST_CASE("a message that has no outcome when its link closes is released") {
+    EnginePair pair;
+    const auto [sender, receiver] = pair.link(true, 1);
+    send(*sender, "unanswered");
+    pair.exchange();
+    sender->close();
+    pair.exchange();
+    receiver->close();
+    pair.exchange();
+    CHECK(sender->poll_disposition().value().second.state == State::released);
+}
+
+TEST_CASE("a handle names a new link after a detach") {
+    Engine server({});
+    std::string input = opening() + begin_frame() + attach_frame(0) +
+                        frame_of(performative::detach, Writer().uint(0).boolean(true)) +
+                        frame_of(performative::attach, Writer().string("second").uint(0).boolean(false));
+    server.receive(input);
+    const auto first = server.poll_attach();
+    const auto second = server.poll_attach();
+    REQUIRE(second);
+    second->accept({});
+    second->grant(1);
+    static_cast<void>(server.take_output());
+    server.receive(input = transfer_frame(0));
+    CHECK(first->ending().value().for_good);
+    CHECK_FALSE(first->readable());
+    CHECK(second->read().value().bytes.view() == "payload");
+}
+
+TEST_CASE("in receiver settle mode `second`, the outcome is sent unsettled") {
+    Engine server({});
+    std::string input =
+        opening() + begin_frame() +
+        frame_of(performative::attach, Writer().string("link").uint(0).boolean(false).ubyte(0).ubyte(1));
+    server.receive(input);
+    const auto link = server.poll_attach();
+    link->accept({});
+    link->grant(2);
+    static_cast<void>(server.take_output());
+    for (const std::uint32_t id : {0U, 1U}) {
+        server.receive(input = transfer_frame(id));
+        link->settle(link->read().value().id, {.state = State::accepted});
+        const std::string output = server.take_output();
+        std::string_view rest = output;
+        const Frame answer = take_frame(rest, FrameKind::amqp).value().value();
+        CHECK(answer.code == performative::disposition);
+        CHECK_FALSE(answer.fields.field(3).boolean().value_or(false));
+        server.receive(input = frame_of(performative::disposition,
+                                        Writer().boolean(false).uint(id).null().boolean(true)));
+        CHECK(server.take_output().empty());
+    }
+    CHECK_FALSE(server.ending());
+}
+
+TEST_CASE("a client ends the connection if the server answers what was not asked") {
+    const auto answer = [](std::uint16_t channel) {
+        return frame_of(performative::begin, Writer().encoded({"\x60\0\0", 3}).uint(0).uint(1000).uint(1000),
+                        channel);
+    };
+    for (const auto& [frames, expected] : {std::pair(answer(0) + answer(1), "begun twice"),
+                                           std::pair(answer(0) + attach_frame(7, true), "out of turn")}) {
+        Engine client({.side = Side::client});
+        const auto link = client.attach(true, "queue", {});
+        static_cast<void>(client.take_output());
+        std::string input = opening() + frames;
+        client.receive(input);
+        CHECK(link->ending().value().error.description.find(expected) != std::string::npos);
+    }
 }
 
 TEST_CASE("a message cut off by a close never looks whole") {
