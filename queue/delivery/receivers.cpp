@@ -94,6 +94,10 @@ void Receivers::note(Receiver& receiver, Attempt attempt) {
         selection.waiting.emplace(receiver.ticket, &receiver);  // it keeps its place
         return;
     }
+    if (attempt == Attempt::served && receiver.credit > 0 && receiver.ticket == last_id_ &&
+        receiver.ticket >= selection.wake_below && selection.waiting.contains(receiver.ticket)) {
+        return;  // it waits last already, and is not to be woken
+    }
     selection.waiting.erase(receiver.ticket);
     if (attempt == Attempt::blocked) {
         blocked_.emplace(receiver.id, &receiver);

@@ -82,8 +82,8 @@ void Recorder::write() {
 void Recorder::on_step(queue::Step step, const std::string& place, const queue::Message& message,
                        std::string_view detail) {
     Entry entry{.what = step_for(step), .address = place};
-    const bool local = place.find('@') == std::string::npos;
-    const bool transient = local && (!message.persistent || place.starts_with(temporary_prefix));
+    const bool transient =
+        (!message.persistent || place.starts_with(temporary_prefix)) && place.find('@') == std::string::npos;
     const std::string forwarded = message.forwarder.empty() ? "" : "sent anew by " + message.forwarder;
     std::string coded_detail;
     if (step == queue::Step::dead) {
