@@ -28,9 +28,9 @@ enum class Holding { waiting, copy };
 // messages.
 enum class Urgency {
     relaxed,  // waits to share the next message's sync; also for a group that has no waiter
-    normal,   // waits on a busy node; on any other, briefly, until the group is as large as the last
-    sender,   // waits only until the group is as large as the last, as that may be the senders' whole window
-    prompt,   // never waits
+    normal,   // waits on a busy node; on a quiet one, only while it is smaller than the last group
+    sender,  // the same, but on a busy node too it stops at that size, which may be the senders' whole window
+    prompt,  // never waits
 };
 
 struct Entry {
