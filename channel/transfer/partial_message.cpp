@@ -83,7 +83,7 @@ void PartialMessage::append(const Fragment& fragment) {
     last_ = {.start = fragment.start,
              .expires = fragment.expires,
              .due = fragment.due,
-             .envelope = Bytes(std::string(fragment.envelope.view()))};
+             .envelope = Bytes(fragment.envelope.copy())};
     if (size_ > store::max_inline_bytes) {
         head_.append(fragment.data.view());
     }

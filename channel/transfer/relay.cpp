@@ -107,16 +107,17 @@ void Relay::follow_offers(const Inbound& latest) {
     Detour detour;
     for (const Inbound* inbound : inbounds()) {
         const StreamState& state = inbound->stream_state;
+        if (inbound->hold) {
+            continue;
+        }
         // Any other neighbour may only be offering what an earlier route has left in its cache. The detour
         // must be able to go through it.
-        if (!inbound->hold && state.detour > 0) {
+        if (state.detour > 0) {
             detour.upstream.push_back(inbound->receiving.peer());
         }
-        if (!inbound->hold) {
-            hops = std::min(hops, state.hops + 1);
-            detour.choice = std::max(detour.choice, state.detour);
-            newest = age(state.settlement) > age(*newest) ? &state.settlement : newest;
-        }
+        hops = std::min(hops, state.hops + 1);
+        detour.choice = std::max(detour.choice, state.detour);
+        newest = age(state.settlement) > age(*newest) ? &state.settlement : newest;
     }
     const bool new_epoch = newest->epoch > settlement_.epoch;
     const bool news =

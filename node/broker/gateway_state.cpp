@@ -17,7 +17,7 @@ std::optional<std::string> note_in(store::Database& database, const store::Entry
         database.quarantine(entry, fmt::format("the record {}", quote(entry.key.substr(1))));
         return std::nullopt;
     }
-    return std::string(entry.value.view());
+    return entry.value.copy();
 }
 
 }  // namespace

@@ -155,8 +155,7 @@ std::uint64_t Partition::append(const Message& message) {
     const std::optional<WallTime> timeout = timeout_of(message);
     if (!message.persistent && !message.body.file && quota_->node_quota().take_memory(memory_cost(message))) {
         // Copy the bytes, because they may be a slice of a far larger buffer.
-        in_memory_.emplace(number, message).first->second.body.bytes =
-            Bytes(std::string(message.body.bytes.view()));
+        in_memory_.emplace(number, message).first->second.body.bytes = Bytes(message.body.bytes.copy());
         if (timeout) {
             partitions_.timeouts_in_memory_.emplace(*timeout, id_, number);
         }

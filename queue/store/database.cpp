@@ -12,8 +12,8 @@
 namespace ferry::store {
 namespace {
 
-// Without it, a steady stream is synced as often as the disk allows, which reaches a virtual disk's limit on
-// operations and then stalls.
+// A group that is smaller than the last waits this long. Otherwise a steady stream would be synced as often
+// as the disk allows, and a virtual disk stalls at its limit on operations.
 constexpr Duration filling_commit_interval = 1ms;
 constexpr Duration relaxed_commit_interval = 2ms;
 constexpr std::uint64_t busy_commit_messages = 64;
@@ -175,7 +175,7 @@ void Database::scan(const std::string& prefix, const std::function<void(const En
 }
 
 void Database::quarantine(const Entry& entry, std::string_view what) {
-    put(key(Table::quarantine).raw(entry.key).take(), std::string(entry.value.view()));
+    put(key(Table::quarantine).raw(entry.key).take(), entry.value.copy());
     erase(entry.key);
     context_.raise({"store.damaged", Level::error,
                     fmt::format("{} is damaged and has been quarantined; check the disk", what)});

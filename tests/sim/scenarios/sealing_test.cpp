@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(Scenario, "a leaf holds only the keys that it needs") {
 TEST_CASE_FIXTURE(InFlight, "records that are on their way stay good when both ends change their keys") {
     const std::uint64_t sent = world.wire("a", "hub").bytes_from(a);
     const auto secrets = [](const Node& end) {
-        return std::string(end.disk.records.at(store::key(store::Table::secret_keys).take()).view());
+        return end.disk.records.at(store::key(store::Table::secret_keys).take()).copy();
     };
     bool by_age = false;
     SUBCASE("with their certificates") {}
@@ -350,7 +350,7 @@ TEST_CASE_FIXTURE(Scenario, "a node keeps no secret of a revoked certificate") {
     direct();
     start();
     const auto secrets = [&] {
-        return std::string(b.disk.records.at(store::key(store::Table::secret_keys).take()).view());
+        return b.disk.records.at(store::key(store::Table::secret_keys).take()).copy();
     };
     const std::string stolen = secrets().substr(1, Crypto::key_bytes);
     b.signer.renew("b", 2);

@@ -219,7 +219,7 @@ TEST_CASE_FIXTURE(Scenario, "a damaged journal costs its entries, and no message
     b.crash();
     for (auto& [key, value] : b.disk.records) {
         if (key.front() == static_cast<char>(store::Table::trace)) {
-            value = Bytes("x" + std::string(value.view()));
+            value = Bytes("x" + value.copy());
         }
     }
     b.start();

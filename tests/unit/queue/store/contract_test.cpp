@@ -144,7 +144,7 @@ TEST_CASE_TEMPLATE("a segment stays while it is active or has a record", Place, 
         REQUIRE(completion_of(place, id));
     };
     const LogPosition start = place.store->log_end();
-    const std::string name = key(Table::segment).fixed(static_cast<std::uint64_t>(start.segment)).take();
+    const std::string name = segment_key(start.segment);
     commit({{checked_record(name, "")}, {Bytes("one "), Bytes("two")}, true});
     const SegmentId second = place.store->log_end().segment;
     CHECK(second > start.segment);
@@ -179,7 +179,7 @@ TEST_CASE_TEMPLATE("a journal reads its own changes, and answers only after thei
     database.put("k4", "gathering");
     std::string seen;
     database.after_commit([&] { seen += key_from(*place.store, "k4").substr(0, 12); });
-    database.scan("k", [&](const Entry& entry) { seen += std::string(entry.value.view()) + ' '; });
+    database.scan("k", [&](const Entry& entry) { seen += entry.value.copy() + ' '; });
     run_until_idle(place, database);
     CHECK(seen == "committed committing gathering k4=gathering");
 }
