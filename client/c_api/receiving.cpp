@@ -8,7 +8,7 @@ namespace ferry::client::abi {
 namespace {
 
 constexpr std::int64_t default_prefetch = 32;
-constexpr std::int64_t max_default_prefetch = 1024;
+constexpr std::int64_t max_default_prefetch = 2048;
 constexpr std::int64_t default_memory_limit = 16 * mebibyte;
 constexpr std::size_t max_reason_bytes = 1024;
 constexpr std::uint64_t progress_step_bytes = 256 * kibibyte;

@@ -23,6 +23,11 @@ const ReasonCode<1> lost_for_good{"lost-for-good", "lost the node, and cannot co
                                   "与节点的连接已中断，且无法重新连接：{cause}"};
 
 constexpr Duration watch_interval = 100ms;
+// Waking the thread costs as much as several messages. So once a turn has found `min_burst_calls`, the next
+// comes after an interval, or after `max_burst_calls`.
+constexpr std::uint64_t min_burst_calls = 8;
+constexpr std::uint64_t max_burst_calls = 256;
+constexpr Duration burst_turn_interval = 1ms;
 constexpr Duration max_sleep = 1h;
 constexpr Duration shortest_redial_pause = 40ms;
 constexpr Duration max_redial_pause = 2s;
@@ -92,16 +97,19 @@ void ConnectionDriver::run() {
         state->give_up_at = instant_now() + target_.timeout;
     }
     state->loop.run_until([&] {
-        const Lock held = lock();
+        Lock held = lock();
         try {
-            state->timer.at(turn(*state));
+            const Instant burst_due = follow_burst();
+            state->timer.at(std::min(turn(*state), burst_due));
         } catch (const std::exception& error) {
             end({Code::failed, error.what()});
         }
         ++turns_;
-        loop_ = ended_ ? nullptr : &state->loop;
+        const bool ended = ended_;
+        loop_ = ended ? nullptr : &state->loop;
+        held.unlock();  // or a thread that wakes would only block again
         notify();
-        return ended_;
+        return ended;
     });
 }
 
@@ -230,6 +238,23 @@ void ConnectionDriver::wake() {
     if (loop_ != nullptr) {
         loop_->wake();
     }
+}
+
+void ConnectionDriver::wake_soon() {
+    if (++calls_since_turn_ >= max_burst_calls || !burst_end_) {
+        wake();
+    }
+}
+
+// Returns the time of the turn that sends what wake_soon() has left.
+Instant ConnectionDriver::follow_burst() {
+    const Instant now = instant_now();
+    if (std::exchange(calls_since_turn_, 0) >= min_burst_calls) {
+        burst_end_ = now + burst_turn_interval;
+    } else if (burst_end_ <= now) {
+        burst_end_.reset();
+    }
+    return burst_end_.value_or(Instant::max());
 }
 
 bool ConnectionDriver::cancelled(const Cancel& cancel) const {

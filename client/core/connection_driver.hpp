@@ -42,6 +42,9 @@ public:
 
     // Wakes the I/O thread, which then sends the engine's output.
     void wake();
+    // The same, for output that nobody waits for. In a burst, it is left for the thread's next turn, which is
+    // then about a millisecond away at most.
+    void wake_soon();
     void notify() { changed_.notify_all(); }
     // Waits until `done` returns true. Returns false on a timeout, and an error if the connection ends for
     // good.
@@ -76,6 +79,7 @@ private:
 
     void run();
     [[nodiscard]] Instant turn(ThreadState& state);
+    [[nodiscard]] Instant follow_burst();
     void dial(ThreadState& state, Instant now);
     void take_input(ThreadState& state, Instant now);
     [[nodiscard]] Result<> take_open();
@@ -96,6 +100,8 @@ private:
     std::function<bool()> keep_waiting_;
     std::uint64_t generation_ = 0;
     std::uint64_t turns_ = 0;
+    std::uint64_t calls_since_turn_ = 0;  // of wake_soon()
+    std::optional<Instant> burst_end_;
     Duration key_lifetime_{};
     Error trouble_;
     bool connected_ = false;

@@ -166,7 +166,8 @@ Sender::Sent Sender::send(const Envelope* envelope, Body body, Deadline& deadlin
     ++begun_;
     outgoing->pipelined = pipelined;
     pending_.add(outgoing);
-    write();
+    // The I/O thread writes a pipelined message, so that Proton's data stays in one core's cache.
+    pipelined&& options_.buffers ? driver_->wake_soon() : write();
     if (!outgoing->body.read) {
         return outgoing;
     }

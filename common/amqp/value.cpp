@@ -324,6 +324,7 @@ std::optional<std::string_view> Value::text() const {
 
 std::vector<Value> Value::items() const {
     std::vector<Value> all;
+    all.reserve(ValueReader::count(*this));
     ValueReader::each(*this, [&](const Value& item) {
         all.push_back(item);
         return true;

@@ -115,7 +115,7 @@ FERRY_API ferry_status FERRY_CALL ferry_copy_text(const char* text, char* buffer
 #define FERRY_OPTION_SUBSCRIPTION 302 /* text: the name of a durable subscription, made on first use */
 #define FERRY_OPTION_BROWSE 303       /* flag: get copies, and leave the queue as it is */
 #define FERRY_OPTION_TEMPORARY 304    /* flag: make a temporary queue; the address must be NULL */
-/* By default a receiver fetches ahead as many messages as it takes in 20 ms: at least 32, at most 1024. */
+/* By default a receiver fetches ahead as many messages as it takes in 20 ms: at least 32, at most 2048. */
 #define FERRY_OPTION_PREFETCH 305     /* number: messages fetched ahead, 0 to 4096 */
 #define FERRY_OPTION_MEMORY_LIMIT 306 /* number: a body of more bytes is streamed. Default 16 MiB */
 

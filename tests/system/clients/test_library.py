@@ -43,6 +43,21 @@ def opened():
             call("connection_close", connection, 0)
 
 
+def test_the_end_of_a_burst_reaches_the_node_with_no_further_call(node, opened):
+    connection = opened(socket_of(node))
+    sender = make("sender_open", connection, "results", None)
+    each = message("x")
+    for burst in range(1, 21):
+        for _ in range(100):
+            call("send_async", sender, each, PATIENCE_MS, None)
+        node.wait_for_depth("results", 100 * burst)
+    receiver = make("receiver_open", connection, "results", None)
+    for left in reversed(range(20)):
+        for held in [receive(receiver) for _ in range(100)]:
+            call("accept", held)
+        node.wait_for_depth("results", 100 * left)
+
+
 @pytest.mark.parametrize("pipelined", [False, True], ids=["blocking", "pipelined"])
 def test_a_sender_that_loops_through_ten_kills_delivers_each_message_once(node, opened, pipelined):
     sender = make("sender_open", opened(socket_of(node)), "results", None)
