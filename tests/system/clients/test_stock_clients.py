@@ -201,7 +201,7 @@ def test_a_sender_that_wants_no_outcomes_may_close_the_connection_at_once(node):
 def test_unfinished_properties_count_towards_what_a_connection_may_hold(node):
     start = Message(properties={"notes": "x" * 255_000}).encode()[:250_000]
     with pytest.raises(ConnectionException, match="held back"), connect(node) as connection:
-        for number in range(300):
+        for number in range(340):
             link = connection.create_sender("results", name=f"link-{number}").link
             link.delivery("unfinished")
             link.stream(start)

@@ -186,7 +186,7 @@ TEST_CASE_FIXTURE(Served, "a drain is not answered while the disk may still give
 }
 
 TEST_CASE_FIXTURE(Served, "stored bytes that are no message are delivered as a body") {
-    const std::string delivered = receive({"not AMQP, and long"})->read().value().bytes;
+    const std::string delivered = receive({"not AMQP, and long"})->read().value().bytes.copy();
     const amqp::Head head = amqp::scan_head(delivered, true).value().value();
     CHECK(head.annotations.find(amqp::origin_annotation).text() == "far");
     CHECK(amqp::read_body(delivered.substr(head.body_offset)) == "not AMQP, and long");
