@@ -107,7 +107,8 @@ void ConnectionDriver::run() {
         ++turns_;
         const bool ended = ended_;
         loop_ = ended ? nullptr : &state->loop;
-        held.unlock();  // or a thread that wakes would only block again
+        // Unlock first, so that a woken thread does not block on the mutex.
+        held.unlock();
         notify();
         return ended;
     });
@@ -240,8 +241,8 @@ void ConnectionDriver::wake() {
     }
 }
 
-void ConnectionDriver::wake_soon() {
-    if (++calls_since_turn_ >= max_burst_calls || !burst_end_) {
+void ConnectionDriver::wake_soon(std::uint64_t window) {
+    if (++calls_since_turn_ >= std::min(window / 4, max_burst_calls) || !burst_end_) {
         wake();
     }
 }
@@ -251,7 +252,7 @@ Instant ConnectionDriver::follow_burst() {
     const Instant now = instant_now();
     if (std::exchange(calls_since_turn_, 0) >= min_burst_calls) {
         burst_end_ = now + burst_turn_interval;
-    } else if (burst_end_ <= now) {
+    } else if (burst_end_ && *burst_end_ <= now) {
         burst_end_.reset();
     }
     return burst_end_.value_or(Instant::max());

@@ -42,9 +42,9 @@ public:
 
     // Wakes the I/O thread, which then sends the engine's output.
     void wake();
-    // The same, for output that nobody waits for. In a burst, it is left for the thread's next turn, which is
-    // then about a millisecond away at most.
-    void wake_soon();
+    // The same, for output that nobody waits for. In a burst it is left for the thread's next timer, or until
+    // the calls make up a quarter of `window`, the number of messages that the caller may have under way.
+    void wake_soon(std::uint64_t window);
     void notify() { changed_.notify_all(); }
     // Waits until `done` returns true. Returns false on a timeout, and an error if the connection ends for
     // good.

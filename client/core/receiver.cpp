@@ -58,7 +58,7 @@ void Receiver::grant_credit(std::uint64_t ahead) {
     const std::uint64_t more = minus(std::min(ahead, minus(options_.limit, taken_)), open);
     if (more > 0 && more >= std::min(open, grant_batch)) {
         link->grant(more);
-        driver_->wake_soon();
+        driver_->wake_soon(open);
     }
 }
 
@@ -276,7 +276,7 @@ bool Receiver::settle(std::uint64_t number, const amqp::Disposition& outcome, bo
     recovering_link_.link()->settle(number - first_number_, outcome);
     options_.limit = plus(options_.limit, makes_room ? 1 : 0);
     settled_ = settled_ || !outcome.transaction;
-    driver_->wake_soon();
+    driver_->wake_soon(std::max<std::uint64_t>(options_.prefetch, paced_prefetch_));
     return true;
 }
 

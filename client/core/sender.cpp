@@ -166,8 +166,12 @@ Sender::Sent Sender::send(const Envelope* envelope, Body body, Deadline& deadlin
     ++begun_;
     outgoing->pipelined = pipelined;
     pending_.add(outgoing);
-    // The I/O thread writes a pipelined message, so that Proton's data stays in one core's cache.
-    pipelined&& options_.buffers ? driver_->wake_soon() : write();
+    if (pipelined && options_.buffers) {
+        // The I/O thread writes it, so that Proton's data stays in one core's cache.
+        driver_->wake_soon(options_.window);
+    } else {
+        write();
+    }
     if (!outgoing->body.read) {
         return outgoing;
     }
@@ -346,6 +350,7 @@ void Sender::drain(Timeout timeout) {
 
 Result<> Sender::close(Timeout timeout) {
     Lock lock = driver_->lock();
+    write();
     if (amqp::Link* link = recovering_link_.link()) {
         pending_.abort(*link);
     }

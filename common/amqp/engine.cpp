@@ -16,7 +16,8 @@ constexpr std::size_t full_output_bytes = 256 * kibibyte;
 constexpr std::size_t small_frame_bytes = max_frame_bytes / 4;
 constexpr std::size_t max_extra_session_frames =
     session_window_bytes / small_frame_bytes - session_window_bytes / max_frame_bytes;
-// The first sessions to widen keep their share. With more sessions, one's wait overlaps the others' work.
+// The first sessions to widen keep their share. While a further session waits for its window, the others keep
+// the connection busy.
 constexpr std::size_t max_extra_connection_frames = 2 * max_extra_session_frames;
 
 bool has_room(const Session& session) {

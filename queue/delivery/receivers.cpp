@@ -96,7 +96,7 @@ void Receivers::note(Receiver& receiver, Attempt attempt) {
     }
     if (attempt == Attempt::served && receiver.credit > 0 && receiver.ticket == last_id_ &&
         receiver.ticket >= selection.wake_below && selection.waiting.contains(receiver.ticket)) {
-        return;  // it waits last already, and is not to be woken
+        return;  // it is already last in line, and is not to be woken
     }
     selection.waiting.erase(receiver.ticket);
     if (attempt == Attempt::blocked) {

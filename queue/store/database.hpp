@@ -29,8 +29,8 @@ enum class Holding { waiting, copy };
 enum class Urgency {
     relaxed,  // waits to share the next message's sync; also for a group that has no waiter
     normal,   // waits on a busy node; on a quiet one, only while it is smaller than the last group
-    sender,  // the same, but on a busy node too it stops at that size, which may be the senders' whole window
-    prompt,  // never waits
+    sender,   // like `normal`, but never waits once it is as large as the last group
+    prompt,   // never waits
 };
 
 struct Entry {

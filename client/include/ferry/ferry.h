@@ -262,6 +262,7 @@ FERRY_API ferry_status FERRY_CALL ferry_send_file(ferry_sender* sender, ferry_me
                                                   ferry_progress progress, void* context);
 
 /* Pipelined: it waits only for room in the window, and the message is NOT safe until ferry_flush() says so.
+ * It keeps its order only among this sender's messages.
  * `ticket`, if not NULL, gets a number for this send, which rises with each. */
 FERRY_API ferry_status FERRY_CALL ferry_send_async(ferry_sender* sender, ferry_message* message,
                                                    int32_t timeout_ms, int64_t* ticket);

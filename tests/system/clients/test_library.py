@@ -44,7 +44,7 @@ def opened():
 
 
 def test_the_end_of_a_burst_reaches_the_node_with_no_further_call(node, opened):
-    connection = opened(socket_of(node))
+    connection = opened(socket_of(node), silence_timeout=3_600_000)  # a heartbeat would send it too
     sender = make("sender_open", connection, "results", None)
     each = message("x")
     for burst in range(1, 21):
@@ -56,6 +56,18 @@ def test_the_end_of_a_burst_reaches_the_node_with_no_further_call(node, opened):
         for held in [receive(receiver) for _ in range(100)]:
             call("accept", held)
         node.wait_for_depth("results", 100 * left)
+
+
+def test_a_close_without_a_wait_sends_the_pipelined_messages_that_have_credit(node, opened):
+    connection = opened(socket_of(node))
+    each = message("x")
+    for count in range(1, 21):
+        sender = make("sender_open", connection, "results", None)
+        call("send", sender, each, PATIENCE_MS)  # brings credit
+        call("send_async", sender, each, PATIENCE_MS, None)
+        with contextlib.suppress(Failure):
+            call("sender_close", sender, 0)
+        node.wait_for_depth("results", 2 * count)
 
 
 @pytest.mark.parametrize("pipelined", [False, True], ids=["blocking", "pipelined"])
