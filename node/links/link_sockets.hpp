@@ -20,9 +20,10 @@
 
 namespace ferry::node {
 
-// An urgent message cannot overtake bytes in the kernel's buffer, so they are limited to 2 s of a dial-up
-// line.
-constexpr io::TcpOptions channel_tcp_options{.unsent_limit_bytes = 16 * 1024, .tolerates_loss = true};
+// An urgent message cannot overtake bytes in the kernel's buffer, so on a slow link they are limited to
+// 2 s of a dial-up line.
+constexpr io::TcpOptions channel_tcp_options{
+    .unsent_limit_bytes = 16 * 1024, .tunes_unsent_limit = true, .tolerates_loss = true};
 
 class Links {
 public:

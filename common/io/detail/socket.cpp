@@ -5,6 +5,8 @@
 #include "common/io/detail/reasons.hpp"
 #include "common/io/detail/socket_calls.hpp"
 #include "common/io/detail/system_codes.hpp"
+#include "common/io/detail/unsent_limit.hpp"
+#include "common/io/os/monotonic_clock.hpp"
 #include "common/io/os/system_cause.hpp"
 
 namespace ferry::io {
@@ -88,6 +90,12 @@ struct Socket::State {
         }
     }
 
+    void limit_unsent(std::uint64_t bytes) const {
+        if (uv_os_fd_t descriptor{}; uv_fileno(&handle.handle, &descriptor) == 0) {
+            set_unsent_limit(descriptor, static_cast<int>(bytes));
+        }
+    }
+
     void queue(std::string_view bytes) {
         auto* write = new QueuedWrite{{}, std::string(bytes)};
         write->request.data = write;
@@ -161,6 +169,7 @@ struct Socket::State {
     Handlers handlers;
     Phase phase = Phase::open;
     std::size_t unsent = 0;  // never falls after a failed write, so that writers stop
+    std::optional<UnsentLimit> unsent_limit;
     bool uses_bbr = false;
     bool paused = false;
     bool cannot_write = false;
@@ -245,6 +254,12 @@ void Socket::tune(const TcpOptions& options) {
         state_->uses_bbr =
             set_tcp_options(descriptor, options, between_probes_seconds, max_unanswered_probes);
     }
+    if (options.unsent_limit_bytes) {
+        state_->limit_unsent(*options.unsent_limit_bytes);
+        if (options.tunes_unsent_limit) {
+            state_->unsent_limit.emplace(*options.unsent_limit_bytes);
+        }
+    }
     sockaddr_storage address{};
     int length = sizeof(address);
     const bool known = uv_tcp_getpeername(tcp, reinterpret_cast<sockaddr*>(&address), &length) == 0;
@@ -275,6 +290,9 @@ void Socket::resume() {
 void Socket::write(std::string_view bytes) {
     if (state_ == nullptr || bytes.empty()) {
         return;
+    }
+    if (state_->unsent_limit && state_->unsent_limit->note_write(bytes.size(), read_instant())) {
+        state_->limit_unsent(state_->unsent_limit->bytes());
     }
     if (state_->unsent == 0) {
         const uv_buf_t buffer = buffer_of(bytes);

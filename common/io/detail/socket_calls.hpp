@@ -36,6 +36,7 @@ void start_sockets();
 // Sets what libuv cannot. Returns whether the socket now uses BBR.
 [[nodiscard]] bool set_tcp_options(uv_os_fd_t socket, const TcpOptions& options, int probe_interval_seconds,
                                    int max_missed_probes);
+void set_unsent_limit(uv_os_fd_t socket, int bytes);
 [[nodiscard]] std::optional<TcpSample> sample_tcp(uv_os_fd_t socket);
 
 // Adds the CAs that the operating system trusts.

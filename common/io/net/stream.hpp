@@ -59,6 +59,8 @@ public:
 struct TcpOptions {
     // The kernel takes no more while about this much waits to be sent (TCP_NOTSENT_LOWAT).
     std::optional<int> unsent_limit_bytes;
+    // Raise that limit on a fast link, to a few milliseconds of the rate.
+    bool tunes_unsent_limit = false;
     // Use BBR if the system has it. The usual algorithms take every lost packet for congestion.
     bool tolerates_loss = false;
 };

@@ -129,12 +129,13 @@ bool set_tcp_options(uv_os_fd_t socket, const TcpOptions& options, int probe_int
     };
     set(TCP_KEEPINTVL, probe_interval_seconds);
     set(TCP_KEEPCNT, max_missed_probes);
-    if (options.unsent_limit_bytes) {
-        set(unsent_limit_option, *options.unsent_limit_bytes);
-    }
     constexpr std::string_view bbr = "bbr";
     return options.tolerates_loss &&
            setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, bbr.data(), bbr.size()) == 0;
+}
+
+void set_unsent_limit(uv_os_fd_t socket, int bytes) {
+    setsockopt(socket, IPPROTO_TCP, unsent_limit_option, &bytes, sizeof(bytes));
 }
 
 std::optional<TcpSample> sample_tcp(uv_os_fd_t socket) {

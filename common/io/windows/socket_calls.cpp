@@ -139,7 +139,7 @@ std::size_t number_of(uv_os_fd_t descriptor) {
     return HandleToULong(descriptor) / 4;
 }
 
-// Windows lets no program choose the congestion control, or limit the unsent bytes.
+// Windows lets no program choose the congestion control.
 bool set_tcp_options(uv_os_fd_t socket, const TcpOptions& /*options*/, int probe_interval_seconds,
                      int max_missed_probes) {
     constexpr int keep_count = 16;     // TCP_KEEPCNT
@@ -148,6 +148,9 @@ bool set_tcp_options(uv_os_fd_t socket, const TcpOptions& /*options*/, int probe
     set_option(HandleToULong(socket), IPPROTO_TCP, keep_count, max_missed_probes);
     return false;
 }
+
+// Windows has no such limit.
+void set_unsent_limit(uv_os_fd_t /*socket*/, int /*bytes*/) {}
 
 std::optional<TcpSample> sample_tcp(uv_os_fd_t socket) {
     DWORD version = 0;
