@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint64_t read_ahead_bytes = mebibyte;  // at least what a BodyReader holds
 // A reader that has read this much and still waits for the disk is a fast one. It gets more, while there is
 // plenty.
-constexpr std::uint64_t deep_read_ahead_bytes = 4 * mebibyte;
+constexpr std::uint64_t deep_read_ahead_bytes = 8 * mebibyte;
 constexpr std::uint64_t max_tight_piece_bytes = 32 * kibibyte;
 constexpr Duration max_reader_idle = 100ms;
 constexpr Duration reader_time_slice = 250ms;
