@@ -1,6 +1,7 @@
 // Autotuning of TCP_NOTSENT_LOWAT: how many unsent bytes the kernel may hold. Nothing can overtake those
 // bytes, so the limit is small. But on a fast link, a writer with a small limit cannot prepare its next bytes
 // while the last are sent. So the limit rises to a few milliseconds of the recent rate.
+// If a fast link suddenly becomes slow, an urgent message waits once behind what the kernel then holds.
 #pragma once
 
 #include <algorithm>

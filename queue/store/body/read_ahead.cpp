@@ -6,9 +6,11 @@ namespace ferry::store {
 namespace {
 
 constexpr std::uint64_t read_ahead_bytes = mebibyte;  // at least what a BodyReader holds
-// A reader that has read this much and still waits for the disk is a fast one. It gets more, while there is
-// plenty.
+// A reader that has read this much and still waits for the disk is a fast one. It gets more, but only while
+// little is in use, so that a few fast readers do not make the pool tight.
+constexpr std::uint64_t fast_reader_bytes = 8 * mebibyte;
 constexpr std::uint64_t deep_read_ahead_bytes = 8 * mebibyte;
+constexpr std::uint64_t max_used_bytes_to_deepen = 16 * mebibyte;
 constexpr std::uint64_t max_tight_piece_bytes = 32 * kibibyte;
 constexpr Duration max_reader_idle = 100ms;
 constexpr Duration reader_time_slice = 250ms;
@@ -66,7 +68,8 @@ Result<Bytes> PooledReader::read(std::uint64_t offset) {
     Result<Bytes> bytes = reader_->read(offset);
     active_at_ = bytes ? context_.now.instant : active_at_;
     awaits_disk_ = bytes && bytes->empty();
-    if (awaits_disk_ && first_bytes_at_ && offset > 2 * deep_read_ahead_bytes && !charge_.share().tight()) {
+    if (awaits_disk_ && first_bytes_at_ && offset > fast_reader_bytes && !charge_.share().tight() &&
+        charge_.share().used_bytes() <= max_used_bytes_to_deepen) {
         charge_.set(deep_read_ahead_bytes);
         reader_->allow(deep_read_ahead_bytes);
     }
